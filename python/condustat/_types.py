@@ -1,0 +1,9 @@
+"""Type aliases shared across the package."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+Seed = int | np.random.Generator | None
