@@ -1,0 +1,93 @@
+"""Automatic points: where the data are, whatever the units of z."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from condustat._design import Design
+from condustat._support import category_cells, check_covariates
+from condustat._types import Floats
+
+if TYPE_CHECKING:
+    from condustat._covariates import Covariates
+    from condustat._first_step import Sample
+
+# Points along each axis, by the number of continuous covariates.
+_DIAGONAL_STEPS = (1, 50, 15, 7)
+_TUPLE_STEPS = (1, 20, 5, 3)
+_MOST_TUPLES = 2500
+# Quantiles of this many rows are precise enough to place points.
+_MOST_ROWS = 2**16
+
+
+def automatic_design(sample: Sample, order: int | None) -> Design:
+    """Return an even grid over the bulk of z, or its tuples of the given order."""
+    check_covariates(sample)
+    z, exact = sample.data.z, sample.covariates.exact
+    steps = (_DIAGONAL_STEPS if order is None else _TUPLE_STEPS)[int((~exact).sum())]
+    if exact.any():
+        cells, cell = category_cells(z[:, exact])
+        members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
+        blocks = []
+        for codes, rows in zip(cells, members, strict=True):
+            grid = _grid(z[thin(rows)][:, ~exact], thin(z)[:, ~exact], steps)
+            block = np.empty((len(grid), len(exact)))
+            block[:, exact], block[:, ~exact] = codes, grid
+            blocks.append(block)
+        points = np.concatenate(blocks)
+    else:
+        points = _grid(thin(z), thin(z), steps)
+    shown = _as_given(points, sample.covariates)
+    if order is None:
+        return Design(shown)
+    if len(points) < order:
+        raise ValueError(
+            f"at='tuples' needs {order} distinct points, and z offers {len(points)}. Give the "
+            "tuples with Design.explicit."
+        )
+    return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0)
+
+
+def thin(rows: Any) -> Any:
+    """Return a view of evenly spaced rows, few enough for quantiles to cost nothing."""
+    return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
+
+
+def _grid(members: Floats, everyone: Floats, steps: int) -> Floats:
+    """Cross the axes of all rows, and keep the part that one category's members reach."""
+    if members.shape[1] == 0:
+        return np.empty((1, 0))
+    axes = []
+    for own, column in zip(members.T, everyone.T, strict=True):
+        axis = _axis(column, steps)
+        slack = np.diff(axis).min(initial=np.ptp(axis)) / 2.01
+        inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)
+        axes.append(axis[inside] if inside.any() else np.median(own, keepdims=True))
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def _axis(column: Floats, steps: int) -> Floats:
+    """Return the heaps of a heaped column, and otherwise even steps over its bulk."""
+    ordered = np.sort(column)
+    n = len(ordered)
+    tail = min(max(n // 40, 2), n // 10)
+    bulk = ordered[tail : n - tail]
+    if bulk[0] == bulk[-1]:
+        bulk = ordered
+    values = bulk[np.append(True, bulk[1:] > bulk[:-1])]
+    if len(values) <= steps:
+        return values
+    return np.linspace(bulk[0], bulk[-1], steps)
+
+
+def _as_given(points: Floats, covariates: Covariates) -> Any:
+    """Return encoded points in a form that `at` accepts: an array if they are all numbers."""
+    columns = covariates.decode(points)
+    if len(columns) == 1:
+        return next(iter(columns.values()))
+    if not covariates.exact.any() and all(c.dtype.kind == "f" for c in columns.values()):
+        return points
+    return columns
