@@ -57,8 +57,10 @@ class Column:
         """How an error message refers to what this column holds."""
         if self.kind == "objects":
             return "values of type " + ", ".join(sorted({type(v).__name__ for v in self.levels}))
+        if self.is_boolean:
+            return "booleans"
         if self.kind == "categories" and self.levels:
-            return f"categories such as {self.levels[0]!r}"
+            return f"labels such as {self.levels[0]!r}"
         return self.kind
 
     def factorize(self) -> tuple[NDArray[Any], Indices]:
@@ -131,6 +133,9 @@ def _from_present(items: list[Any], types: set[type]) -> Column:
         return _from_dates([item.start_time for item in items])
     if all_are(dt.date, np.datetime64):
         return _from_dates(items)
+    if all_are(dt.time):  # A time of day is the span since midnight.
+        moments = [dt.datetime.combine(dt.date.min, item, None) for item in items]
+        return from_array(np.array([m - dt.datetime.min for m in moments], "timedelta64[us]"))
     # Text, enumerations and intervals are categories; a mix, or complex numbers, is a mistake.
     uniform = all_are(str) or (len(types) == 1 and not all_are(complex))
     return _from_labels(items, "categories" if uniform else "objects")

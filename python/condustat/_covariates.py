@@ -95,15 +95,18 @@ class Covariates:
             column = from_array(np.ravel(entry))
             if isinstance(scale, Categories):
                 widths.append(scale.encode_width(column, where))
-            elif column.missing.any() or (width := scale.encode_width(column, where)).min() <= 0:
+            elif column.missing.any() or any((width := scale.encode_width(column, where)) <= 0):
                 raise ValueError(f"{where} must be positive and finite; got {entry}.")
             else:
                 widths.append(width)
         table = np.column_stack(np.broadcast_arrays(*widths))
         return table[0] if all(map(is_scalar, entries)) else table
 
-    def decode_bandwidth(self, bandwidth: Floats) -> NDArray[Any]:
-        """The inverse of `encode_bandwidth`: floats, time spans, or objects for a mix."""
+    def decode_bandwidth(self, bandwidth: Floats) -> Any:
+        """The inverse of `encode_bandwidth`, without the axis of covariates if there is one only."""
+        if len(self.names) == 1:
+            widths = self.scales[0].decode_width(bandwidth).ravel()
+            return widths.item() if bandwidth.ndim == 1 else widths
         if self.numeric:
             return bandwidth
         columns = [s.decode_width(bandwidth[..., [j]]) for j, s in enumerate(self.scales)]
@@ -163,6 +166,8 @@ class Covariates:
             is_list = isinstance(bandwidth, list | tuple) and all(map(is_scalar, bandwidth))
             # As an array, a list of a time span and a number would become two time spans.
             entries = bandwidth if is_list else as_array("bandwidth", bandwidth).T
+            if len(self.names) == 1 != len(entries) and np.ndim(entries) == 1:
+                entries = [entries]  # One for each point.
             if np.ndim(entries[:1]) > 2 or len(entries) not in (len(smooth), len(self.names)):
                 raise ValueError(
                     f"bandwidth must be one value, or one for each covariate ({self._listed}); "

@@ -54,7 +54,7 @@ def read_data(
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
     if groups is not None:
-        if isinstance(groups, list) and groups and isinstance(groups[0], tuple):
+        if isinstance(groups, list) and tuple in map(type, groups):
             groups = np.fromiter(groups, object)  # Labels such as (state, year), not rows.
         tables["groups"] = _read_one_column("groups", groups)
     tables = _usable_rows(tables, nan_policy)

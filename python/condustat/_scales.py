@@ -171,9 +171,9 @@ def _parse_dates(column: Column, where: str) -> Column:
 
 
 def _span_in_days(column: Column, where: str) -> Floats:
-    if column.kind != "time spans":
+    if column.kind != "time spans" or np.datetime_data(column.values.dtype)[0] == "generic":
         raise TypeError(
-            f"{where} must be a time span, such as datetime.timedelta(days=30); "
+            f"{where} must be a time span with a unit, such as datetime.timedelta(days=30); "
             f"got {column.describe_content()}."
         )
     return _in_days(column.values)

@@ -48,10 +48,10 @@ def read_table(argument: str, values: Any) -> Table:
     if is_sequence_of_columns(values):
         return read_parts(argument, [(None, part) for part in values])
     if _is_from_frame_library(values):
-        from . import _frames
+        from . import _series
 
-        if (column := _frames.from_series(values)) is not None:
-            index = _frames.row_labels(values)
+        if (column := _series.from_series(values)) is not None:
+            index = _series.row_labels(values)
             return Table(argument, [column], [] if index is None else [index])
     array = as_array(argument, values)
     if array.ndim not in (1, 2):
@@ -82,9 +82,9 @@ def split_by_name(values: Any) -> list[tuple[str, Any]] | None:
     if isinstance(values, np.ndarray) and values.dtype.names:
         return [(name, values[name]) for name in values.dtype.names]
     if _is_from_frame_library(values):
-        from . import _frames
+        from . import _series
 
-        return _frames.named_series(values)
+        return _series.named_series(values)
     return None
 
 
@@ -107,7 +107,7 @@ def is_scalar(value: Any) -> bool:
 
 
 def as_array(argument: str, values: Any) -> NDArray[Any]:
-    """Convert to NumPy, without turning numbers into text or losing a mask."""
+    """Convert to NumPy, keeping a mask and each item's type."""
     if isinstance(values, np.ma.MaskedArray):
         return values
     if hasattr(values, "toarray"):
@@ -116,7 +116,7 @@ def as_array(argument: str, values: Any) -> NDArray[Any]:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {argument} must all have the same length.") from error
-    if array.dtype.kind in "US" and isinstance(values, Sequence):
+    if isinstance(values, Sequence) and array.size and _loses_types(values, array):
         return np.array(values, object)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {argument} must be real.")
@@ -156,6 +156,13 @@ def missing_report(tables: Sequence[Table]) -> str:
         for position, column in enumerate(table.columns)
         if (count := int(np.count_nonzero(column.missing)))
     )
+
+
+def _loses_types(items: Sequence[Any], array: NDArray[Any]) -> bool:
+    """Whether one dtype for all the items may have changed numbers, booleans or large integers."""
+    if array.dtype.kind == "f" and (np.abs(array) >= 2.0**53).any():
+        return True
+    return array.dtype.kind in "US" or (array.ndim == 2 and bool in map(type, items[0]))
 
 
 def _is_from_frame_library(values: Any) -> bool:
