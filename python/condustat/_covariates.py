@@ -103,7 +103,7 @@ class Covariates:
         return table[0] if all(map(is_scalar, entries)) else table
 
     def decode_bandwidth(self, bandwidth: Floats) -> Any:
-        """The inverse of `encode_bandwidth`, without the axis of covariates if there is one only."""
+        """The inverse of `encode_bandwidth`, with no axis for a single covariate."""
         if len(self.names) == 1:
             widths = self.scales[0].decode_width(bandwidth).ravel()
             return widths.item() if bandwidth.ndim == 1 else widths

@@ -1,0 +1,62 @@
+"""The plot of an `Estimate`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import one_of
+from .._functionals import BUILT_INS
+from . import _drawing as drawing
+from ._layout import lay_out
+
+if TYPE_CHECKING:
+    from .._result import Estimate
+
+
+def plot_estimate(
+    estimate: Estimate,
+    ax: Any = None,
+    *,
+    band: str | None = "simultaneous",
+    confidence_level: float = 0.95,
+    fixed: Mapping[str, Any] | None = None,
+    **style: Any,
+) -> Any:
+    """Draw a curve with its band for each category, or a heat map over two covariates."""
+    if band is not None:
+        one_of("band", band, ("simultaneous", "pointwise"))
+    layout = lay_out(estimate.design, estimate.covariates, fixed)
+    ax = drawing.get_axes(ax)
+    values, built_in = estimate.value[layout.rows], BUILT_INS.get(estimate.name)
+    title = drawing.quantity(estimate.name, estimate.y_names)
+    if len(layout.axes) == 2:
+        x, y = map(layout.along, layout.axes)
+        style = drawing.colour_scale(values, built_in is not None and built_in.comparison, style)
+        drawing.draw_map(ax, layout, x, y, values, title, style)
+        return ax
+
+    limits = None
+    if band is not None:
+        interval = estimate.conf_band if band == "simultaneous" else estimate.conf_int
+        limits = interval(confidence_level)[layout.rows]
+    if not layout.axes:
+        drawing.draw_categories(ax, layout, values, limits, title, style)
+        return ax
+
+    along, label = layout.along(layout.axes[0]), style.pop("label", None)
+    for labels, members in layout.cells():
+        members = members[np.argsort(along[members])]
+        x = drawing.positions(layout.axes[0], along[members])
+        # With a handful of points, show where the estimates are.
+        defaults = {"marker": "o"} if len(members) < 10 else {}
+        entry = drawing.curve_label(layout, labels, label)
+        (line,) = ax.plot(x, values[members], label=entry, **(defaults | style))
+        if limits is not None and len(members) == 1:
+            ax.vlines(x, *limits[members].T, color=line.get_color())
+        elif limits is not None:
+            ax.fill_between(x, *limits[members].T, color=line.get_color(), **drawing.BAND)
+    drawing.finish_curves(ax, layout, title)
+    return ax

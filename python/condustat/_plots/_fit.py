@@ -1,0 +1,106 @@
+"""The plots of a fitted `UStatRegression`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._checks import one_of
+from .._functionals import resolve
+from .._types import Floats
+from . import _drawing as drawing
+from ._layout import Dimension, Layout, lay_out
+
+if TYPE_CHECKING:
+    from .._regression import UStatRegression
+
+_CURVE_STEPS, _MAP_STEPS = 200, 80
+_MOST_NAMED_TERMS = 10
+
+
+def plot_fit(
+    model: UStatRegression,
+    ax: Any = None,
+    *,
+    band: str | None = "pointwise",
+    confidence_level: float = 0.95,
+    fixed: Mapping[str, Any] | None = None,
+    **style: Any,
+) -> Any:
+    """Draw the fitted curves or surface, with the first-step estimates as dots."""
+    if band is not None:
+        one_of("band", band, ("pointwise",))
+    layout = lay_out(model.design_, model.covariates_, fixed)
+    ax = drawing.get_axes(ax)
+    statistic, first_step = resolve(model.functional), model.first_step_[layout.rows]
+    title = drawing.quantity(statistic.name, model.y_names_)
+
+    def predict(queries: Floats) -> tuple[Floats, Floats | None]:
+        slots = np.hsplit(queries, queries.shape[1] // len(model.covariates_.names))
+        points = [model.covariates_.decode(slot) for slot in slots]
+        if band is None or len(layout.axes) == 2:
+            return model.predict(*points), None
+        limits = model.predict_interval(*points, confidence_level=confidence_level)
+        return model.predict(*points), limits
+
+    if len(layout.axes) == 2:
+        grid = _grid(layout.queries, layout.axes, _MAP_STEPS)
+        fitted = predict(grid)[0]
+        style = drawing.colour_scale(fitted, statistic.comparison, style)
+        x, y = (grid[:, dimension.columns[0]] for dimension in layout.axes)
+        image = drawing.draw_map(ax, layout, x, y, fitted, title, style)
+        _draw_map_dots(ax, layout, first_step, image)
+    elif layout.axes:
+        (axis,), label = layout.axes, style.pop("label", None)
+        for labels, members in layout.cells():
+            grid = _grid(layout.queries[members], layout.axes, _CURVE_STEPS)
+            fitted, limits = predict(grid)
+            x = drawing.positions(axis, grid[:, axis.columns[0]])
+            (line,) = ax.plot(x, fitted, label=drawing.curve_label(layout, labels, label), **style)
+            if limits is not None:
+                ax.fill_between(x, *limits.T, color=line.get_color(), **drawing.BAND)
+            dots = drawing.positions(axis, layout.along(axis)[members]), first_step[members]
+            ax.scatter(*dots, s=12, color=line.get_color(), alpha=0.55, linewidths=0)
+        drawing.finish_curves(ax, layout, title)
+    else:
+        places = drawing.draw_categories(ax, layout, *predict(layout.queries), title, style)
+        ax.scatter(places + 0.1, first_step, s=12, color="0.5", linewidths=0)
+    return ax
+
+
+def plot_path(model: UStatRegression, ax: Any = None) -> Any:
+    """Draw each coefficient against the penalty, and mark the penalty that was used."""
+    penalised = model.path_.lam > 0
+    lam, coef = model.path_.lam[penalised], model.path_.coef[penalised]
+    ax = drawing.get_axes(ax)
+    # Name the terms of the fit, then those that enter the path first.
+    ranking = np.lexsort((-np.count_nonzero(coef, axis=0), model.coef_ == 0))
+    for term in np.sort(ranking[:_MOST_NAMED_TERMS]):
+        look = {"linewidth": 2} if model.coef_[term] else {"linewidth": 1, "linestyle": "--"}
+        ax.plot(lam, coef[:, term], label=drawing.as_typed(str(model.terms_[term])), **look)
+    ax.plot(lam, coef[:, ranking[_MOST_NAMED_TERMS:]], color="0.75", linewidth=0.8, zorder=1)
+    if model.lam_ > 0:
+        ax.axvline(model.lam_, color="0.3", linestyle=":", label=f"lam = {model.lam_:.3g}")
+    ax.set(xscale="log", xlabel="Penalty (lam)", ylabel="Coefficient")
+    ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
+
+
+def _grid(queries: Floats, axes: list[Dimension], steps: int) -> Floats:
+    """Even steps over the range of `queries` along `axes`; other columns stay as they are."""
+    ends = [queries[:, axis.columns[0]] for axis in axes]
+    mesh = np.meshgrid(*(np.linspace(each.min(), each.max(), steps) for each in ends))
+    grid = np.tile(queries[0], (mesh[0].size, 1))
+    for axis, values in zip(axes, mesh, strict=True):
+        grid[:, axis.columns] = values.reshape(-1, 1)
+    return grid
+
+
+def _draw_map_dots(ax: Any, layout: Layout, values: Floats, image: Any) -> None:
+    """Dots share the surface's colours, so one that stands out is one that the fit misses."""
+    x, y = (drawing.positions(axis, layout.along(axis)) for axis in layout.axes)
+    size = min(30.0, 8000 / len(values))
+    colours = {"c": values, "cmap": image.cmap, "norm": image.norm}
+    ax.scatter(x, y, s=size, edgecolors="0.25", linewidths=0.3, clip_on=False, **colours)

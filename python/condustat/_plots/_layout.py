@@ -1,0 +1,90 @@
+"""Which covariates of a design go on the axes, and which tell its curves apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._covariates import Covariates
+from .._scales import Categories, Scale
+from .._types import Floats, Indices
+
+if TYPE_CHECKING:
+    from .._design import Design
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """A covariate that varies over the queries, in one or several of the points of a tuple."""
+
+    name: str
+    scale: Scale
+    columns: list[int]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The queries to draw: `rows` of the design, with the points of a tuple side by side."""
+
+    rows: Indices
+    queries: Floats
+    axes: list[Dimension]
+    categories: list[Dimension]
+
+    def along(self, dimension: Dimension) -> Floats:
+        return self.queries[:, dimension.columns[0]]
+
+    def cells(self) -> Iterator[tuple[list[str], Indices]]:
+        """The labels of each combination of categories, and its positions in `queries`."""
+        codes = self.queries[:, [dimension.columns[0] for dimension in self.categories]]
+        for cell in np.unique(codes, axis=0):
+            pairs = zip(self.categories, cell[:, None], strict=True)
+            labels = [str(dimension.scale.decode(code)[0]) for dimension, code in pairs]
+            yield labels, np.flatnonzero((codes == cell).all(axis=1))
+
+
+def lay_out(design: Design, covariates: Covariates, fixed: Mapping[str, Any] | None) -> Layout:
+    """Keep the queries nearest to the `fixed` values, and find what still varies among them."""
+    points = design.encode(covariates)
+    slots = [points] if design.indices is None else [points[rows] for rows in design.indices.T]
+    queries = np.hstack(slots)
+    if not len(queries):
+        raise ValueError("There is nothing to plot: the design has no points.")
+    shared, scales = covariates.names * len(slots), covariates.scales * len(slots)
+    names = list(shared)
+    if design.indices is not None:
+        names = [f"{name}_{1 + j // points.shape[1]}" for j, name in enumerate(shared)]
+
+    rows = np.arange(len(queries))
+    for key, value in (fixed or {}).items():
+        columns = [j for j, own in enumerate(names) if key in (own, shared[j])]
+        if not columns:
+            raise ValueError(f"fixed must have keys among {names}; got {key!r}.")
+        for j in columns:
+            target = Covariates((key,), True, (scales[j],)).encode({key: value}, "fixed")
+            distance = np.abs(queries[rows, j] - target[0, 0])
+            if isinstance(scales[j], Categories) and distance.min() > 0:
+                raise ValueError(f"fixed leaves no point: none has {key} = {value!r}.")
+            rows = rows[queries[rows, j] == queries[rows[distance.argmin()], j]]
+    queries = queries[rows]
+
+    # A covariate that is equal in several points of every tuple takes one axis.
+    varying: dict[tuple[str, bytes], list[int]] = {}
+    for j in np.flatnonzero(np.ptp(queries, axis=0)).tolist():
+        varying.setdefault((shared[j], queries[:, j].tobytes()), []).append(j)
+    dimensions = [
+        Dimension(name if len(js) == len(slots) else names[js[0]], scales[js[0]], js)
+        for (name, _), js in varying.items()
+    ] or [Dimension(names[0], scales[0], [0])]
+    categories = [each for each in dimensions if isinstance(each.scale, Categories)]
+    axes = [each for each in dimensions if each not in categories]
+    if len(axes) + bool(categories) > 2:
+        raise ValueError(
+            "A plot shows two covariates, or one with any categories; these points vary in "
+            f"{[each.name for each in dimensions]}. Hold some still, as in "
+            f"plot(fixed={{{(categories or axes)[-1].name!r}: ...}})."
+        )
+    return Layout(rows, queries, axes, categories)
