@@ -1,0 +1,213 @@
+"""A user's g: what it may contain, and what happens when it fails."""
+
+import functools
+
+import condustat as cs
+import numba
+import numpy as np
+import pytest
+import reference
+from condustat._compile import compile_tiles
+from problems import uneven
+
+Z, POINTS = np.linspace(0, 1, 60), [0.3, 0.6]
+Y = np.random.default_rng(0).normal(size=(60, 2))
+both_ways = pytest.mark.parametrize("compiled", [False, True], ids=["numpy", "compiled"])
+
+
+def values(g, y=Y[:, 0], order=2, **options):
+    return cs.estimate(cs.Functional(g, order, **options), Z, y, POINTS, bandwidth=0.25).value
+
+
+def expected(g, y=Y[:, 0], order=2):
+    return reference.values(g, order, y, reference.weights(Z, POINTS, 0.25))
+
+
+def bounded_square(a, b):
+    d = a - b
+    return d * d / (1 + d * d)
+
+
+def bounded_distance(a, b):
+    total = 0.0
+    for j in range(len(a)):
+        total = total + (a[j] - b[j]) ** 2
+    return total / (1 + total)
+
+
+def numpy_idioms(a, b, limit=0.5):
+    chosen = np.where(~(a < b) & (b > 0), np.sign(a), np.maximum(a, b))
+    steps = (a < limit).astype(float) + np.heaviside(b, 0.5)
+    return chosen + np.clip(a - b, -limit, limit) * bounded_square(a, b) + steps
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "g",
+    [numpy_idioms, functools.partial(numpy_idioms, limit=1.0), np.hypot, lambda a, b: a < b + 1],
+    ids=["idioms", "partial", "ufunc", "boolean"],
+)
+def test_the_same_g_runs_both_ways(g, compiled):
+    np.testing.assert_allclose(values(g, compile=compiled), expected(g), rtol=1e-12)
+
+
+@both_ways
+@pytest.mark.parametrize("g", [lambda a, b: b, lambda a, b: 2.5], ids=["one argument", "constant"])
+def test_g_may_ignore_arguments(g, compiled):
+    np.testing.assert_allclose(values(g, compile=compiled), expected(g), rtol=1e-12)
+
+
+def test_a_jitted_g_with_branches_is_accepted():
+    g = numba.njit(lambda a, b: a / (a - b) if a >= b else 0.0)
+    same = expected(lambda a, b: np.where(a >= b, a / (a - b), 0))
+    np.testing.assert_allclose(values(g, compile=True), same, rtol=1e-12)
+
+
+def test_a_changed_variable_is_not_frozen_into_compiled_code():
+    def g(a, b):
+        return abs(a - b) < limit
+
+    for limit in (0.5, 1.5):  # noqa: B007
+        np.testing.assert_allclose(values(g, compile=True), expected(g), rtol=1e-12)
+
+
+@pytest.mark.parametrize(("g", "n_columns"), [(bounded_square, 1), (bounded_distance, 2)])
+def test_compiled_loops_are_vectorised_and_cached(g, n_columns):
+    tiles = compile_tiles(g, 2, n_columns)
+    assert "fdiv <" in tiles.inspect_llvm()
+    assert compile_tiles(g, 2, n_columns) is tiles
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "g",
+    [lambda a, b: (a[1] - b[1]) / (a[0] - b[0]), lambda a, b: (a[0] - b[0]) ** -2],
+    ids=["slope", "power"],
+)
+def test_a_value_on_a_repeated_row_does_not_count(g, compiled):
+    result = cs.estimate(cs.Functional(g, 2, compile=compiled), Z, Y, POINTS, bandwidth=0.25)
+    np.testing.assert_allclose(result.value, expected(g, Y), rtol=1e-12)
+    assert np.isfinite(result.stderr).all()
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_value_on_rows_that_share_no_window_does_not_count(order):
+    """Tiles are shared between windows, so g also meets pairs that no query weighs."""
+
+    def g(a, *others):
+        return np.log(0.5001 - np.abs(a - others[-1]))
+
+    result = cs.estimate(cs.Functional(g, order), Z, Z, POINTS, bandwidth=0.25)
+    np.testing.assert_allclose(result.value, expected(g, Z, order), rtol=1e-12)
+    assert np.isfinite(result.stderr).all()
+
+
+def test_a_value_outside_every_window_does_not_count():
+    y = np.where(np.abs(Z - 0.45) < 0.4, Z + 1, -1)
+    g = cs.Functional(lambda a, b: np.sqrt(a) * b, 2)
+    assert np.isfinite(cs.estimate(g, Z, y, POINTS, bandwidth=0.25).value).all()
+
+
+class Refusal(Exception):
+    pass
+
+
+def refusing(a, b):
+    if np.any(a > 1):
+        raise Refusal("too large")
+    return a * b
+
+
+@both_ways
+def test_an_exception_in_g_reaches_the_caller(compiled):
+    with pytest.raises(Refusal, match="too large"):
+        values(refusing, compile=compiled)
+    assert np.isfinite(values(refusing, y=Z, compile=compiled)).all()
+
+
+def test_an_exception_in_a_compiled_branch_reaches_the_caller():
+    def g(a, b):
+        if a > 1:
+            raise Refusal("too large")
+        return b
+
+    with pytest.raises(Refusal, match="too large"):
+        values(g, compile=True)
+
+
+def test_an_exception_in_a_sampled_g_reaches_the_caller():
+    with pytest.raises(Refusal):
+        cs.estimate(cs.Functional(refusing, 2), Z, Y[:, 0], POINTS, bandwidth=1, n_tuples=1000)
+
+
+@both_ways
+@pytest.mark.parametrize("g", [lambda a, b: np.log(a - b), lambda a, b: 1 / np.floor(a * b)])
+def test_nan_or_infinity_on_a_weighted_tuple_is_an_error(g, compiled):
+    with pytest.raises(ValueError, match=r"\bg\b.*(NaN|inf|finite)"):
+        values(g, compile=compiled)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "g",
+    [lambda a, b: np.ones(7), lambda a, b: (a - b, a + b), lambda a, b: None, lambda a, b: a * 1j],
+    ids=["vector", "pair", "none", "complex"],
+)
+def test_a_result_that_is_not_one_number_is_an_error(g, compiled):
+    with pytest.raises(ValueError, match=r"\bg\b.*(shape|number)"):
+        values(g, compile=compiled)
+
+
+def test_a_g_that_reduces_over_tuples_is_an_error():
+    with pytest.raises(ValueError, match=r"\bg\b"):
+        values(lambda a, b: np.sum((a - b) ** 2), y=Y)
+
+
+def test_g_cannot_change_the_sample():
+    def g(a, b):
+        a *= 2
+        return a - b
+
+    try:
+        actual = values(g)
+    except ValueError:  # The arguments are read-only.
+        actual = values(lambda a, b: 2 * a - b)
+    np.testing.assert_allclose(actual, expected(lambda a, b: 2 * a - b), rtol=1e-12)
+
+
+def test_a_g_that_numba_cannot_compile_says_so():
+    with pytest.raises(TypeError, match="compile=False"):
+        values(lambda a, b: np.vectorize(max)(a, b), compile=True)
+
+
+@both_ways
+@pytest.mark.parametrize("order", [2, 3])
+def test_a_visibly_asymmetric_g_is_refused(order, compiled):
+    with pytest.raises(ValueError, match="symmetric"):
+        values(uneven, order=order, symmetric=True, compile=compiled)
+
+
+def test_a_g_symmetric_in_only_some_arguments_is_refused():
+    with pytest.raises(ValueError, match="symmetric"):
+        values(lambda a, b, c: a * b + c, order=3, symmetric=True)
+
+
+def test_symmetry_saves_evaluations():
+    counts = []
+
+    def g(a, b):
+        counts[-1].append(np.broadcast(a, b).size)
+        return np.abs(a - b)
+
+    z, y = np.random.default_rng(0).random((2, 4000))
+    for symmetric in (False, True):
+        counts.append([])
+        cs.estimate(cs.Functional(g, 2, symmetric=symmetric), z, y, [0.5], bandwidth=1)
+    assert sum(counts[1]) < 0.6 * sum(counts[0])
+
+
+def test_g_may_call_the_package():
+    def g(a, b):
+        return a * b * cs.estimate("mean", Z, np.full(60, 2.0), [0.5], bandwidth=1).value[0]
+
+    np.testing.assert_allclose(values(g), expected(lambda a, b: 2 * a * b), rtol=1e-12)
