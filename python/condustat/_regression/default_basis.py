@@ -1,0 +1,115 @@
+"""The default basis: Legendre polynomials of the quantiles of z, or a few of z itself."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats
+from ..basis._families import numbered
+from ..basis._features import Features, LegendrePolynomials
+from ..basis._terms import Product, Products, Terms, contrasts
+from ..basis._variables import Variable
+from .quantile_scale import QuantileScale
+
+_HIGHEST_DEGREE = 30
+_PLAIN_DEGREE = 2
+_MOST_TERMS = 150
+# A term stays only if this share of its length is new, given the simpler terms.
+_NOVELTY = 0.1
+
+
+class Candidate(NamedTuple):
+    """Terms with their values on the design."""
+
+    terms: Terms
+    matrix: Floats
+    roughness: Floats | None = None  # how much harder the adaptive Lasso penalises each
+    within_slot: list[int] | None = None  # the terms in one argument of g, simplest first
+
+
+class _OverRange(NamedTuple):
+    """A covariate's quantile or plain scale, with [start, stop] stretched to [0, 1]; level beyond."""
+
+    scale: QuantileScale
+    ranked: bool
+    start: float = 0.0
+    stop: float = 1.0
+
+    def __call__(self, z: Floats) -> Floats:
+        unit = self.scale(z) if self.ranked else self.scale.clipped(z)
+        if (self.start, self.stop) == (0, 1):
+            return unit
+        return np.clip((unit - self.start) / (self.stop - self.start or 1.0), 0, 1)
+
+
+def default_candidates(
+    variables: list[Variable], scales: dict[int, QuantileScale], resolution: float
+) -> list[Candidate]:
+    """The flexible basis, and then its plain rival. `resolution` counts the windows on an axis.
+
+    A trend that is straight in a skewed z takes many terms on the quantile scale, and one in z.
+    """
+    degree = round(min(0.6 * resolution, 1.5 * math.sqrt(resolution) + 2, _HIGHEST_DEGREE))
+    flexible = _candidate(variables, scales, max(degree, 1), ranked=True)
+    if not scales or degree <= _PLAIN_DEGREE:
+        return [flexible]
+    return [flexible, _candidate(variables, scales, _PLAIN_DEGREE, ranked=False)]
+
+
+def _candidate(
+    variables: list[Variable], scales: dict[int, QuantileScale], degree: int, ranked: bool
+) -> Candidate:
+    p = len(variables) // (variables[-1].slot + 1)
+    features = contrasts(variables)
+    for v in variables:
+        if not v.categorical:
+            scale = _OverRange(scales[v.position % p], ranked)
+            start, stop = scale(np.array([v.low, v.high])).tolist()
+            names = numbered("P", f"rank({v.name})" if ranked else v.name, degree)
+            features[v.position] = LegendrePolynomials(
+                names, scale._replace(start=start, stop=stop)
+            )
+    # Products of two straight lines, or of two contrasts, are always on offer.
+    graded = sorted(_hyperbolic_cross(variables, features, max(degree + 1, 4)))
+    simplest = sum(cost == 2 for cost, _ in graded)
+    graded = graded[: _end_of_tier(graded, simplest + _MOST_TERMS)]
+    matrix = Products(features, [term for _, term in graded]).matrix([v.values for v in variables])
+    kept = _novel_columns(matrix)
+    costs, products = [graded[i][0] for i in kept], [graded[i][1] for i in kept]
+    within = [i for i, term in enumerate(products) if len({j // p for j, _ in term}) == 1]
+    return Candidate(Products(features, products), matrix[:, kept], np.array(costs) - 1.0, within)
+
+
+def _hyperbolic_cross(
+    variables: list[Variable], features: dict[int, Features], budget: int
+) -> Iterator[tuple[int, Product]]:
+    """The products with Π(1 + degree) within the budget, and that cost. A contrast has degree 1."""
+    for place, variable in enumerate(variables):
+        for number in range(len(features[variable.position].names)):
+            cost = 2 if variable.categorical else number + 2
+            factor = (variable.position, number)
+            if cost <= budget:
+                yield cost, (factor,)
+            if 2 * cost <= budget:
+                rest = _hyperbolic_cross(variables[place + 1 :], features, budget // cost)
+                yield from ((cost * more, (factor, *others)) for more, others in rest)
+
+
+def _end_of_tier(graded: list[tuple[int, Product]], limit: int) -> int:
+    """Cut between two costs, so that no covariate or category is favoured for coming first."""
+    return len(graded) if len(graded) <= limit else sum(c < graded[limit][0] for c, _ in graded)
+
+
+def _novel_columns(matrix: Floats) -> list[int]:
+    """Gram-Schmidt, skipping what heaps, small categories or correlated covariates can't tell."""
+    found = np.empty((matrix.shape[1] + 1, len(matrix)))
+    found[0], kept = len(matrix) ** -0.5, []
+    for index, column in enumerate(matrix.T):
+        known = found[: len(kept) + 1]
+        rest = column - (known @ column) @ known
+        if (length := math.sqrt(rest @ rest)) > _NOVELTY * math.sqrt(column @ column):
+            kept.append(index)
+            found[len(kept)] = rest / length
+    return kept

@@ -1,0 +1,317 @@
+"""`UStatRegression`: the scikit-learn face of Algorithm 1."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import read_data
+from .._design import Design
+from .._functionals import Statistic
+from .._links import Link
+from .._points import as_given
+from .._types import Floats, Seed
+from .fitting import fit_model
+from .inference import WaldTest
+from .selection import Path
+from .settings import Settings
+from .summary import Summary, describe, summarise
+
+
+class UStatRegression(BaseEstimator):  # type: ignore[misc]
+    """A sparse model of a conditional functional: Λ(θ) = intercept + ψ(z)·β.
+
+    This is Algorithm 1 of arXiv:1903.10914. It estimates θ by a conditional U-statistic at each
+    row of a design, and then fits the basis ψ to those estimates with the Lasso.
+
+    Parameters
+    ----------
+    functional : str or Functional
+        A built-in name such as ``"kendall_tau"``, a `Functional`, or the result of `combine`.
+    basis : Basis, callable or scikit-learn transformer, optional
+        Bases from `condustat.basis`, joined with ``+``. Or a function of one array for each
+        argument of g (one on the diagonal), shaped like ``z``, that returns an (M, r) array or a
+        dict of named columns. The default is smooth, flexible and free of the units of ``z``.
+    link : str or Link, default "auto"
+        ``"identity"``, ``"log"``, ``"logit"``, ``"probit"`` or ``"atanh"``. ``"auto"`` keeps
+        predictions within the functional's range.
+    design : array-like, data frame, Design, "diagonal" or "tuples", optional
+        Where the first step is evaluated, as ``at`` in `estimate`. With your own points the fit
+        minimises criterion (3). By default, windows cover the data and are weighted by size.
+    lam : float, "auto", "bic" or "cp", default "auto"
+        λ in RSS / M + λ·Σ|β|; scikit-learn's ``alpha`` is half of it, and 0 is least squares.
+        ``"bic"`` selects terms and ``"cp"`` predicts best. ``"auto"`` is ``"bic"`` for a given
+        basis and ``"cp"`` for the default one.
+    adaptive : bool, default True
+        Divide each penalty by the size of the least-squares coefficient, to the power `delta`.
+    delta : float, default 1.0
+        The exponent δ of the adaptive Lasso.
+    fit_intercept : bool, default True
+        Add an unpenalised intercept.
+    standardize : bool, default True
+        Scale each penalty by the standard deviation of its term over the design.
+    bandwidth : "auto", float, time span, sequence or dict, default "auto"
+        In the units of ``z``. ``"auto"`` takes narrow windows with about equal numbers of rows.
+    kernel, degree, nan_policy, method, n_tuples, rng, n_jobs, executor, progress
+        As in `estimate`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (r,)
+        The coefficients, in the basis's own units and order.
+    intercept_ : float
+    terms_ : list of str
+        The name of each term.
+    stderr_ : ndarray of shape (r,)
+        Standard errors of the unpenalised refit on the selected terms; NaN for a dropped term.
+    lam_ : float
+        The λ of the fit.
+    link_ : Link
+    bandwidth_ : ndarray of shape (p,)
+        In the units of ``z``. If automatic, its typical value: windows widen where z is sparse.
+    design_ : Design
+        The M design rows that were used.
+    first_step_ : ndarray of shape (M,)
+        The first-step estimates at those rows.
+    n_on_edge_ : int
+        How many of them lay on the edge of the link's domain, and were pulled inside.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (p,)
+        Only if the columns of ``z`` had names.
+
+    Examples
+    --------
+    >>> import condustat as cs
+    >>> data = cs.datasets.paper_example(2000, rng=0)
+    >>> model = cs.UStatRegression("rank_probability", basis=cs.basis.Polynomial(3), link="probit")
+    >>> model = model.fit(data.z, data.y)
+    >>> [term for term, coef in zip(model.terms_, model.coef_) if coef]
+    ['z1', 'z2']
+    """
+
+    def __init__(
+        self,
+        functional: str | Statistic,
+        *,
+        basis: Any = None,
+        link: str | Link = "auto",
+        design: Any = None,
+        lam: str | float = "auto",
+        adaptive: bool = True,
+        delta: float = 1.0,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        bandwidth: Any = "auto",
+        kernel: str = "epanechnikov",
+        degree: int = 0,
+        nan_policy: str = "raise",
+        method: str = "auto",
+        n_tuples: int | None = None,
+        rng: Seed = None,
+        n_jobs: int | None = None,
+        executor: Any = None,
+        progress: bool | str = "auto",
+    ) -> None:
+        self.functional = functional
+        self.basis = basis
+        self.link = link
+        self.design = design
+        self.lam = lam
+        self.adaptive = adaptive
+        self.delta = delta
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.degree = degree
+        self.nan_policy = nan_policy
+        self.method = method
+        self.n_tuples = n_tuples
+        self.rng = rng
+        self.n_jobs = n_jobs
+        self.executor = executor
+        self.progress = progress
+
+    def fit(self, z: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model. It keeps none of the observations.
+
+        Parameters
+        ----------
+        z : array-like of shape (n,) or (n, p), or data frame
+            The covariates. Boolean, string and categorical columns are matched exactly.
+        y : array-like of shape (n,) or (n, d), or data frame
+            The observations that g takes.
+        sample_weight : array-like of shape (n,), optional
+            Sampling weights. Their scale is irrelevant; they are not repeat counts.
+        groups : array-like of shape (n,), optional
+            Cluster labels. All inference, and the choice of `lam`, then allow for any dependence
+            within a cluster.
+
+        Returns
+        -------
+        self
+        """
+        settings = Settings.of(self)
+        data = read_data(
+            z,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            nan_policy=self.nan_policy,
+            ordinal_y=settings.statistic.ordinal,
+        )
+        covariates = data.covariates
+        flat = len(covariates.names) == 1 and len(getattr(z, "shape", ())) < 2
+        fitted, observed = fit_model(settings, data, flat)
+        self._fitted = fitted
+        self.coef_, self.intercept_, self.lam_ = fitted.coef, fitted.intercept, fitted.lam
+        self.terms_, self.link_ = list(fitted.chosen.terms.names), fitted.link
+        self.stderr_ = fitted.inferred()[1][1:]
+        self.bandwidth_ = covariates.decode_bandwidth(observed.placement.bandwidth)
+        points, tuples = observed.design()
+        self.design_, self.first_step_ = (
+            Design(as_given(points, covariates), tuples),
+            observed.theta,
+        )
+        self.n_on_edge_ = fitted.n_on_edge
+        self.covariates_, self.y_names_ = covariates, data.y_names
+        self.n_features_in_ = len(covariates.names)
+        vars(self).pop("feature_names_in_", None)
+        if covariates.named:
+            self.feature_names_in_ = np.array(covariates.names, dtype=object)
+        self._facts = describe(settings, fitted, observed)
+        return self
+
+    @property
+    def path_(self) -> Path:
+        """The Lasso path: ``lam`` (L,), ``coef`` (L, r) and ``intercept`` (L,)."""
+        check_is_fitted(self)
+        return self._fitted.penalised.path()
+
+    def predict(self, z: Any, *others: Any) -> Floats:
+        """Predict θ(z) on the diagonal, or θ(z1, ..., zk) on tuples.
+
+        Parameters
+        ----------
+        z, *others : array-like of shape (N,) or (N, p), or data frame
+            One set of points if the design is diagonal, and otherwise one for each argument of g.
+            A single point is repeated. Named columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+
+        Warns
+        -----
+        CondustatWarning
+            Once, if any point lies outside the design's range.
+        """
+        check_is_fitted(self)
+        return self._fitted.predict((z, *others))
+
+    def predict_interval(self, z: Any, *others: Any, confidence_level: float = 0.95) -> Floats:
+        """Return pointwise confidence intervals for θ.
+
+        They come from the unpenalised fit of the whole basis, so that neither shrinkage nor
+        selection costs coverage. They are therefore not centred on `predict`.
+
+        Parameters
+        ----------
+        z, *others
+            As in `predict`.
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        ndarray of shape (N, 2)
+        """
+        check_is_fitted(self)
+        return self._fitted.predict_interval((z, *others), confidence_level)
+
+    def conf_int(self, confidence_level: float = 0.95) -> Floats:
+        """Return confidence intervals for the coefficients, aligned with `coef_`.
+
+        They belong to the unpenalised refit on the selected terms. A dropped term gets NaN.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        ndarray of shape (r, 2)
+        """
+        check_is_fitted(self)
+        return self._fitted.conf_int(confidence_level)[1:]
+
+    def wald_test(self, terms: Any = None) -> WaldTest:
+        """Test that some coefficients are all zero, in the unpenalised fit.
+
+        Parameters
+        ----------
+        terms : str, int or list of them, optional
+            Names from `terms_`, or positions. By default, test that θ is constant.
+
+        Returns
+        -------
+        WaldTest
+            With ``statistic``, ``df`` and ``pvalue``.
+        """
+        check_is_fitted(self)
+        return self._fitted.wald_test(terms)
+
+    def summary(self, confidence_level: float = 0.95) -> Summary:
+        """Return the settings, the coefficient table and the test that θ is constant.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        Summary
+            Prints as text, and shows as a table in a notebook. It has ``as_text()`` and
+            ``as_html()``.
+        """
+        check_is_fitted(self)
+        return summarise(self._fitted, self._facts, confidence_level)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the fit and its intervals over the first-step estimates.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        **options
+            As in `Estimate.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from .._plots import plot_fit
+
+        check_is_fitted(self)
+        return plot_fit(self, ax, **options)
+
+    def plot_path(self, ax: Any = None) -> Any:
+        """Draw each coefficient against `lam`.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from .._plots import plot_path
+
+        check_is_fitted(self)
+        return plot_path(self, ax)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags

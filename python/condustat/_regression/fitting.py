@@ -1,0 +1,163 @@
+"""Algorithm 1, from validated data to a model that holds no observations."""
+
+import numpy as np
+
+from .._data import Data
+from .._kernels import KERNELS
+from .._links import Link, resolve_link
+from .._queries import is_automatic
+from .._types import Flags, Floats
+from .._warnings import warn
+from ..basis._base import expand
+from ..basis._variables import design_variables
+from .default_basis import Candidate, default_candidates
+from .fitted import Fitted, Unpenalised
+from .inference import Inference
+from .least_squares import check_solvable, reduce
+from .observed import Observed, observe
+from .placement import Placer, is_automatic_design
+from .quantile_scale import QuantileScale
+from .reach import Reach
+from .response import Response, linearised, pull_inside, transformed
+from .selection import Choice, Penalised, choose
+from .settings import Settings
+
+# Small automatic windows reach the edge of a link's domain now and then, and that is no news.
+_QUIET_EDGE_SHARE = 0.25
+# Informative rows for each term in the default basis's test that θ is constant.
+_ROWS_A_TESTED_TERM = 20
+
+Scales = dict[int, QuantileScale]
+
+
+def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Observed]:
+    """`flat` says that z came as one plain column."""
+    flexible = settings.basis is None
+    resolve_link(settings.link)  # A wrong name shouldn't cost a first step.
+    placer = Placer(settings.statistic, data, settings.options, settings.n_jobs, flexible)
+    by_hand = not (is_automatic_design(settings.design) or is_automatic(settings.bandwidth))
+    scales = {} if by_hand and not flexible else placer.scales(check=not by_hand)
+    observed = observe(placer.place(settings.design, settings.bandwidth, scales))
+
+    candidates, reach = _candidates(settings, observed, scales, flat)
+    link, response, n_on_edge = _response(settings, observed, candidates[0].matrix)
+    inferences = _reduce(candidates, response, observed, settings.fit_intercept)
+    penalised = [
+        Penalised.of(inference.problem, settings.standardize, settings.delta, candidate.roughness)
+        for inference, candidate in zip(inferences, candidates, strict=True)
+    ]
+    if isinstance(settings.lam, str):
+        rule = settings.lam
+        choices = [choose(*pair, rule) for pair in zip(penalised, inferences, strict=True)]
+    else:
+        if settings.lam == 0:
+            check_solvable(inferences[0].problem, candidates[0].terms.names)
+        rule, choices = None, [Choice(0.0, settings.lam, penalised[0].solve(settings.lam))]
+    best = int(np.argmin([choice.score for choice in choices]))
+    intercept, coef = inferences[best].problem.coefficients(choices[best].b)
+
+    margin = np.ptp(response.y) if flexible else np.inf
+    fitted = Fitted(
+        link=link,
+        penalised=penalised[best],
+        rule=rule,
+        lam=choices[best].lam,
+        intercept=float(intercept),
+        coef=coef,
+        chosen=Unpenalised(candidates[best].terms, inferences[best]),
+        reference=Unpenalised(candidates[0].terms, inferences[0]),
+        varying=_varying(candidates[0], inferences[0]),
+        reach=reach,
+        bounds=(response.y.min() - margin / 2, response.y.max() + margin / 2),
+        n_slots=observed.tuples.shape[1],
+        n_on_edge=n_on_edge,
+    )
+    return fitted, observed
+
+
+def _candidates(
+    settings: Settings, observed: Observed, scales: Scales, flat: bool
+) -> tuple[list[Candidate], Reach]:
+    """The bases on offer, richest first, and the range of z in which predictions are sound."""
+    covariates = observed.placement.request.sample.covariates
+    points = observed.design()[0]
+    span = np.array([points.min(axis=0), points.max(axis=0)])
+    limits = span.copy()
+    for j, scale in scales.items() if observed.automatic else ():
+        # The windows reach further than their centres: to every row but the outliers.
+        fence = 3 * (scale.high - scale.low)
+        limits[:, j] = np.clip(scale.extremes, scale.low - fence, scale.high + fence)
+        if settings.basis is not None or is_automatic(settings.bandwidth):
+            span[:, j] = min(span[0, j], scale.low), max(span[1, j], scale.high)
+    variables = design_variables(covariates, observed.slots(), span)
+    reach = Reach.of(covariates, points, limits)
+    if observed.automatic and (unseen := reach.describe_unseen()):
+        warn(f"The fit leaves out {unseen}, for want of rows with an estimate.")
+
+    if settings.basis is None:
+        candidates = default_candidates(variables, scales, observed.placement.resolution)
+    else:
+        terms = expand(settings.basis, variables, flat)
+        with np.errstate(all="ignore"):
+            candidates = [Candidate(terms, terms.matrix([v.values for v in variables]))]
+    terms, matrix = candidates[0][:2]
+    if not terms.names:
+        raise ValueError(
+            "basis must have a term that varies over the design; got none. z may have too few "
+            "rows away from its most common value."
+        )
+    if not (finite := np.isfinite(matrix).all(axis=0)).all():
+        names = ", ".join(name for name, ok in zip(terms.names, finite, strict=True) if not ok)
+        raise ValueError(f"basis must be finite at every design point; these aren't: {names}.")
+    return candidates if isinstance(settings.lam, str) else candidates[:1], reach
+
+
+def _response(settings: Settings, observed: Observed, matrix: Floats) -> tuple[Link, Response, int]:
+    statistic, options = settings.statistic, settings.options
+    on_tuples = observed.tuples.shape[1] > 1
+    link = resolve_link(settings.link, statistic.tuple_link if on_tuples else statistic.link)
+    fits = link.domain[0] <= statistic.bounds[0] and statistic.bounds[1] <= link.domain[1]
+    signed = options.degree > 0 or KERNELS[options.kernel].order > 2
+    may_overshoot = signed or (fits and not on_tuples)
+    theta, n_on_edge = pull_inside(observed.theta, observed.n_effective, link, may_overshoot)
+    if n_on_edge > observed.automatic * _QUIET_EDGE_SHARE * len(theta):
+        warn(
+            f"{n_on_edge:,} of {len(theta):,} first-step estimates lie on the edge of the "
+            f"{link.name} link's domain, and were pulled inside it. The size of the coefficients "
+            "then depends on the sample size; link='identity' avoids this."
+        )
+    if observed.automatic:
+        response = linearised(theta, link, observed.weights, matrix, settings.fit_intercept)
+    else:
+        response = transformed(theta, link, observed.weights)
+    return link, response, n_on_edge
+
+
+def _reduce(
+    candidates: list[Candidate], response: Response, observed: Observed, fit_intercept: bool
+) -> list[Inference]:
+    """Reduce each basis, with one pass through the influence values for them all."""
+    reduced = [reduce(c.matrix, response.y, response.weights, fit_intercept) for c in candidates]
+    maps = np.hstack([to_target for _, to_target in reduced])
+    covariance, precision = observed.noise(maps * response.slope[:, None])
+    inferences, start = [], 0
+    for problem, to_target in reduced:
+        own = slice(start, start := start + to_target.shape[1])
+        inferences.append(Inference(problem, covariance[own, own], precision))
+    return inferences
+
+
+def _varying(candidate: Candidate, inference: Inference) -> Flags:
+    """For a given basis, all but its constants. For the default, as many as the sample can test.
+
+    Products across the arguments of g are left out: if θ is constant, they have no first-order
+    variance, and would only dilute the test.
+    """
+    varying = inference.problem.spread > 0
+    if candidate.within_slot is None:
+        return varying
+    count = round(inference.precision.freedom(1) / _ROWS_A_TESTED_TERM)
+    assert candidate.roughness is not None
+    roughness = candidate.roughness[candidate.within_slot]
+    simple = roughness <= roughness[min(max(count, 1), len(roughness)) - 1]
+    return varying & np.isin(np.arange(len(varying)), np.compress(simple, candidate.within_slot))

@@ -1,0 +1,125 @@
+"""Standard errors, intervals and Wald tests, from the covariance of the reduced problem."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._checks import probability
+from .._types import Flags, Floats
+from .least_squares import LeastSquares
+
+# Variances below this share of the largest are zero but for rounding.
+_NO_VARIANCE = 1e-10
+
+
+class WaldTest(NamedTuple):
+    """The result of `UStatRegression.wald_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        The Wald statistic, about χ² with `df` degrees of freedom under the null hypothesis.
+    df : int
+        The number of independent restrictions.
+    pvalue : float
+        From Hotelling's distribution, which allows for the noise in the covariance and tends to
+        that χ² as the sample grows.
+    """
+
+    statistic: float
+    df: int
+    pvalue: float
+
+
+class Precision(NamedTuple):
+    """How well the sample determines its own covariance."""
+
+    n_units: int  # rows, or clusters
+    n_informative: float  # as many normal observations would do as well
+
+    def freedom(self, n_parts: float) -> float:
+        """Degrees of freedom for a variance that rests on one of so many parts of the sample."""
+        return max(min(self.n_units - 1, self.n_informative / n_parts), 1.0)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """An unpenalised fit, as Λ(θ) = level + (ψ − centre)·coef with errors `noise`·N(0, I)."""
+
+    level: float
+    coef: Floats
+    centre: Floats
+    noise: Floats  # one row for the level, then one for each coefficient
+    rank: int
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        """The intercept and the coefficients, and their standard errors."""
+        intercept, stderr = self.at(np.zeros((1, len(self.coef))))
+        return np.r_[intercept, self.coef], np.r_[stderr, np.linalg.norm(self.noise[1:], axis=1)]
+
+    def at(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """Λ(θ) and its standard error for each row of a basis matrix."""
+        centred = matrix - self.centre
+        noise = centred @ self.noise[1:] + self.noise[0]
+        return self.level + centred @ self.coef, np.sqrt(np.einsum("ij,ij->i", noise, noise))
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A reduced problem with the covariance of its level and target."""
+
+    problem: LeastSquares
+    covariance: Floats
+    precision: Precision
+
+    def refit(self, kept: Flags) -> Refit:
+        """Least squares on the kept terms; the other coefficients are 0."""
+        problem, span = self.problem, self.problem.span(kept)
+        to_coef = np.zeros((len(kept), len(problem.target)))
+        to_coef[kept] = span.pseudo_inverse() / problem.length[kept, None]
+        variances, directions = np.linalg.eigh(self.covariance)
+        root = directions * np.sqrt(variances.clip(min=0))
+        noise = np.vstack([root[0], to_coef @ root[1:]])
+        return Refit(
+            problem.level, to_coef @ problem.target, problem.centre, noise, len(span.values)
+        )
+
+    def variance_of_fit(self, kept: Flags) -> float:
+        """trace(G⁻¹S) over the kept terms: the mean variance of their fitted values."""
+        left = self.problem.span(kept).left
+        return float(np.sum(left * (self.covariance[1:, 1:] @ left)))
+
+    def wald(self, tested: Flags, given: Flags) -> tuple[float, int]:
+        """The statistic and its rank for what the `tested` terms add to the `given` ones."""
+        both, base = self.problem.span(tested | given).left, self.problem.span(given).left
+        added = both @ np.linalg.qr(both.T @ base, mode="complete")[0][:, base.shape[1] :]
+        variances, directions = np.linalg.eigh(added.T @ self.covariance[1:, 1:] @ added)
+        squares = np.square(self.problem.target @ added @ directions)
+        # A direction without variance is no evidence if its estimate is 0, as for the symmetric
+        # terms of a comparison; it is decisive otherwise, as under perfect separation.
+        size = self.problem.level**2 + self.problem.target @ self.problem.target
+        floor = _NO_VARIANCE * (np.trace(self.covariance) + _NO_VARIANCE * size) or 1.0
+        counted = np.maximum(variances, squares) > floor
+        return float(np.sum((squares / variances.clip(min=floor))[counted])), int(counted.sum())
+
+    def test(self, tested: Flags, given: Flags) -> WaldTest:
+        statistic, df = self.wald(tested, given)
+        if df >= self.precision.n_units:
+            raise ValueError(
+                f"A test of {df} restrictions needs more than {df} groups; got "
+                f"{self.precision.n_units}. Test fewer terms."
+            )
+        if df == 0:
+            return WaldTest(0.0, 0, 1.0)
+        freedom = max(self.precision.freedom(2 * df / (df + 1)), df)
+        ratio = statistic * (freedom - df + 1) / (freedom * df)
+        return WaldTest(statistic, df, float(special.fdtrc(df, freedom - df + 1, ratio)))
+
+
+def limits(centre: Floats, stderr: Floats, freedom: float, confidence_level: float) -> Floats:
+    """Student's intervals, as an (N, 2) array."""
+    level = probability("confidence_level", confidence_level)
+    half_width = special.stdtrit(freedom, (1 + level) / 2) * stderr
+    return np.column_stack([centre - half_width, centre + half_width])

@@ -1,0 +1,126 @@
+"""The Lasso: minimise |target − R·b|² + lam·Σ penalty_j·|b_j|, exactly.
+
+Coordinate descent finds the neighbourhood of the solution, but stalls on correlated columns.
+Active-set steps then finish the job, and the optimality conditions are checked.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+from .._types import Flags, Floats
+from .._warnings import warn
+
+_SWEEPS = 50
+# Violations of the optimality conditions, as a share of the penalty.
+_SOUGHT, _ACCEPTED = 1e-9, 1e-6
+_SINGULAR = 1e-12
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Lasso:
+    """A problem whose columns have length 1 or 0. An infinite penalty excludes its column."""
+
+    def __init__(self, factor: Floats, target: Floats, penalty: Floats) -> None:
+        self._usable = np.isfinite(penalty) & factor.any(axis=0)
+        self._factor, self._penalty = factor[:, self._usable], penalty[self._usable]
+        self._target = target
+        self._last: tuple[bytes, tuple[Floats, Floats, Floats]] | None = None
+
+    def largest_lam(self) -> float:
+        """The least lam that drops every penalised column."""
+        free, residual = self._penalty == 0, self._target
+        if free.any():
+            columns = self._factor[:, free]
+            residual = residual - columns @ np.linalg.lstsq(columns, residual)[0]
+        pull = np.abs(residual @ self._factor[:, ~free]) / self._penalty[~free]
+        return 2 * float(pull.max(initial=0.0))
+
+    def solve(self, lams: Floats) -> Floats:
+        """One row of coefficients for each of a decreasing sequence of positive `lams`."""
+        solutions = np.zeros((len(lams), len(self._usable)))
+        if not self._usable.any():
+            return solutions
+        b, failed = np.zeros(len(self._penalty)), []
+        for row, lam, descended in zip(solutions, lams, self._descend(lams), strict=True):
+            bound = lam / 2 * self._penalty
+            # Where descent has stalled, the last exact solution is the better start.
+            if self._objective(descended, bound) < self._objective(b, bound):
+                b = descended
+            row[self._usable] = b = self._finish(b, bound)
+            if not self._is_optimal(b, bound):
+                failed.append(lam)
+        if failed:
+            warn(
+                f"The Lasso didn't converge for {len(failed)} value(s) of lam, from {failed[0]:.3g} "
+                "down: the terms are too nearly collinear. Use a larger lam or a smaller basis."
+            )
+        return solutions
+
+    def _descend(self, lams: Floats) -> Floats:
+        scale = np.where(self._penalty > 0, self._penalty, 1e-6 * self._penalty.max() or 1.0)
+        columns = np.asfortranarray(self._factor / scale)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            path = lasso_path(
+                columns,
+                self._target,
+                alphas=lams / (2 * len(columns)),
+                precompute=np.ascontiguousarray(columns.T @ columns),
+                Xy=self._target @ columns,
+                max_iter=_SWEEPS,
+                check_input=False,
+            )
+        return np.asarray(path[1].T / scale)
+
+    def _finish(self, start: Floats, bound: Floats) -> Floats:
+        """Each step lowers the objective, so no set of signs can come back."""
+        b, signs = start.copy(), np.sign(start)
+        for _ in range(50 * len(b) + 50):
+            active = signs != 0
+            step, complete = self._step(active, b[active], (bound * signs)[active])
+            closing = step * signs[active] < 0
+            distances = -b[active][closing] / step[closing]
+            if distances.min(initial=np.inf) <= (1 if complete else np.inf) and closing.any():
+                b[active] += distances.min() * step
+                leaving = np.flatnonzero(active)[closing][distances.argmin()]
+                b[leaving] = signs[leaving] = 0
+                continue
+            b[active] += step
+            pull = self._pull(b)
+            excess = np.abs(pull) - bound * (1 + _SOUGHT) - self._rounding(b)
+            excess[active] = 0
+            if excess.max() <= 0:
+                break
+            signs[excess.argmax()] = np.sign(pull[excess.argmax()])
+        return b
+
+    def _step(self, active: Flags, b: Floats, push: Floats) -> tuple[Floats, bool]:
+        """The move to the optimum for these signs; or, if the columns are dependent, a direction
+        that keeps the fit and doesn't raise the penalty (and False).
+        """
+        if self._last is None or self._last[0] != active.tobytes():
+            self._last = active.tobytes(), np.linalg.svd(self._factor[:, active])
+        left, values, right = self._last[1]
+        if np.count_nonzero(values > _SINGULAR) < len(b):
+            slope = right[-1] @ push or right[-1] @ np.sign(b)
+            return (-right[-1] if slope > 0 else right[-1]), False
+        residual = self._target - self._factor[:, active] @ b
+        return ((residual @ left[:, : len(b)] - right @ push / values) / values) @ right, True
+
+    def _pull(self, b: Floats) -> Floats:
+        return (self._target - self._factor @ b) @ self._factor
+
+    def _rounding(self, b: Floats) -> float:
+        """The error of `_pull`, below which no violation can be told from zero."""
+        return 4 * _EPSILON * float(np.abs(b).sum() + np.abs(self._target).sum())
+
+    def _objective(self, b: Floats, bound: Floats) -> float:
+        residual = self._target - self._factor @ b
+        return float(residual @ residual + 2 * bound @ np.abs(b))
+
+    def _is_optimal(self, b: Floats, bound: Floats) -> bool:
+        pull = self._pull(b)
+        violation = np.where(b == 0, np.abs(pull) - bound, np.abs(pull - bound * np.sign(b)))
+        return bool((violation <= _ACCEPTED * bound + 4 * self._rounding(b)).all())

@@ -1,0 +1,111 @@
+"""The first step at the usable rows of the design, and the covariance of linear maps of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._first_step import FirstStep
+from .._functionals import Statistic
+from .._types import Flags, Floats, Indices
+from .._warnings import warn
+from .inference import Precision
+from .placement import Placement
+
+# Up to this many queries, their own covariance matrix is the cheaper route.
+_MOST_QUERIES = 1000
+# Automatic windows may lose this share without a word: they overlap, and lie in sparse corners.
+_QUIET_LOSS = 0.1
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The M queries that have an estimate. `tuples` has one column on the diagonal."""
+
+    placement: Placement
+    step: FirstStep
+    used: Flags
+    tuples: Indices
+
+    @property
+    def automatic(self) -> bool:
+        return self.placement.weights is not None
+
+    @property
+    def theta(self) -> Floats:
+        return self.step.value[self.used]
+
+    @property
+    def n_effective(self) -> Floats:
+        return self.step.n_effective[self.used]
+
+    @property
+    def weights(self) -> Floats:
+        if self.placement.weights is None:
+            return np.ones(len(self.tuples))
+        return np.asarray(self.placement.weights[self.tuples].prod(axis=1))
+
+    def slots(self) -> list[Floats]:
+        """The (M, p) points of each argument of g."""
+        return [self.placement.points[slot] for slot in self.tuples.T]
+
+    def design(self) -> tuple[Floats, Indices | None]:
+        """The points that are used, and their tuples; None on the diagonal."""
+        points, places = np.unique(self.tuples, return_inverse=True)
+        on_tuples = self.placement.request.tuples is not None
+        return self.placement.points[points], places.reshape(
+            self.tuples.shape
+        ) if on_tuples else None
+
+    def noise(self, maps: Floats) -> tuple[Floats, Precision]:
+        """The covariance of `theta @ maps`, and how well it is known."""
+        sample = self.placement.request.sample
+        n_units = sample.n_groups or sample.n_rows
+        _, _, fourth = sums = self.step.influence_sums()[self.used].T
+        second = sums[0]
+        # The share of a window's variance that comes from its typical influential row.
+        leverage = np.divide(fourth, second**2, out=np.zeros_like(second), where=second**2 > 0)
+        if self.automatic:
+            maps = maps * np.sqrt(1 + INFLATE * leverage)[:, None]
+        windows = min(len(second), sample.n_rows / self.n_effective.mean())
+        typical = float(np.average(leverage, weights=self.weights)) * self.tuples.shape[1]
+        precision = Precision(n_units, FREEDOM * windows / typical if typical else n_units)
+        if len(self.used) <= _MOST_QUERIES and self.tuples.shape[1] == 1:
+            return maps.T @ self.step.covariance()[np.ix_(self.used, self.used)] @ maps, precision
+        padded = np.zeros((len(self.used), maps.shape[1]))
+        padded[self.used] = maps
+        return self.step.project(padded), precision
+
+
+INFLATE, FREEDOM = 0.4, 2.0
+
+
+def observe(placement: Placement) -> Observed:
+    """Run the first step. Drop the rows without an estimate, with one warning."""
+    request = placement.request
+    step = request.run()
+    used = np.isfinite(step.value)
+    tuples = np.arange(len(used))[:, None] if request.tuples is None else request.tuples
+    causes = _causes(request.statistic, ~used, step.empty)
+    if used.sum() < 2:
+        raise ValueError(
+            f"design must have at least 2 rows with an estimate; got {used.sum()}. "
+            + (causes or "Use a larger bandwidth, or more points.")
+        )
+    if (~used).mean() > (0 if placement.weights is None else _QUIET_LOSS):
+        warn(f"The fit drops {(~used).sum():,} of {len(used):,} design rows. {causes}")
+    return Observed(placement, step, used, tuples[used])
+
+
+def _causes(statistic: Statistic, undefined: Flags, empty: Flags) -> str:
+    causes = []
+    if count := empty.sum():
+        causes.append(
+            f"{count:,} have a window with too few rows ({statistic.name} needs {statistic.order}): "
+            "use a larger bandwidth, or points nearer the data."
+        )
+    if count := (undefined & ~empty).sum():
+        causes.append(
+            f"{statistic.name} is undefined at {count:,}, as when a column of y is constant in the "
+            "window: check y, or use a larger bandwidth."
+        )
+    return " ".join(causes)

@@ -1,0 +1,105 @@
+"""The Lasso path, and the choice of lam along it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats
+from .inference import Inference
+from .lasso import Lasso
+from .least_squares import LeastSquares
+
+# Eight steps a decade. The adaptive path is long: a term enters at the square of its size.
+_PATH = np.logspace(0, -8, 65)
+# Twice Mallows's charge for a term, because the terms were also searched for.
+_CP_CHARGE = 4
+
+
+class Path(NamedTuple):
+    """The Lasso solutions for a decreasing sequence of `lam`.
+
+    Attributes
+    ----------
+    lam : ndarray of shape (L,)
+    coef : ndarray of shape (L, r)
+    intercept : ndarray of shape (L,)
+    scale : ndarray of shape (r,)
+        The standard deviation of each term over the design, to compare coefficients by.
+    """
+
+    lam: Floats
+    coef: Floats
+    intercept: Floats
+    scale: Floats
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """A least-squares problem with a penalty on each `b`."""
+
+    problem: LeastSquares
+    penalty: Floats
+
+    @classmethod
+    def of(
+        cls, problem: LeastSquares, standardize: bool, delta: float | None, roughness: Floats | None
+    ) -> "Penalised":
+        """`delta` is the exponent of the adaptive weights, or None for the plain Lasso."""
+        penalty = (problem.spread if standardize else 1) / problem.length
+        if delta is not None:
+            pilot = np.abs(problem.solve())
+            # A coefficient that is zero but for rounding, as symmetry makes some, never enters.
+            null = pilot <= 1e-13 * np.linalg.norm([problem.level, *problem.target])
+            size = np.where(null | (penalty == 0), 1, pilot * penalty)
+            penalty = np.where(null, np.inf, penalty / size**delta)
+            penalty *= 1 if roughness is None else roughness
+        return cls(problem, penalty)
+
+    def solve(self, lam: float) -> Floats:
+        if lam == 0:
+            return self.problem.solve()
+        lasso = self._lasso()
+        # A few warm starts on the way down are faster than one cold one.
+        above = lasso.largest_lam() * _PATH[4::8]
+        return np.asarray(lasso.solve(np.r_[above[above > lam], lam])[-1])
+
+    def trace(self) -> tuple[Floats, Floats]:
+        """The lams of the path, and `b` for each."""
+        lasso = self._lasso()
+        lams = (lasso.largest_lam() or 1.0) * _PATH
+        return lams, lasso.solve(lams)
+
+    def path(self) -> Path:
+        lams, b = self.trace()
+        intercept, coef = self.problem.coefficients(b)
+        return Path(lams, coef, intercept, self.problem.spread)
+
+    def _lasso(self) -> Lasso:
+        return Lasso(self.problem.factor, self.problem.target, self.penalty)
+
+
+class Choice(NamedTuple):
+    score: float
+    lam: float
+    b: Floats
+
+
+def choose(penalised: Penalised, inference: Inference, rule: str) -> Choice:
+    """The best point of the path by "bic" or "cp".
+
+    Design rows share observations, so both rules take the noise from the influence values.
+    """
+    lams, b = penalised.trace()
+    supports, which = np.unique(b != 0, axis=0, return_inverse=True)
+    if rule == "bic":
+        charge = math.log(inference.precision.n_units)
+        wald = [inference.wald(~kept, kept)[0] + charge * kept.sum() for kept in supports]
+        scores = np.array(wald)[which]
+    else:
+        variances = np.array([inference.variance_of_fit(kept) for kept in supports])
+        scores = penalised.problem.mean_square(b) + _CP_CHARGE * variances[which]
+    # Among equal scores, the one that shrinks least.
+    best = len(lams) - 1 - int(scores[::-1].argmin())
+    return Choice(float(scores[best]), float(lams[best]), b[best])

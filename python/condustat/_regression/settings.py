@@ -1,0 +1,66 @@
+"""The estimator's parameters, validated before any work starts."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._checks import flag, one_of, positive_number
+from .._first_step import Options
+from .._functionals import Statistic, resolve
+from .._links import Link
+from ..basis._base import check_basis
+
+
+@dataclass(frozen=True)
+class Settings:
+    statistic: Statistic
+    basis: Any
+    link: str | Link
+    design: Any
+    bandwidth: Any
+    lam: str | float  # "bic", "cp" or a number
+    delta: float | None  # None for the plain Lasso
+    fit_intercept: bool
+    standardize: bool
+    options: Options
+    n_jobs: int | None
+
+    @classmethod
+    def of(cls, model: Any) -> "Settings":
+        if model.basis is not None:
+            check_basis(model.basis)
+        delta = positive_number("delta", model.delta)
+        return cls(
+            statistic=resolve(model.functional),
+            basis=model.basis,
+            link=model.link,
+            design=model.design,
+            bandwidth=model.bandwidth,
+            lam=_read_lam(model.lam, "cp" if model.basis is None else "bic"),
+            delta=delta if flag("adaptive", model.adaptive) else None,
+            fit_intercept=flag("fit_intercept", model.fit_intercept),
+            standardize=flag("standardize", model.standardize),
+            options=Options(
+                kernel=model.kernel,
+                degree=model.degree,
+                method=model.method,
+                n_tuples=model.n_tuples,
+                # One seed serves the estimates and their influence values.
+                rng=model.n_tuples and int(np.random.default_rng(model.rng).integers(2**63)),
+                executor=model.executor,
+                progress=model.progress,
+            ),
+            n_jobs=model.n_jobs,
+        )
+
+
+def _read_lam(lam: Any, automatic: str) -> str | float:
+    if isinstance(lam, str):
+        return automatic if one_of("lam", lam, ("auto", "bic", "cp")) == "auto" else lam
+    is_number = isinstance(lam, Real) and not isinstance(lam, bool)
+    if not is_number or not 0 <= lam < np.inf:
+        error = ValueError if is_number else TypeError
+        raise error(f"lam must be 'auto', 'bic', 'cp' or a finite number from 0 up; got {lam!r}.")
+    return float(lam)

@@ -1,0 +1,122 @@
+"""A basis once it has met a design: named terms that can be evaluated anywhere."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._scales import Categories
+from .._types import Floats
+from ._features import Contrasts, Features
+from ._variables import Columns, Variable
+
+# A product of functions of different variables, as (position of the variable, number in its family).
+Product = tuple[tuple[int, int], ...]
+
+# Rows evaluated at a time, so that the tables stay in the cache.
+_CHUNK = 8192
+
+
+class Terms(ABC):
+    """r named functions of the variables."""
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def matrix(self, columns: Columns) -> Floats:
+        """The (N, r) values of the terms."""
+
+    def combine(self, columns: Columns, coef: Floats) -> Floats:
+        """`matrix(columns) @ coef`."""
+        return self.matrix(columns) @ coef
+
+
+@dataclass(frozen=True)
+class Products(Terms):
+    """Terms that are products of functions of single variables."""
+
+    features: dict[int, Features]
+    products: Sequence[Product]
+
+    @classmethod
+    def additive(cls, features: dict[int, Features]) -> "Products":
+        """Every function of every variable, on its own."""
+        singles = [((j, i),) for j, family in features.items() for i in range(len(family.names))]
+        return cls(features, singles)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["*".join(self.features[j].names[i] for j, i in term) for term in self.products]
+
+    def matrix(self, columns: Columns) -> Floats:
+        tables = self._tables(columns, self.products)
+        rows = np.ones((len(self.products), len(columns[0])))
+        for row, term in zip(rows, self.products, strict=True):
+            for j, i in term:
+                row *= tables[j][i]
+        return rows.T
+
+    def combine(self, columns: Columns, coef: Floats) -> Floats:
+        """Skip the terms that the Lasso dropped, and never form the matrix."""
+        kept = {self.products[index]: coef[index] for index in np.flatnonzero(coef)}
+        # Terms that differ only in their last factor share one matrix-vector product.
+        sums: dict[tuple[Product, int], Floats] = {}
+        for (*lead, (j, i)), value in sorted(kept.items(), reverse=True):
+            sums.setdefault((tuple(lead), j), np.zeros(i + 1))[i] = value
+        crossed = {j for term in kept if len(term) > 1 for j, _ in term}
+        tables = self._tables(columns, [term for term in kept if term[0][0] in crossed])
+        total = np.zeros(len(columns[0]))
+        for (factors, j), weights in sums.items():
+            if j in crossed:
+                last = weights @ tables[j][: len(weights)]
+                total += math.prod((tables[v][i] for v, i in factors), start=last)
+            else:
+                total += self.features[j].combine(columns[j], weights)
+        return total
+
+    def _tables(self, columns: Columns, products: Sequence[Product]) -> dict[int, Floats]:
+        counts = {j: i + 1 for j, i in sorted(factor for term in products for factor in term)}
+        return {j: self.features[j].table(columns[j], count) for j, count in counts.items()}
+
+
+@dataclass(frozen=True)
+class Joined(Terms):
+    """Several sets of terms, side by side."""
+
+    parts: list[Terms]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for part in self.parts for name in part.names]
+
+    def matrix(self, columns: Columns) -> Floats:
+        return np.hstack([part.matrix(columns) for part in self.parts])
+
+    def combine(self, columns: Columns, coef: Floats) -> Floats:
+        ends = np.cumsum([len(part.names) for part in self.parts])
+        total = np.zeros(len(columns[0]))
+        for part, share in zip(self.parts, np.split(coef, ends[:-1]), strict=True):
+            if share.any():
+                total += part.combine(columns, share)
+        return total
+
+
+def contrasts(variables: list[Variable]) -> dict[int, Features]:
+    """The contrasts of each categorical variable against its first category."""
+    return {
+        v.position: Contrasts(tuple(f"{v.name}={level}" for level in v.scale.levels[1:]))
+        for v in variables
+        if isinstance(v.scale, Categories)
+    }
+
+
+def chunks(columns: Columns) -> Iterator[tuple[slice, Columns]]:
+    """Cut long columns into pieces, each with its place."""
+    for start in range(0, len(columns[0]), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        yield rows, [column[rows] for column in columns]
