@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import integer
+from condustat._tables import as_array, is_scalar, is_sequence_of_columns, split_by_name
 from condustat._types import Floats, Indices, Seed
 
 if TYPE_CHECKING:
@@ -154,15 +156,18 @@ class Design:
 def _copy(points: Any) -> Any:
     if type(points) is np.ndarray and points.ndim:
         return points.copy()
-    if isinstance(points, str) or not hasattr(points, "__len__") or np.ndim(points) == 0:
-        return copy.deepcopy(points) if isinstance(points, Mapping) else [points]
-    return copy.deepcopy(points)
+    if not is_scalar(points):
+        return copy.deepcopy(points)
+    lazy_frame = split_by_name(points)
+    return [points] if lazy_frame is None else dict(lazy_frame)
 
 
 def _count(points: Any) -> int:
     if isinstance(points, Mapping):
-        return max((np.size(column) for column in points.values()), default=0)
-    return len(points)
+        points = tuple(points.values())
+    elif not is_sequence_of_columns(points):
+        return len(points)
+    return max((len(column) for column in points if not is_scalar(column)), default=1)
 
 
 def _permutations(digits: Indices) -> Indices:
@@ -187,44 +192,46 @@ def _sample_digits(radices: tuple[int, ...], size: int, rng: np.random.Generator
 
 def _distinct_rows(blocks: list[Any]) -> tuple[Any, Indices]:
     """Stack blocks of points; return the distinct ones and each row's place among them."""
-    named = [isinstance(block, Mapping) or hasattr(block, "columns") for block in blocks]
-    if not any(named):
-        arrays = [_as_array(block) for block in blocks]
-        if len({array.shape[1:] for array in arrays}) > 1:
-            raise ValueError(
-                "The arguments of Design.explicit must have the same columns; got shapes "
-                f"{[array.shape for array in arrays]}."
-            )
-        stacked = np.concatenate(arrays)
-        first, rows = _group_rows(list(np.atleast_2d(stacked.T)))
-        return stacked[first], rows
-    tables = [_as_columns(block) for block, table in zip(blocks, named, strict=True) if table]
-    if not all(named) or any(set(table) != set(tables[0]) for table in tables):
+    tables = [_columns(block) for block in blocks]
+    if any(table.keys() != tables[0].keys() for table in tables):
         raise ValueError(
-            "The arguments of Design.explicit must all be arrays, or all be frames with the same "
-            f"columns; got {len(tables)} frames of {len(blocks)}, with columns "
+            "The arguments of Design.explicit must have the same columns; got "
             f"{[list(table) for table in tables]}."
         )
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    first, rows = _group_rows(list(columns.values()))
-    return {name: column[first] for name, column in columns.items()}, rows
+    stacked = {name: _concatenate([table[name] for table in tables]) for name in tables[0]}
+    first, rows = _group_rows(list(stacked.values()))
+    columns = [column[first] for column in stacked.values()]
+    if 0 not in stacked:
+        return dict(zip(stacked, columns, strict=True)), rows
+    if len(columns) == 1:
+        return columns[0], rows
+    numbers = all(column.dtype.kind in "fiu" for column in columns)
+    return (np.column_stack(columns) if numbers else tuple(columns)), rows
 
 
-def _as_array(block: Any) -> Any:
-    if np.ma.is_masked(block):
+def _columns(block: Any) -> dict[Any, Any]:
+    """Return a block's columns as arrays, by name or else by position."""
+    parts: Any = split_by_name(block)
+    if parts is None:
+        whole = is_sequence_of_columns(block)
+        parts = enumerate(block if whole else np.atleast_2d(_array(block).T))
+    columns = {name: _array(part) for name, part in parts}
+    return dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
+
+
+def _array(values: Any) -> Any:
+    if np.ma.is_masked(values):
         raise ValueError("The arguments of Design.explicit must have no masked values.")
-    array = np.asarray(block)
-    # NumPy would turn the numbers of a row such as [35, "female"] into text.
-    return np.array(block, dtype=object) if array.dtype.kind == "U" else array
+    if getattr(getattr(values, "dtype", None), "time_zone", None):
+        values = list(values)  # Polars would drop the zone on the way to NumPy.
+    return np.atleast_1d(as_array("points", values))
 
 
-def _as_columns(block: Any) -> dict[Any, Any]:
-    if not isinstance(block, Mapping):
-        import narwhals
-
-        block = narwhals.from_native(block, eager_only=True).to_dict()
-    columns = np.broadcast_arrays(*(np.atleast_1d(_as_array(c)) for c in block.values()))
-    return dict(zip(block, columns, strict=True))
+def _concatenate(arrays: list[Any]) -> Any:
+    kinds = {array.dtype.kind for array in arrays}
+    if len(kinds) == 1 or kinds <= set("fiu"):
+        return np.concatenate(arrays)
+    return np.fromiter(itertools.chain(*arrays), object)
 
 
 def _group_rows(columns: list[Any]) -> tuple[Indices, Indices]:

@@ -40,7 +40,7 @@ def automatic_design(sample: Sample, order: int | None) -> Design:
         points = np.concatenate(blocks)
     else:
         points = _grid(thin(z), thin(z), steps)
-    shown = _as_given(points, sample.covariates)
+    shown = as_given(points, sample.covariates)
     if order is None:
         return Design(shown)
     if len(points) < order:
@@ -49,6 +49,23 @@ def automatic_design(sample: Sample, order: int | None) -> Design:
             "tuples with Design.explicit."
         )
     return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0)
+
+
+def representative_points(z: Floats, n_points: int) -> Floats:
+    """Return the rows of z nearest, in rank, to an even spread over the quantiles."""
+    levels = (np.arange(n_points) + 0.5) / n_points
+    if z.shape[1] == 1:
+        return np.sort(z, axis=0)[(levels * len(z)).astype(np.intp)]
+    rng = np.random.default_rng(0)
+    distance = np.zeros((n_points, len(z)), dtype=np.float32)
+    for column in z.T:
+        ordered = np.sort(column)
+        ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / (
+            2 * len(z)
+        )
+        distance += np.subtract.outer(levels, ranks, dtype=np.float32) ** 2
+        levels = rng.permutation(levels)
+    return z[distance.argmin(axis=1)]
 
 
 def thin(rows: Any) -> Any:
@@ -83,11 +100,9 @@ def _axis(column: Floats, steps: int) -> Floats:
     return np.linspace(bulk[0], bulk[-1], steps)
 
 
-def _as_given(points: Floats, covariates: Covariates) -> Any:
+def as_given(points: Floats, covariates: Covariates) -> Any:
     """Return encoded points in a form that `at` accepts: an array if they are all numbers."""
     columns = covariates.decode(points)
     if len(columns) == 1:
         return next(iter(columns.values()))
-    if not covariates.exact.any() and all(c.dtype.kind == "f" for c in columns.values()):
-        return points
-    return columns
+    return points if covariates.numeric else columns

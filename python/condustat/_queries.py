@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from condustat._checks import one_of
 from condustat._design import Design
 from condustat._points import automatic_design
@@ -20,18 +18,20 @@ if TYPE_CHECKING:
 _AUTOMATIC = ("diagonal", "tuples")
 
 
-def read_design(at: Any, statistic: Statistic, sample: Sample) -> tuple[Design, Floats]:
+def read_design(
+    at: Any, statistic: Statistic, sample: Sample, argument: str = "at"
+) -> tuple[Design, Floats]:
     """Return the design that `at` stands for, and its encoded points."""
     if at is None:
         at = "tuples" if statistic.comparison else "diagonal"
     if isinstance(at, str) and not _is_point(at, sample.covariates):
-        one_of("at", at, _AUTOMATIC)
+        one_of(argument, at, _AUTOMATIC)
         design = automatic_design(sample, statistic.order if at == "tuples" else None)
     else:
         design = at if isinstance(at, Design) else Design.diagonal(at)
     if design.indices is not None:
-        _check_tuples(statistic, design.indices.shape[1])
-    points = design.encode(sample.covariates)
+        check_tuples(statistic, design.indices.shape[1], argument)
+    points = design.encode(sample.covariates, argument)
     if design.indices is None and len(points) != len(design):
         # A flat list of p values was one point.
         design = Design([design.points])
@@ -79,14 +79,15 @@ def _is_point(at: str, covariates: Covariates) -> bool:
     return at not in _AUTOMATIC and bool(covariates.exact.all() or at[:1].isdigit())
 
 
-def _check_tuples(statistic: Statistic, order: int) -> None:
+def check_tuples(statistic: Statistic, order: int, argument: str) -> None:
+    """Raise unless the statistic is defined on tuples of this order."""
     if statistic.diagonal_only:
         raise ValueError(
-            f"at must be points on the diagonal for {statistic.name}, which combines several "
+            f"{argument} must be points on the diagonal for {statistic.name}, which combines several "
             "sums; got tuples of points."
         )
     if order != statistic.order:
         raise ValueError(
-            f"at must hold tuples of order {statistic.order} for {statistic.name}; got order "
+            f"{argument} must hold tuples of order {statistic.order} for {statistic.name}; got order "
             f"{order}."
         )

@@ -1,0 +1,87 @@
+"""Resize windows, point by point, until they hold a given number of effective rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from condustat._first_step import Options, Sample, window_sizes
+from condustat._kernels import KERNELS
+from condustat._types import Floats
+
+if TYPE_CHECKING:
+    from condustat._functionals import Statistic
+
+# Each step multiplies a window's volume by a factor in this range.
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
+_FEWEST_ROWS = 20
+# Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
+_EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
+
+
+def affordable_rows(statistic: Statistic, sample: Sample, options: Options) -> float:
+    """Return the most effective rows for an automatic window, whose cost may be m^k."""
+    if options.n_tuples is not None or not (statistic.enumerated or options.method == "enumerate"):
+        return math.inf
+    evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * sample.n_rows)
+    # A Gaussian window reaches about four times as many rows as it effectively uses.
+    reach = 1 if KERNELS[options.kernel].compact else 4
+    return float(max(evaluations ** (1 / statistic.order) / reach, statistic.order + 2))
+
+
+def fewest_rows(statistic: Statistic, sample: Sample, options: Options) -> float:
+    """Return the fewest effective rows for an automatic window."""
+    rows = min(_FEWEST_ROWS, sample.n_rows / 12, affordable_rows(statistic, sample, options) / 2)
+    return max(rows, statistic.order + 0.5)
+
+
+def narrow(
+    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float
+) -> Floats:
+    """Return (P, p) bandwidths, each shrunk until its window holds about `rows` rows at most."""
+    widths = np.broadcast_to(bandwidth, points.shape).copy()
+    n_smooth = (~sample.covariates.exact).sum()
+    if rows >= sample.n_rows or n_smooth == 0:
+        return widths
+    plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
+    shrinking = np.arange(len(points))
+    # A few rounds suffice, and no number of them would split a heap of equal z.
+    for _ in range(4):
+        sizes = window_sizes(sample, points[shrinking], widths[shrinking], plain)
+        widths[shrinking] *= (rows / np.maximum(sizes, rows))[:, None] ** (1 / n_smooth)
+        shrinking = shrinking[sizes > 1.2 * rows]
+        if not len(shrinking):
+            break
+    return widths
+
+
+def widen(
+    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float
+) -> Floats:
+    """Return (P, p) bandwidths, each grown until its window holds `rows` effective rows.
+
+    A point that lies beyond the data by more than its bandwidth keeps that bandwidth, so that it
+    gets no estimate rather than one from far away.
+    """
+    widths = np.broadcast_to(bandwidth, points.shape).copy()
+    smooth = ~sample.covariates.exact
+    sizes = window_sizes(sample, points, widths, options)
+    growing = np.flatnonzero(sizes < rows)
+    if not (len(growing) and smooth.any()):
+        return widths
+    z = sample.data.z
+    low, high = np.array([(column.min(), column.max()) for column in z.T]).T
+    within = np.all((points >= low - widths) & (points <= high + widths), axis=1)
+    growing = growing[within[growing]]
+    while True:
+        # Past twice the range of z, a wider window gains nothing.
+        growing = growing[np.any(widths[growing] < 2 * (high - low), axis=1, where=smooth)]
+        if not len(growing):
+            return widths
+        growth = np.clip(rows / np.maximum(sizes[growing], 1), _LEAST_GROWTH, _MOST_GROWTH)
+        widths[growing] *= growth[:, None] ** (1 / smooth.sum())
+        sizes[growing] = window_sizes(sample, points[growing], widths[growing], options)
+        growing = growing[sizes[growing] < rows]
