@@ -1,0 +1,27 @@
+//! The module `condustat._core`: arrays in and out, the GIL, callbacks and errors.
+
+mod call;
+mod estimator;
+mod sample;
+mod term;
+
+use pyo3::prelude::*;
+
+/// The system allocator hands large buffers back after each call, and faulting them in again
+/// would take as long as the cheaper statistics do.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::estimator::{Estimator, gram};
+    #[pymodule_export]
+    use crate::sample::{Sample, midranks};
+    #[pymodule_export]
+    use crate::term::Term;
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

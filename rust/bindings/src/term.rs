@@ -1,0 +1,102 @@
+//! The functions g: built in, written with NumPy, or compiled to native code.
+
+use condustat_core::{Error, Integrand, Result};
+use numpy::{PyArray1, PyReadonlyArrayDyn};
+use pyo3::prelude::*;
+
+use crate::call::{exception, external};
+
+/// NumPy needs long arrays to hide the cost of each operation and of passing the GIL around.
+const NUMPY_TILE_LEN: usize = 1 << 16;
+
+#[pyclass(frozen, module = "condustat._core")]
+pub struct Term(pub condustat_core::Term);
+
+#[pymethods]
+impl Term {
+    #[staticmethod]
+    fn built_in(name: &str, columns: Vec<usize>, diagonal: bool) -> PyResult<Self> {
+        condustat_core::Term::built_in(name, &columns, diagonal).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn one(order: usize) -> Self {
+        Self(condustat_core::Term::one(order))
+    }
+
+    /// A user's g. With the `address` of a compiled tile function, `fill` is called only to raise
+    /// the error of a tile that failed, and must keep that function alive.
+    #[staticmethod]
+    fn user(
+        fill: Py<PyAny>,
+        order: usize,
+        columns: Vec<usize>,
+        symmetric: bool,
+        address: Option<usize>,
+    ) -> Self {
+        // SAFETY: the Python layer passes only functions that it compiled with this signature.
+        let native =
+            address.map(|address| unsafe { std::mem::transmute::<usize, Native>(address) });
+        Self(condustat_core::Term::general(UserFunction {
+            fill,
+            order,
+            columns,
+            symmetric,
+            native,
+        }))
+    }
+}
+
+/// (heads, number of heads, tails, number of tails, out, paired), returning 0 on success.
+type Native = unsafe extern "C" fn(*const f64, i64, *const f64, i64, *mut f64, i64) -> i32;
+
+struct UserFunction {
+    fill: Py<PyAny>,
+    order: usize,
+    columns: Vec<usize>,
+    symmetric: bool,
+    native: Option<Native>,
+}
+
+impl Integrand for UserFunction {
+    fn order(&self) -> usize {
+        self.order
+    }
+
+    fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    fn is_symmetric(&self) -> bool {
+        self.symmetric
+    }
+
+    fn tile_len(&self) -> usize {
+        if self.native.is_some() { condustat_core::NATIVE_TILE_LEN } else { NUMPY_TILE_LEN }
+    }
+
+    fn fill(&self, heads: &[f64], tails: &[f64], paired: bool, out: &mut [f64]) -> Result<()> {
+        let n_tails = tails.len() / self.columns.len();
+        let n_heads = if paired { n_tails } else { out.len() / n_tails };
+        if let Some(native) = self.native {
+            let (heads, tails, out) = (heads.as_ptr(), tails.as_ptr(), out.as_mut_ptr());
+            // SAFETY: the engine sized the three buffers for these counts.
+            if unsafe { native(heads, n_heads as i64, tails, n_tails as i64, out, paired.into()) }
+                == 0
+            {
+                return Ok(());
+            }
+        }
+        Python::attach(|py| {
+            let arguments =
+                (PyArray1::from_slice(py, heads), n_heads, PyArray1::from_slice(py, tails), paired);
+            let values = self.fill.bind(py).call1(arguments).map_err(external)?;
+            let values: PyReadonlyArrayDyn<f64> = values.extract().map_err(external)?;
+            let values = values.as_slice().ok().filter(|values| values.len() == out.len());
+            let values = values
+                .ok_or_else(|| Error::Internal("a tile of g has the wrong layout".to_owned()))?;
+            py.detach(|| out.copy_from_slice(values));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! The rows that a few neighbouring windows cover, numbered from 0.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Rows, Sample, Sorted};
+use crate::parallel::Monitor;
+
+/// Picking a frame out of a sorted column beats sorting it if it holds one row in this many.
+const RESTRICT_SHARE: usize = 20;
+
+pub struct Frame<'a> {
+    pub sample: &'a Sample,
+    pub monitor: &'a Monitor,
+    pub rows: Rows,
+    /// The number of each range's first row, then the number of rows.
+    offsets: Vec<usize>,
+    pub z: Vec<Cow<'a, [f64]>>,
+    pub sample_weights: Option<Cow<'a, [f64]>>,
+    sorted: Mutex<Vec<(usize, Arc<Ranked>)>>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(sample: &'a Sample, rows: Rows, monitor: &'a Monitor) -> Self {
+        let mut offsets = vec![0];
+        rows.ranges()
+            .iter()
+            .for_each(|range| offsets.push(offsets[offsets.len() - 1] + range.len()));
+        let z = (0..sample.n_covariates()).map(|j| select(sample.z(j), &rows)).collect();
+        let sample_weights = sample.weights().map(|weights| select(weights, &rows));
+        Self { sample, monitor, rows, offsets, z, sample_weights, sorted: Mutex::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.offsets[self.offsets.len() - 1]
+    }
+
+    /// How many of the frame's rows come before a row of the sample.
+    pub fn local(&self, row: usize) -> usize {
+        let ranges = self.rows.ranges();
+        let index = ranges.partition_point(|range| range.end <= row);
+        self.offsets[index] + ranges.get(index).map_or(0, |range| row.saturating_sub(range.start))
+    }
+
+    pub fn local_range(&self, rows: Range<usize>) -> Range<usize> {
+        self.local(rows.start)..self.local(rows.end)
+    }
+
+    /// The row of the sample that a row of the frame is.
+    pub fn global(&self, row: usize) -> usize {
+        let index = self.offsets.partition_point(|&offset| offset <= row) - 1;
+        self.rows.ranges()[index].start + row - self.offsets[index]
+    }
+
+    pub fn select<'b, T: Copy>(&self, column: &'b [T]) -> Cow<'b, [T]> {
+        select(column, &self.rows)
+    }
+
+    pub fn y(&self, column: usize) -> Cow<'a, [f64]> {
+        self.select(self.sample.y(column))
+    }
+
+    /// Whether these rows would come from a whole sorted column, rather than be sorted anew.
+    pub fn shares_sorts(sample: &Sample, rows: &Rows) -> bool {
+        rows.ranges().len() == 1 && rows.len() * RESTRICT_SHARE >= sample.n_rows()
+    }
+
+    /// A column of y in increasing order, found once for all the sums over this frame.
+    pub fn sorted(&self, column: usize) -> Arc<Ranked> {
+        let cache = || self.sorted.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, sorted)) = cache().iter().find(|entry| entry.0 == column) {
+            return sorted.clone();
+        }
+        let sorted = Arc::new(Ranked::new(match self.sample.sorted_column(column) {
+            Some(whole) if Self::shares_sorts(self.sample, &self.rows) => {
+                whole.restrict(self.rows.hull().start as u32, self.len())
+            }
+            _ => Sorted::new(&self.y(column)),
+        }));
+        cache().push((column, sorted.clone()));
+        sorted
+    }
+}
+
+/// A frame's column in increasing order.
+pub struct Ranked {
+    pub values: Vec<f64>,
+    pub order: Vec<u32>,
+    pub n_distinct: usize,
+}
+
+impl Ranked {
+    pub fn new(Sorted { values, order }: Sorted) -> Self {
+        let repeats = values.iter().zip(values.iter().skip(1)).filter(|(a, b)| a == b).count();
+        Self { n_distinct: values.len() - repeats, values, order }
+    }
+
+    pub fn has_ties(&self) -> bool {
+        self.n_distinct < self.values.len()
+    }
+
+    /// For each row, the number of distinct smaller values.
+    pub fn levels(&self) -> Vec<u32> {
+        let mut levels = vec![0; self.order.len()];
+        let mut level = 0;
+        for (pair, &row) in self.values.windows(2).zip(self.order.iter().skip(1)) {
+            level += u32::from(pair[0] != pair[1]);
+            levels[row as usize] = level;
+        }
+        levels
+    }
+}
+
+fn select<'a, T: Copy>(column: &'a [T], rows: &Rows) -> Cow<'a, [T]> {
+    match rows.ranges() {
+        [only] => Cow::Borrowed(&column[only.clone()]),
+        ranges => {
+            ranges.iter().map(|range| &column[range.clone()]).collect::<Vec<_>>().concat().into()
+        }
+    }
+}

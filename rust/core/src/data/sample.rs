@@ -1,0 +1,157 @@
+//! The observations, copied once into the order that windows are searched in.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use ndarray::{ArrayView1, ArrayView2};
+
+use super::slabs::Slab;
+use super::{Rows, Sorted};
+use crate::error::{Result, require};
+use crate::parallel;
+
+/// The caller's arrays, of any strides. Every number must be finite, and weights positive.
+#[derive(Clone, Copy)]
+pub struct Observations<'a> {
+    pub z: ArrayView2<'a, f64>,
+    pub y: ArrayView2<'a, f64>,
+    pub weights: Option<ArrayView1<'a, f64>>,
+    /// Codes from 0 of the clusters within which rows may depend on each other.
+    pub clusters: Option<ArrayView1<'a, u32>>,
+}
+
+pub struct Sample {
+    n_covariates: usize,
+    /// Both are stored column after column.
+    z: Vec<f64>,
+    y: Vec<f64>,
+    /// Scaled so that the largest is 1, which keeps products of weights in range.
+    weights: Option<Vec<f64>>,
+    smallest_weight: f64,
+    clusters: Option<Vec<u32>>,
+    original_rows: Vec<u32>,
+    slabs: Slab,
+    sorted_y: Vec<OnceLock<Sorted>>,
+}
+
+impl Sample {
+    /// Costs O(n) for each column.
+    pub fn new(Observations { z, y, weights, clusters }: Observations) -> Result<Self> {
+        let (n, n_covariates) = z.dim();
+        require(n > 0 && n < u32::MAX as usize, "z must have from 1 to 2^32 − 2 rows")?;
+        require(n_covariates > 0, "z must have at least one column")?;
+        let lengths = [Some(y.nrows()), weights.map(|w| w.len()), clusters.map(|c| c.len())];
+        require(
+            lengths.iter().flatten().all(|&len| len == n),
+            "every array needs a row for each z",
+        )?;
+
+        let columns: Vec<Cow<[f64]>> = (0..n_covariates)
+            .map(|j| z.index_axis_move(ndarray::Axis(1), j))
+            .map(|z| z.to_slice().map_or_else(|| parallel::tabulate(n, |i| z[i]).into(), Cow::from))
+            .collect();
+        let (slabs, sorted) = Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>());
+        drop(columns);
+        let order = sorted.order;
+
+        let largest = weights.map_or(1.0, |w| w.fold(0.0, |a: f64, &b| a.max(b)));
+        let smallest = weights.map_or(1.0, |w| w.fold(largest, |a, &b| a.min(b)));
+        require(smallest > 0.0, "sample_weight must be positive")?;
+        Ok(Self {
+            n_covariates,
+            z: if n_covariates == 1 { sorted.values } else { reorder(z, &order) },
+            y: reorder(y, &order),
+            weights: weights.map(|w| parallel::tabulate(n, |i| w[order[i] as usize] / largest)),
+            smallest_weight: smallest / largest,
+            clusters: clusters.map(|c| parallel::tabulate(n, |i| c[order[i] as usize])),
+            original_rows: order,
+            slabs,
+            sorted_y: (0..y.ncols()).map(|_| OnceLock::new()).collect(),
+        })
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.original_rows.len()
+    }
+
+    pub fn n_covariates(&self) -> usize {
+        self.n_covariates
+    }
+
+    pub fn n_columns(&self) -> usize {
+        self.sorted_y.len()
+    }
+
+    /// The rows in their sorted order.
+    pub fn observations(&self) -> Observations<'_> {
+        let matrix = |values, width| {
+            ArrayView2::from_shape((width, self.n_rows()), values)
+                .expect("whole columns")
+                .reversed_axes()
+        };
+        Observations {
+            z: matrix(&self.z[..], self.n_covariates),
+            y: matrix(&self.y[..], self.n_columns()),
+            weights: self.weights().map(ArrayView1::from),
+            clusters: self.clusters().map(ArrayView1::from),
+        }
+    }
+
+    /// Each sorted row's position in the input.
+    pub fn original_rows(&self) -> &[u32] {
+        &self.original_rows
+    }
+
+    pub(crate) fn z(&self, covariate: usize) -> &[f64] {
+        &self.z[covariate * self.n_rows()..][..self.n_rows()]
+    }
+
+    pub(crate) fn y(&self, column: usize) -> &[f64] {
+        &self.y[column * self.n_rows()..][..self.n_rows()]
+    }
+
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    pub(crate) fn smallest_weight(&self) -> f64 {
+        self.smallest_weight
+    }
+
+    pub(crate) fn clusters(&self) -> Option<&[u32]> {
+        self.clusters.as_deref()
+    }
+
+    /// The rows in a box, and with several covariates a few around it.
+    pub(crate) fn search(&self, centre: &[f64], reach: &[f64]) -> Rows {
+        let mut found = Rows::default();
+        self.slabs.search(self.z(self.n_covariates - 1), centre, reach, &mut found);
+        found
+    }
+
+    /// Sorts a whole column of y, for overlapping windows to share.
+    pub(crate) fn sort_column(&self, column: usize) {
+        // Not `get_or_init`: a worker that waits on its own sort could steal a task that needs it.
+        if self.sorted_y[column].get().is_none() {
+            drop(self.sorted_y[column].set(Sorted::new(self.y(column))));
+        }
+    }
+
+    pub(crate) fn sorted_column(&self, column: usize) -> Option<&Sorted> {
+        self.sorted_y[column].get()
+    }
+}
+
+/// The rows of `matrix` in the given order, column after column.
+fn reorder(matrix: ArrayView2<f64>, order: &[u32]) -> Vec<f64> {
+    const PART: usize = 1 << 14;
+    let mut out = vec![0.0; matrix.len()];
+    let parts = out.chunks_mut(order.len()).enumerate().flat_map(|(column, out)| {
+        out.chunks_mut(PART).zip(order.chunks(PART)).map(move |part| (column, part))
+    });
+    parallel::map(parts, |(column, (out, order))| {
+        let column = matrix.column(column);
+        out.iter_mut().zip(order).for_each(|(out, &row)| *out = column[row as usize]);
+    });
+    out
+}

@@ -1,0 +1,85 @@
+//! An order of the rows in which any box of covariates is a few contiguous ranges.
+//!
+//! The rows are sorted by the first covariate and cut into slabs, each slab is sorted by the
+//! second and cut again, and so on. A search skips whole slabs, and bisects the last covariate.
+
+use std::ops::Range;
+
+use super::{Rows, Sorted};
+use crate::parallel;
+
+/// Roughly the rows in a cell, were the last covariate cut like the others.
+const CELL_LEN: f64 = 16.0;
+
+pub struct Slab {
+    /// The extent along the covariate that the parent was sorted by.
+    low: f64,
+    high: f64,
+    rows: Range<usize>,
+    children: Vec<Slab>,
+}
+
+impl Slab {
+    /// The root, with the rows' new order and the last covariate in that order.
+    pub fn arrange(columns: &[&[f64]]) -> (Self, Sorted) {
+        Self::cut(columns, Sorted::new(columns[0]), 0)
+    }
+
+    /// `sorted` holds this slab's rows in the order of `columns[0]`.
+    fn cut(columns: &[&[f64]], mut sorted: Sorted, start: usize) -> (Self, Sorted) {
+        let len = sorted.order.len();
+        let mut slab = Self { low: 0.0, high: 0.0, rows: start..start + len, children: Vec::new() };
+        let Some(next) = columns.get(1) else { return (slab, sorted) };
+        let count = (len as f64 / CELL_LEN).powf(1.0 / columns.len() as f64).ceil().max(1.0);
+        let parts = parallel::map(cuts(&sorted.values, len.div_ceil(count as usize)), |part| {
+            let rows = &sorted.order[part.clone()];
+            let mut inner =
+                Sorted::new(&parallel::tabulate(rows.len(), |i| next[rows[i] as usize]));
+            inner.order.iter_mut().for_each(|position| *position = rows[*position as usize]);
+            let (child, inner) = Self::cut(&columns[1..], inner, start + part.start);
+            let (low, high) = (sorted.values[part.start], sorted.values[part.end - 1]);
+            (Self { low, high, ..child }, inner)
+        });
+        sorted.values.clear();
+        sorted.order.clear();
+        for (child, inner) in parts {
+            slab.children.push(child);
+            sorted.values.extend(inner.values);
+            sorted.order.extend(inner.order);
+        }
+        (slab, sorted)
+    }
+
+    /// Adds every row with |z − centre| ≤ reach in all covariates. With several covariates, rows
+    /// just outside come too. `last` is the last covariate, in the new order.
+    pub fn search(&self, last: &[f64], centre: &[f64], reach: &[f64], found: &mut Rows) {
+        let before = |z: f64| centre[0] - z > reach[0];
+        let not_after = |z: f64| z - centre[0] <= reach[0];
+        if centre.len() == 1 {
+            let z = &last[self.rows.clone()];
+            let (from, to) =
+                (z.partition_point(|&z| before(z)), z.partition_point(|&z| not_after(z)));
+            return found.push(self.rows.start + from..self.rows.start + to);
+        }
+        let first = self.children.partition_point(|child| before(child.high));
+        for child in self.children[first..].iter().take_while(|child| not_after(child.low)) {
+            child.search(last, &centre[1..], &reach[1..], found);
+        }
+    }
+}
+
+/// Ranges of about `target` sorted values that split no run of ties. A long run, such as a
+/// category, gets a range to itself.
+fn cuts(values: &[f64], target: usize) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    while start < values.len() {
+        let edge = values[(start + target).min(values.len()) - 1];
+        let run = values.partition_point(|&z| z < edge)..values.partition_point(|&z| z <= edge);
+        let end = if run.start > start && 2 * run.len() > target { run.start } else { run.end };
+        let end = end.max(start + 1);
+        ranges.push(start..end);
+        start = end;
+    }
+    ranges
+}

@@ -1,0 +1,73 @@
+//! A batch as the engine sees it: plain queries, and a table of each point's weights.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+use ndarray::{Array2, Axis};
+
+use super::Integrand;
+use crate::error::Error;
+use crate::lanes::LANES;
+use crate::parallel;
+use crate::plan::{Batch, Cell};
+use crate::windows::padded;
+
+pub struct Query {
+    pub tile: usize,
+    pub block: usize,
+    pub cell: Cell,
+    /// For each argument of g, a row of the table.
+    pub points: Vec<usize>,
+}
+
+pub struct WeightTable {
+    pub queries: Vec<Query>,
+    /// (points, rows of the frame).
+    pub weights: Array2<f64>,
+}
+
+impl WeightTable {
+    pub fn new(batch: &Batch, order: usize) -> Self {
+        let points = batch.tiles.iter().flat_map(|tile| tile.slots.concat()).unique().collect_vec();
+        let row_of: std::collections::HashMap<u32, usize> =
+            points.iter().copied().zip(0..).collect();
+        let queries = batch.distinct_cells().map(|(tile, block, cell)| {
+            let point = |argument| row_of[&batch.tiles[tile].point(batch.layout, cell, argument)];
+            Query { tile, block, cell, points: (0..order).map(point).collect() }
+        });
+        let mut weights = Array2::zeros((points.len(), batch.frame.len()));
+        let groups = points.chunks(LANES).zip(weights.axis_chunks_iter_mut(Axis(0), LANES));
+        parallel::map(groups, |(points, mut table)| {
+            let weights = batch.weights(&padded(points));
+            weights.stream(weights.span(), &mut |rows, chunk| {
+                for (lane, mut of_point) in table.outer_iter_mut().enumerate() {
+                    rows.iter().zip(&*chunk).for_each(|(&row, w)| of_point[row as usize] = w[lane]);
+                }
+            });
+        });
+        Self { queries: queries.collect(), weights }
+    }
+
+    pub fn of_point(&self, point: usize) -> &[f64] {
+        self.weights.row(point).to_slice().expect("the table is in row-major order")
+    }
+}
+
+/// The columns that g reads, over the rows of the frame.
+pub struct Arguments<'a>(Vec<Cow<'a, [f64]>>);
+
+impl<'a> Arguments<'a> {
+    pub fn new(batch: &Batch<'a>, integrand: &dyn Integrand) -> Self {
+        Self(integrand.columns().iter().map(|&column| batch.frame.y(column)).collect())
+    }
+
+    /// Appends the values of some rows, column after column.
+    pub fn gather(&self, rows: impl Iterator<Item = usize> + Clone, out: &mut Vec<f64>) {
+        self.0.iter().for_each(|column| out.extend(rows.clone().map(|row| column[row])));
+    }
+
+    pub fn non_finite(&self, value: f64, rows: impl Iterator<Item = usize>) -> Error {
+        let arguments = rows.map(|row| self.0.iter().map(|column| column[row]).collect());
+        Error::NonFinite { value, arguments: arguments.collect() }
+    }
+}

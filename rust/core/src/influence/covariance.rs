@@ -1,0 +1,198 @@
+//! Sums of products of influence values, over the independent units: rows, or clusters of rows.
+
+use itertools::Itertools;
+use multiversion::multiversion;
+use ndarray::Array2;
+
+use super::values::{Block, Influence};
+use super::{Linearisation, waves};
+use crate::data::{Frame, Ranked, Sorted, overlap};
+use crate::error::Result;
+use crate::estimator::Estimator;
+use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer};
+use crate::parallel::{self, Monitor};
+use crate::plan::{Cell, Stretch};
+
+/// The units that a frame's rows belong to.
+struct Units {
+    /// In increasing order.
+    ids: Vec<u32>,
+    /// For clusters, each row's index into `ids`. Otherwise the rows are the units.
+    of_row: Option<Vec<u32>>,
+}
+
+impl Units {
+    fn new(frame: &Frame) -> Self {
+        let Some(clusters) = frame.sample.clusters() else {
+            return Self { ids: frame.rows.iter().map(|row| row as u32).collect(), of_row: None };
+        };
+        let labels = frame.select(clusters).iter().map(|&label| f64::from(label)).collect_vec();
+        let ranked = Ranked::new(Sorted::new(&labels));
+        Self {
+            ids: ranked.values.iter().dedup().map(|&id| id as u32).collect(),
+            of_row: Some(ranked.levels()),
+        }
+    }
+
+    fn column(&self, influence: &Influence, block: &Block) -> Column {
+        let mut column = Column { cells: block.cells.clone(), ids: Vec::new(), values: Vec::new() };
+        if let Some(of_row) = &self.of_row {
+            (column.ids, column.values) = (self.ids.clone(), vec![Lanes::ZERO; self.ids.len()]);
+            influence.stream(block, |rows, values| {
+                add_at(&mut column.values, &of_row[rows], values, Lanes::ONE)
+            });
+        } else {
+            column.values.reserve(self.ids.len());
+            influence.stream(block, |rows, values| {
+                column.ids.extend_from_slice(&self.ids[rows]);
+                column.values.extend_from_slice(values);
+            });
+        }
+        column
+    }
+}
+
+/// The influence of some units on a block of queries.
+struct Column {
+    cells: Vec<Cell>,
+    /// In increasing order.
+    ids: Vec<u32>,
+    values: Vec<Lanes>,
+}
+
+impl Column {
+    fn meets(&self, other: &Self) -> bool {
+        self.ids.first() <= other.ids.last() && other.ids.first() <= self.ids.last()
+    }
+
+    /// Σ self[i]·other[j] over the shared units, for each lane i and j.
+    fn cross(&self, other: &Self) -> [Lanes; LANES] {
+        let mut table = [Lanes::ZERO; LANES];
+        let start = |a: &Self, b: &Self| a.ids.partition_point(|id| Some(id) < b.ids.first());
+        let (mut i, mut j) = (start(self, other), start(other, self));
+        let (mut left, mut right) = (Vec::new(), Vec::new());
+        while i < self.ids.len() && j < other.ids.len() {
+            if self
+                .ids
+                .get(i..i + CHUNK)
+                .is_some_and(|ids| Some(ids) == other.ids.get(j..j + CHUNK))
+            {
+                add_outer(&self.values[i..i + CHUNK], &other.values[j..], &mut table);
+                (i, j) = (i + CHUNK, j + CHUNK);
+                continue;
+            }
+            let (end_i, end_j) = (self.ids.len().min(i + CHUNK), other.ids.len().min(j + CHUNK));
+            while i < end_i && j < end_j {
+                let (a, b) = (self.ids[i], other.ids[j]);
+                if a == b {
+                    left.push(self.values[i]);
+                    right.push(other.values[j]);
+                }
+                (i, j) = (i + usize::from(a <= b), j + usize::from(b <= a));
+            }
+            add_outer(&left, &right, &mut table);
+            left.clear();
+            right.clear();
+        }
+        table
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_powers(values: &[Lanes], sums: &mut [Lanes; 3]) {
+    let [mut squares, mut cubes, mut fourths] = *sums;
+    for &value in values {
+        let square = value * value;
+        squares += square;
+        cubes += square * value;
+        fourths += square * square;
+    }
+    *sums = [squares, cubes, fourths];
+}
+
+impl Estimator {
+    /// (queries, 3): Σφ², Σφ³ and Σφ⁴ over the units. The first is the variance.
+    pub fn influence_sums(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
+        line.check(self)?;
+        let stretches = self.stretches(true);
+        let batch = self.batches(&stretches, monitor);
+        let of_stretch = |stretch| {
+            let batch = batch(stretch);
+            let influence = Influence::new(self, &batch, line);
+            let clusters = self.sample().clusters().map(|_| Units::new(&batch.frame));
+            let of_block = |block: &Block| {
+                let mut sums = [Lanes::ZERO; 3];
+                match &clusters {
+                    Some(units) => add_powers(&units.column(&influence, block).values, &mut sums),
+                    None => influence.stream(block, |_, values| add_powers(values, &mut sums)),
+                }
+                (block.cells.clone(), sums)
+            };
+            influence.blocks.iter().map(of_block).collect_vec()
+        };
+        let parts =
+            parallel::map(&stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
+        let mut out = Array2::zeros((self.n_queries, 3));
+        for (cells, sums) in parts.into_iter().flatten().flatten() {
+            for (cell, power) in cells.iter().cartesian_product(0..3) {
+                out[(cell.query as usize, power)] = sums[power][cell.lane as usize];
+            }
+        }
+        Ok(out)
+    }
+
+    /// (queries, queries): Σφφᵀ over the units. Where the influence values do not all fit in
+    /// memory, those that meet each wave are worked out again for it.
+    pub fn covariance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
+        line.check(self)?;
+        let stretches = self.stretches(true);
+        let batch = self.batches(&stretches, monitor);
+        let columns = |stretches: Vec<&Stretch>| -> Vec<Column> {
+            let of_stretch = |stretch| {
+                let batch = batch(stretch);
+                let (influence, units) =
+                    (Influence::new(self, &batch, line), Units::new(&batch.frame));
+                influence.blocks.iter().map(|block| units.column(&influence, block)).collect_vec()
+            };
+            let parts =
+                parallel::map(stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
+            parts.into_iter().flatten().flatten().collect()
+        };
+        let mut out = Array2::zeros((self.n_queries, self.n_queries));
+        let mut fill = |pairs: &mut dyn Iterator<Item = (&Column, &Column)>| {
+            let pairs = pairs.filter(|(a, b)| a.meets(b)).collect_vec();
+            let tables = parallel::map(&pairs, |(a, b)| monitor.running().then(|| a.cross(b)));
+            for ((a, b), table) in pairs.iter().zip(tables.into_iter().flatten()) {
+                for (p, q) in a.cells.iter().cartesian_product(&b.cells) {
+                    let (i, j, value) = (
+                        p.query as usize,
+                        q.query as usize,
+                        table[p.lane as usize][q.lane as usize],
+                    );
+                    (out[(i, j)], out[(j, i)]) = (value, value);
+                }
+            }
+        };
+        let waves = waves(&stretches, self.layout.n_blocks());
+        for (index, wave) in waves.iter().enumerate() {
+            let wave = &stretches[wave.clone()];
+            let held = columns(wave.iter().collect());
+            fill(
+                &mut held
+                    .iter()
+                    .enumerate()
+                    .flat_map(|(i, a)| held[i..].iter().map(move |b| (a, b))),
+            );
+            let meets_wave = |later: &&Stretch| {
+                let shares_rows =
+                    |s: &Stretch| !overlap(&s.rows.hull(), &later.rows.hull()).is_empty();
+                self.sample().clusters().is_some() || wave.iter().any(shares_rows)
+            };
+            for later in &waves[index + 1..] {
+                let others = columns(stretches[later.clone()].iter().filter(meets_wave).collect());
+                fill(&mut held.iter().cartesian_product(&others));
+            }
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,257 @@
+//! Turns the derivatives of the sums into influence values, a chunk of rows at a time.
+//!
+//! With ψ = Σ_terms gradient·(∂N/∂w − mean·∂D/∂w) / D for each slot, φ = Σ_slots w·ψ. Under a
+//! local polynomial a row also moves the others' weights, which replaces ψ by its residual from
+//! the same local fit.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use multiversion::multiversion;
+use ndarray::{Array1, ArrayView2};
+
+use crate::data::{overlap, pieces};
+use crate::error::{Result, require};
+use crate::estimator::Estimator;
+use crate::lanes::{CHUNK, LANES, Lanes};
+use crate::parallel::{self, Monitor};
+use crate::plan::{Batch, Cell, Layout};
+use crate::sums::{Partials, Sum};
+use crate::windows::Weights;
+
+/// A statistic near its value, as a linear function of the terms' means. Both arrays are
+/// (queries, terms). A query with an entry that is not finite has no influence.
+#[derive(Clone, Copy)]
+pub struct Linearisation<'a> {
+    pub means: ArrayView2<'a, f64>,
+    pub gradient: ArrayView2<'a, f64>,
+}
+
+impl Linearisation<'_> {
+    pub(super) fn check(&self, estimator: &Estimator) -> Result<()> {
+        let shape = (estimator.n_queries, estimator.terms.len());
+        require(
+            self.means.dim() == shape && self.gradient.dim() == shape,
+            "wrong shape of gradient",
+        )
+    }
+
+    /// The gradient over the denominator, and the mean.
+    fn at(&self, query: u32, term: usize, reciprocal: f64) -> (f64, f64) {
+        let (means, gradient) = (self.means.row(query as usize), self.gradient.row(query as usize));
+        let defined = reciprocal.is_finite() && means.iter().chain(gradient).all(|x| x.is_finite());
+        if defined { (gradient[term] * reciprocal, means[term]) } else { (0.0, 0.0) }
+    }
+}
+
+/// Derivatives, and the factor that each block multiplies them by. Outside crossed tiles the
+/// factors are applied as the derivatives are made, so that all the sums add up in one part.
+struct Part {
+    scales: Option<Vec<Lanes>>,
+    partials: Partials,
+}
+
+/// The influence values of a batch, ready to be read.
+pub struct Influence<'a> {
+    pub batch: &'a Batch<'a>,
+    pub blocks: Vec<Block<'a>>,
+    parts: Vec<Part>,
+}
+
+/// Eight queries.
+pub struct Block<'a> {
+    pub cells: Vec<Cell>,
+    tile: usize,
+    weights: Vec<Weights<'a>>,
+    /// For each slot, minus the local polynomial that fits ψ. Empty for degree 0.
+    trends: Vec<Vec<Lanes>>,
+}
+
+impl Block<'_> {
+    pub fn touches(&self, rows: &Range<usize>) -> bool {
+        self.weights.iter().any(|weights| !overlap(&weights.span(), rows).is_empty())
+    }
+}
+
+/// Room for one chunk of rows.
+pub struct Scratch {
+    rows: [u32; CHUNK],
+    weights: [Lanes; CHUNK],
+    derivatives: [Lanes; CHUNK],
+    values: [Lanes; CHUNK],
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let zeros = [Lanes::ZERO; CHUNK];
+        Self { rows: [0; CHUNK], weights: zeros, derivatives: zeros, values: zeros }
+    }
+}
+
+impl<'a> Influence<'a> {
+    pub fn new(estimator: &Estimator, batch: &'a Batch<'a>, line: Linearisation) -> Self {
+        let mut influence = Self { batch, blocks: Vec::new(), parts: Vec::new() };
+        let reciprocals = estimator.reciprocals(batch);
+        let mut of_denominators = vec![batch.zero_blocks(); reciprocals.len()];
+        for (index, term) in estimator.terms.iter().enumerate() {
+            if term.sum.fixed_mean(batch).is_some() {
+                continue;
+            }
+            let mut scales = batch.zero_blocks();
+            for (_, block, cell) in batch.distinct_cells() {
+                let lane = cell.lane as usize;
+                let (scale, mean) =
+                    line.at(cell.query, index, reciprocals[term.denominator][block][lane]);
+                scales[block][lane] = scale;
+                of_denominators[term.denominator][block][lane] -= scale * mean;
+            }
+            if estimator.owns(term) {
+                influence.add(&*term.sum, scales);
+            }
+        }
+        if estimator.shard.index == 0 {
+            estimator
+                .denominators
+                .iter()
+                .zip(of_denominators)
+                .for_each(|(sum, s)| influence.add(&**sum, s));
+        }
+        for (index, tile) in batch.tiles.iter().enumerate() {
+            let cells = tile.cells.iter().copied().sorted_by_key(|cell| cell.block).collect_vec();
+            for cells in cells.chunk_by(|a, b| a.block == b.block) {
+                let block = influence.block(index, cells);
+                influence.blocks.push(block);
+            }
+        }
+        estimator.finish(batch);
+        influence
+    }
+
+    fn add(&mut self, sum: &dyn Sum, scales: Vec<Lanes>) {
+        let batch = self.batch;
+        let zeros = || {
+            let slots =
+                |_| (0..batch.n_slots()).map(|_| vec![Lanes::ZERO; batch.frame.len()]).collect();
+            batch.tiles.iter().map(slots).collect()
+        };
+        if batch.layout == Layout::Crossed {
+            let mut partials = zeros();
+            sum.add_partials(batch, &vec![Lanes::ONE; batch.tiles.len()], &mut partials);
+            self.parts.push(Part { scales: Some(scales), partials });
+        } else {
+            if self.parts.is_empty() {
+                self.parts.push(Part { scales: None, partials: zeros() });
+            }
+            sum.add_partials(batch, &scales, &mut self.parts[0].partials);
+        }
+    }
+
+    fn block(&self, tile: usize, cells: &[Cell]) -> Block<'a> {
+        let mut slots = self.batch.tiles[tile].slots.clone();
+        if self.batch.layout == Layout::Crossed {
+            slots[0] = [slots[0][cells[0].block as usize]; LANES];
+        }
+        let weights = slots.iter().map(|points| self.batch.weights(points)).collect();
+        let mut block = Block { cells: cells.to_vec(), tile, weights, trends: Vec::new() };
+        let trend = |(slot, weights): (usize, &Weights)| {
+            let fit =
+                weights.regress(|rows, out| derive(self, &block, slot, rows[0] as usize, out));
+            fit.into_iter().map(|coefficient| coefficient * -1.0).collect()
+        };
+        block.trends = block.weights.iter().enumerate().map(trend).collect();
+        block
+    }
+
+    /// A block's influence values for at most [`CHUNK`] consecutive rows of the frame.
+    pub fn values<'b>(
+        &self,
+        block: &Block,
+        rows: Range<usize>,
+        scratch: &'b mut Scratch,
+    ) -> &'b [Lanes] {
+        scratch.values[..rows.len()].fill(Lanes::ZERO);
+        for (slot, (weights, trend)) in block.weights.iter().zip(&block.trends).enumerate() {
+            let inside = overlap(&weights.span(), &rows);
+            if inside.is_empty() {
+                continue;
+            }
+            scratch.rows.iter_mut().zip(0..).for_each(|(row, i)| *row = inside.start as u32 + i);
+            let (indices, derivatives) =
+                (&scratch.rows[..inside.len()], &mut scratch.derivatives[..inside.len()]);
+            derive(self, block, slot, inside.start, derivatives);
+            weights.add_polynomial(trend, indices, derivatives);
+            let out = &mut scratch.values[inside.start - rows.start..];
+            add_products(weights.fill(indices, &mut scratch.weights), derivatives, out);
+        }
+        &scratch.values[..rows.len()]
+    }
+
+    /// Hands `visit` all of a block's influence values, in order of the rows.
+    pub fn stream(&self, block: &Block, mut visit: impl FnMut(Range<usize>, &[Lanes])) {
+        let mut scratch = Scratch::new();
+        let chunks = pieces(0..self.batch.frame.len(), CHUNK).filter(|rows| block.touches(rows));
+        for rows in chunks.take_while(|_| self.batch.frame.monitor.running()) {
+            visit(rows.clone(), self.values(block, rows, &mut scratch));
+        }
+    }
+}
+
+/// Writes ψ for one slot of a block, from row `first` on.
+#[multiversion(targets("x86_64+avx2"))]
+fn derive(influence: &Influence, block: &Block, slot: usize, first: usize, out: &mut [Lanes]) {
+    let row_of_tile = block.cells[0].block as usize;
+    if !matches!(influence.parts[..], [Part { scales: None, .. }]) {
+        out.fill(Lanes::ZERO);
+    }
+    for part in &influence.parts {
+        let partials = &part.partials[block.tile][slot][first..][..out.len()];
+        let Some(scales) = &part.scales else { return out.copy_from_slice(partials) };
+        let scale = scales[block.tile * LANES + row_of_tile];
+        for (out, partial) in out.iter_mut().zip(partials) {
+            *out += if slot == 0 { scale * *partial } else { scale * partial[row_of_tile] };
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_products(a: &[Lanes], b: &[Lanes], out: &mut [Lanes]) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out += a * b;
+    }
+}
+
+impl Estimator {
+    /// The Monte Carlo variance of each query, which is 0 unless the tuples are sampled.
+    pub fn sampling_variance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array1<f64>> {
+        line.check(self)?;
+        let mut variances = Array1::zeros(self.n_queries);
+        let Some(draws) = &self.draws else { return Ok(variances) };
+        let stretches = self.stretches(false);
+        let batch = self.batches(&stretches, monitor);
+        let parts = parallel::map(&stretches, |stretch| {
+            let batch = batch(stretch);
+            let mut parts = Vec::new();
+            // Terms of different orders are drawn independently, so their variances add.
+            for (order, reciprocals) in self.reciprocals(&batch).iter().enumerate() {
+                let terms =
+                    self.terms.iter().enumerate().filter(|(_, term)| term.denominator == order);
+                let terms = terms.map(|(index, term)| (index, &*term.integrand)).collect_vec();
+                let squares = draws.sum_of_squares(&batch, &terms, |query, term| {
+                    line.at(
+                        query.cell.query,
+                        term,
+                        reciprocals[query.block][query.cell.lane as usize],
+                    )
+                });
+                parts.extend(
+                    batch
+                        .cells()
+                        .map(|(_, block, cell)| (cell.query, squares[block][cell.lane as usize])),
+                );
+            }
+            parts
+        });
+        parts.into_iter().flatten().for_each(|(query, part)| variances[query as usize] += part);
+        Ok(variances)
+    }
+}

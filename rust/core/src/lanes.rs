@@ -1,0 +1,171 @@
+//! Eight numbers, one for each of eight neighbouring points, that move through every sum together.
+//!
+//! The operations are plain loops that the compiler turns into vector instructions inside
+//! functions marked `#[multiversion]`, which picks the instruction set at run time.
+
+use std::ops::{Add, AddAssign, Div, Index, IndexMut, Mul, MulAssign, Sub, SubAssign};
+
+use multiversion::multiversion;
+
+pub const LANES: usize = 8;
+
+/// Rows handled at a time, so that a few buffers of lanes stay in the first-level cache.
+pub const CHUNK: usize = 128;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, align(64))]
+pub struct Lanes(pub [f64; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self::splat(0.0);
+    pub const ONE: Self = Self::splat(1.0);
+
+    #[inline(always)]
+    pub const fn splat(value: f64) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(mut value: impl FnMut(usize) -> f64) -> Self {
+        let mut out = Self::ZERO;
+        for lane in 0..LANES {
+            out.0[lane] = value(lane);
+        }
+        out
+    }
+
+    #[inline(always)]
+    pub fn map(self, f: impl Fn(f64) -> f64) -> Self {
+        Self::from_fn(|lane| f(self.0[lane]))
+    }
+
+    #[inline(always)]
+    pub fn zip(self, other: Self, f: impl Fn(f64, f64) -> f64) -> Self {
+        Self::from_fn(|lane| f(self.0[lane], other.0[lane]))
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        self.map(f64::abs)
+    }
+
+    /// Unlike `f64::max` this ignores the rules for NaN, and so is a single instruction.
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    /// e^x to about one unit in the last place for x below 700, and 0 for x below −700.
+    #[inline(always)]
+    pub fn exp(self) -> Self {
+        // Adding this rounds to an integer and leaves it, plus the exponent bias, in the low bits.
+        const ROUNDER: f64 = (3u64 << 51) as f64 + 1023.0;
+        // ln 2 in two parts, the first short enough that its multiples are exact.
+        const LN_2_HEAD: f64 = 0.693_359_375;
+        const LN_2_TAIL: f64 = -2.121_944_400_546_905_8e-4;
+        let x = self.max(Self::splat(-701.0));
+        let shifted = x * std::f64::consts::LOG2_E + ROUNDER;
+        let power = shifted - ROUNDER;
+        let r = x - power * LN_2_HEAD - power * LN_2_TAIL;
+        // The Padé approximant of degree 6 is (even + odd) / (even − odd).
+        let r2 = r * r;
+        let even = ((r2 + 840.0) * r2 + 75_600.0) * r2 + 665_280.0;
+        let odd = ((r2 * 42.0 + 10_080.0) * r2 + 332_640.0) * r;
+        let scale = shifted.map(|value| f64::from_bits(value.to_bits() << 52));
+        ((even + odd) / (even - odd) * scale).zip(x, |y, x| if x < -700.0 { 0.0 } else { y })
+    }
+}
+
+macro_rules! operator {
+    ($trait:ident, $method:ident $(, $assign_trait:ident, $assign:ident)?) => {
+        impl $trait for Lanes {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.zip(other, $trait::$method)
+            }
+        }
+        impl $trait<f64> for Lanes {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: f64) -> Self {
+                self.$method(Self::splat(other))
+            }
+        }
+        $(impl $assign_trait for Lanes {
+            #[inline(always)]
+            fn $assign(&mut self, other: Self) {
+                *self = (*self).$method(other);
+            }
+        })?
+    };
+}
+operator!(Add, add, AddAssign, add_assign);
+operator!(Sub, sub, SubAssign, sub_assign);
+operator!(Mul, mul, MulAssign, mul_assign);
+operator!(Div, div);
+
+impl Index<usize> for Lanes {
+    type Output = f64;
+    #[inline(always)]
+    fn index(&self, lane: usize) -> &f64 {
+        &self.0[lane]
+    }
+}
+
+impl IndexMut<usize> for Lanes {
+    #[inline(always)]
+    fn index_mut(&mut self, lane: usize) -> &mut f64 {
+        &mut self.0[lane]
+    }
+}
+
+/// Σ a·b, lane by lane.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
+    let mut total = Lanes::ZERO;
+    for (&a, &b) in a.iter().zip(b) {
+        total += a * b;
+    }
+    total
+}
+
+/// Adds Σ a[i]·b[j] to `table[i][j]`, for every lane i of `a` and lane j of `b`.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn add_outer(a: &[Lanes], b: &[Lanes], table: &mut [Lanes]) {
+    // Half of the table at a time fits in the registers.
+    for (half, table) in table.as_chunks_mut::<4>().0.iter_mut().enumerate().take(2) {
+        let mut totals = [Lanes::ZERO; 4];
+        for (a, &b) in a.iter().zip(b) {
+            for (lane, total) in totals.iter_mut().enumerate() {
+                *total += b * a[4 * half + lane];
+            }
+        }
+        for (cell, total) in table.iter_mut().zip(totals) {
+            *cell += total;
+        }
+    }
+}
+
+/// Adds `scale·values[i]` to `out[rows[i]]`.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn add_at(out: &mut [Lanes], rows: &[u32], values: &[Lanes], scale: Lanes) {
+    for (&row, &value) in rows.iter().zip(values) {
+        out[row as usize] += value * scale;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_matches_the_standard_library() {
+        for step in 0..5000 {
+            let x = Lanes::from_fn(|lane| 300.0 - 0.0249 * (step * LANES + lane) as f64);
+            let error = x.exp() / x.map(f64::exp) - 1.0;
+            assert!(error.0.iter().all(|e| e.abs() < 1e-15), "{x:?}: {error:?}");
+        }
+        assert_eq!(Lanes::splat(f64::NEG_INFINITY).exp(), Lanes::ZERO);
+    }
+}

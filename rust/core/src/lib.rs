@@ -1,0 +1,25 @@
+//! Conditional U-statistics (equation 1 of arXiv:1903.10914) and their influence values.
+//!
+//! Data flows one way: a [`Sample`] is sorted once; each point gets a window; queries are
+//! packed into tiles of eight neighbouring points; each [`Term`] sums its g over a batch of tiles,
+//! by a fast algorithm or by the general engine; an [`Estimator`] divides by the total weight.
+
+mod data;
+mod engine;
+mod error;
+mod estimator;
+mod influence;
+mod lanes;
+mod parallel;
+mod plan;
+mod sums;
+mod windows;
+
+pub use data::{Observations, Sample, midranks};
+pub use engine::{Integrand, NATIVE_TILE_LEN, Shard};
+pub use error::{Error, Result};
+pub use estimator::{Estimator, Means, Method, Queries, Settings};
+pub use influence::{Linearisation, gram};
+pub use parallel::{Monitor, Threads};
+pub use sums::Term;
+pub use windows::{Kernel, Smoother};

@@ -1,0 +1,194 @@
+//! Packs queries into tiles that fill the lanes, and tiles into batches that share rows.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use ndarray::ArrayView2;
+
+use crate::data::{Frame, Rows};
+use crate::lanes::{LANES, Lanes};
+use crate::windows::{Group, Weights, Windows, padded};
+
+/// The most bytes that a batch of the general engine may take for weights and derivatives.
+const ENGINE_BYTES: usize = 256 << 20;
+
+/// How the lanes of a tile's slots make up queries. A block is eight queries, one in each lane.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// One slot, whose point serves every argument of g. One block.
+    Diagonal,
+    /// Order 2: lane i of the first slot meets lane j of the second in lane j of block i.
+    Crossed,
+    /// One slot for each argument, and lane i of them all is a query. One block.
+    Paired,
+}
+
+impl Layout {
+    pub fn n_blocks(self) -> usize {
+        if self == Self::Crossed { LANES } else { 1 }
+    }
+}
+
+/// Where a query sits in its tile. Equal queries may share a cell.
+#[derive(Clone, Copy)]
+pub struct Cell {
+    pub query: u32,
+    pub block: u8,
+    pub lane: u8,
+}
+
+pub struct Tile {
+    pub slots: Vec<Group>,
+    pub cells: Vec<Cell>,
+}
+
+impl Tile {
+    /// The point of an argument of g.
+    pub fn point(&self, layout: Layout, cell: Cell, argument: usize) -> u32 {
+        match layout {
+            Layout::Diagonal => self.slots[0][cell.lane as usize],
+            Layout::Crossed if argument == 0 => self.slots[0][cell.block as usize],
+            _ => self.slots[argument][cell.lane as usize],
+        }
+    }
+
+    fn paired(slots: Vec<Group>, queries: &[u32]) -> Self {
+        let cells = queries.iter().zip(0..).map(|(&query, lane)| Cell { query, block: 0, lane });
+        Self { slots, cells: cells.collect() }
+    }
+}
+
+pub fn diagonal_tiles(windows: &Windows) -> Vec<Tile> {
+    windows.groups.iter().map(|points| Tile::paired(vec![padded(points)], points)).collect()
+}
+
+/// For a symmetric g the points of each tuple are put in order, so that its permutations, which
+/// have one value, are worked out once.
+pub fn tuple_tiles(
+    windows: &Windows,
+    tuples: ArrayView2<u32>,
+    layout: Layout,
+    symmetric: bool,
+) -> Vec<Tile> {
+    let neighbours = windows.groups.concat();
+    let mut place_of = vec![0; neighbours.len()];
+    neighbours.iter().zip(0u32..).for_each(|(&point, place)| place_of[point as usize] = place);
+    let order = tuples.ncols();
+    let mut places: Vec<u32> = tuples.iter().map(|&point| place_of[point as usize]).collect();
+    if symmetric {
+        places.chunks_mut(order).for_each(<[u32]>::sort_unstable);
+    }
+    let places = |query: &u32| &places[*query as usize * order..][..order];
+    let mut queries: Vec<u32> = (0..tuples.nrows() as u32).collect();
+
+    if layout == Layout::Crossed {
+        let groups: Vec<Group> = neighbours.chunks(LANES).map(padded).collect();
+        let key = |query: &u32| [1, 0].map(|slot| places(query)[slot] as usize / LANES);
+        queries.sort_by_key(key);
+        let tile = |queries: &[u32]| Tile {
+            slots: key(&queries[0]).iter().rev().map(|&group| groups[group]).collect(),
+            cells: queries
+                .iter()
+                .map(|query| {
+                    (*query, [0, 1].map(|slot| (places(query)[slot] % LANES as u32) as u8))
+                })
+                .map(|(query, [block, lane])| Cell { query, block, lane })
+                .collect(),
+        };
+        return queries.chunk_by(|a, b| key(a) == key(b)).map(tile).collect();
+    }
+
+    queries.sort_by(|a, b| places(a).cmp(places(b)));
+    let distinct = queries.chunk_by(|a, b| places(a) == places(b)).collect_vec();
+    let tile = |runs: &[&[u32]]| {
+        let points = |slot| runs.iter().map(move |run| places(&run[0])[slot] as usize);
+        let slot = |slot| padded(&points(slot).map(|place| neighbours[place]).collect_vec());
+        let cells = runs
+            .iter()
+            .zip(0..)
+            .flat_map(|(run, lane)| run.iter().map(move |&query| Cell { query, block: 0, lane }));
+        Tile { slots: (0..order).map(slot).collect(), cells: cells.collect() }
+    };
+    distinct.chunks(LANES).map(tile).collect()
+}
+
+/// Which tiles gain from being summed together.
+#[derive(Clone, Copy)]
+pub enum Sharing {
+    Nothing,
+    /// Crossed tiles with the same second slot share its sweep.
+    Sweeps,
+    /// Tiles whose rows overlap share evaluations of g. Each tile needs this many arrays of lanes.
+    Evaluations {
+        arrays: usize,
+    },
+}
+
+/// Consecutive tiles and all their rows.
+pub struct Stretch {
+    pub tiles: Range<usize>,
+    pub rows: Rows,
+}
+
+pub fn stretches(windows: &Windows, tiles: &[Tile], sharing: Sharing) -> Vec<Stretch> {
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for (index, tile) in tiles.iter().enumerate() {
+        let rows = windows.rows_of(tile.slots.iter().flatten());
+        let joined = stretches.last().and_then(|last| {
+            let union = || Rows::union([&last.rows, &rows]);
+            match sharing {
+                Sharing::Nothing => None,
+                Sharing::Sweeps => (tiles[index - 1].slots.last() == tile.slots.last()).then(union),
+                Sharing::Evaluations { arrays } => Some(union()).filter(|union| {
+                    let bytes = (last.tiles.len() + 1) * arrays * union.len() * size_of::<Lanes>();
+                    union.len() <= 8 * rows.len() && bytes <= ENGINE_BYTES
+                }),
+            }
+        });
+        match (joined, stretches.last_mut()) {
+            (Some(rows), Some(last)) => {
+                *last = Stretch { tiles: last.tiles.start..index + 1, rows }
+            }
+            _ => stretches.push(Stretch { tiles: index..index + 1, rows }),
+        }
+    }
+    stretches
+}
+
+/// What a sum works on: some tiles, over a frame that holds their rows.
+pub struct Batch<'a> {
+    pub windows: &'a Windows,
+    pub layout: Layout,
+    pub tiles: &'a [Tile],
+    pub frame: Frame<'a>,
+    /// The fraction of the whole call that one costly sum over this batch stands for.
+    pub share: f64,
+}
+
+impl Batch<'_> {
+    pub fn weights(&self, points: &Group) -> Weights<'_> {
+        Weights::new(self.windows, &self.frame, points)
+    }
+
+    pub fn n_slots(&self) -> usize {
+        self.tiles[0].slots.len()
+    }
+
+    /// One value for each block of each tile.
+    pub fn zero_blocks(&self) -> Vec<Lanes> {
+        vec![Lanes::ZERO; self.tiles.len() * self.layout.n_blocks()]
+    }
+
+    /// Each cell, with its tile's index and its block's index in the batch.
+    pub fn cells(&self) -> impl Iterator<Item = (usize, usize, Cell)> + '_ {
+        self.tiles.iter().enumerate().flat_map(move |(index, tile)| {
+            let first = index * self.layout.n_blocks();
+            tile.cells.iter().map(move |&cell| (index, first + cell.block as usize, cell))
+        })
+    }
+
+    /// Like [`Self::cells`], but a cell that several queries share comes once.
+    pub fn distinct_cells(&self) -> impl Iterator<Item = (usize, usize, Cell)> + '_ {
+        self.cells().unique_by(|&(_, block, cell)| (block, cell.lane))
+    }
+}

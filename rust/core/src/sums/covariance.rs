@@ -1,0 +1,124 @@
+//! g = a1·b1 − a1·b2, from each window's moments. O(m).
+//!
+//! g is zero on a repeated row, so the sum over distinct rows is the sum over all pairs. Centring
+//! on the anchor removes any offset, and takes a dominant row out of the moments altogether.
+
+use multiversion::multiversion;
+
+use super::{Partials, Sum, Term};
+use crate::engine::Formula;
+use crate::lanes::{LANES, Lanes};
+use crate::plan::{Batch, Layout};
+use crate::windows::{Group, Window};
+
+pub fn term(a: usize, b: usize, diagonal: bool) -> Term {
+    let general = if diagonal {
+        // The average of g over both orders, in which an offset cancels exactly.
+        let g = Formula::new([a, b], |[[a1, b1], [a2, b2]]| 0.5 * (a1 - a2) * (b1 - b2));
+        Term::general(g.symmetric())
+    } else {
+        Term::general(Formula::new([a, b], |[[a1, b1], [_, b2]]| a1 * (b1 - b2)))
+    };
+    general.with_fast(Covariance { columns: [a, b] })
+}
+
+struct Covariance {
+    columns: [usize; 2],
+}
+
+/// Values that go with 1, a, b and a·b, where a and b are measured from their centres.
+#[derive(Clone, Copy, Default)]
+struct Bilinear {
+    centres: [Lanes; 2],
+    one: Lanes,
+    a: Lanes,
+    b: Lanes,
+    ab: Lanes,
+}
+
+impl Bilinear {
+    /// Of moments: Σw·a and Σw·a·b with a measured from 0.
+    fn with_raw_a(&self) -> (Lanes, Lanes) {
+        (self.a + self.centres[0] * self.one, self.ab + self.centres[0] * self.b)
+    }
+}
+
+impl Covariance {
+    fn moments(&self, batch: &Batch, y: [&[f64]; 2], points: &Group) -> Bilinear {
+        let weights = batch.weights(points);
+        let centres = self.columns.map(|column| weights.anchor_values(column));
+        let mut moments =
+            Bilinear { centres, one: weights.collect(Window::total), ..Bilinear::default() };
+        weights.stream(weights.span(), &mut |rows, chunk| {
+            add_moments(&mut moments, chunk, y.map(|column| &column[rows[0] as usize..]));
+        });
+        moments
+    }
+}
+
+impl Sum for Covariance {
+    fn totals(&self, batch: &Batch) -> Vec<Lanes> {
+        let [a, b] = self.columns.map(|column| batch.frame.y(column));
+        let moments = |points| self.moments(batch, [&a, &b], points);
+        if batch.layout == Layout::Diagonal {
+            let total = |m: Bilinear| m.one * m.ab - m.a * m.b;
+            return batch.tiles.iter().map(|tile| total(moments(&tile.slots[0]))).collect();
+        }
+        let mut totals = Vec::new();
+        for tiles in batch.tiles.chunk_by(|x, y| x.slots[1] == y.slots[1]) {
+            let second = moments(&tiles[0].slots[1]);
+            for first in tiles.iter().map(|tile| moments(&tile.slots[0])) {
+                let (raw_a, raw_ab) = first.with_raw_a();
+                totals.extend((0..LANES).map(|p| {
+                    let shift = second.centres[1] - first.centres[1][p];
+                    second.one * raw_ab[p] - (second.b + shift * second.one) * raw_a[p]
+                }));
+            }
+        }
+        totals
+    }
+
+    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
+        let [a, b] = self.columns.map(|column| batch.frame.y(column));
+        for ((tile, scale), out) in batch.tiles.iter().zip(scales).zip(out) {
+            for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
+                let m = self.moments(batch, [&a, &b], other);
+                let (raw_a, raw_ab) = m.with_raw_a();
+                let [one, of_a, of_b, ab] = match (batch.layout, slot) {
+                    (Layout::Diagonal, _) => [m.ab, m.b * -1.0, m.a * -1.0, m.one],
+                    (_, 0) => [m.centres[0] * m.b * -1.0, m.b * -1.0, m.centres[0] * m.one, m.one],
+                    _ => [raw_ab, Lanes::ZERO, raw_a * -1.0, Lanes::ZERO],
+                }
+                .map(|coefficient| coefficient * *scale);
+                add_form(
+                    &Bilinear { centres: m.centres, one, a: of_a, b: of_b, ab },
+                    [&a, &b],
+                    out,
+                );
+            }
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_moments(moments: &mut Bilinear, weights: &[Lanes], y: [&[f64]; 2]) {
+    let [centre_a, centre_b] = moments.centres;
+    let (mut sum_a, mut sum_b, mut sum_ab) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
+    for ((&weight, &a), &b) in weights.iter().zip(y[0]).zip(y[1]) {
+        let (a, weighted_b) = (Lanes::splat(a) - centre_a, (Lanes::splat(b) - centre_b) * weight);
+        sum_a += a * weight;
+        sum_b += weighted_b;
+        sum_ab += a * weighted_b;
+    }
+    moments.a += sum_a;
+    moments.b += sum_b;
+    moments.ab += sum_ab;
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_form(form: &Bilinear, y: [&[f64]; 2], out: &mut [Lanes]) {
+    for ((out, &a), &b) in out.iter_mut().zip(y[0]).zip(y[1]) {
+        let (a, b) = (Lanes::splat(a) - form.centres[0], Lanes::splat(b) - form.centres[1]);
+        *out += form.one + form.a * a + (form.b + form.ab * a) * b;
+    }
+}

@@ -1,0 +1,106 @@
+//! g = 1: the total weight of the tuples of distinct rows.
+//!
+//! Orders 1 and 2 have closed forms. They keep each window's anchor out of every subtraction, so
+//! that a dominant weight cancels nothing, and a window with too few rows gives exactly 0.
+
+use multiversion::multiversion;
+
+use super::products::Products;
+use super::{Partials, Sum, Term};
+use crate::data::overlap;
+use crate::engine::One;
+use crate::lanes::{CHUNK, LANES, Lanes, add_outer};
+use crate::plan::{Batch, Layout, Tile};
+use crate::windows::{Weights, Window};
+
+pub fn term(order: usize) -> Term {
+    Term::general(One(order)).with_fast(Denominator(order))
+}
+
+/// The denominator of the given order.
+pub struct Denominator(pub usize);
+
+impl Sum for Denominator {
+    fn totals(&self, batch: &Batch) -> Vec<Lanes> {
+        let diagonal = |total: fn(&Window) -> f64| {
+            let window =
+                |tile: &Tile, lane: usize| &batch.windows.each[tile.slots[0][lane] as usize];
+            batch
+                .tiles
+                .iter()
+                .map(|tile| Lanes::from_fn(|lane| total(window(tile, lane))))
+                .collect()
+        };
+        match (batch.layout, self.0) {
+            (_, 1) => diagonal(Window::total),
+            (Layout::Diagonal, 2) => {
+                diagonal(|w| 2.0 * w.anchor_weight * w.rest + (w.rest * w.rest - w.rest_of_squares))
+            }
+            (Layout::Crossed, _) => {
+                batch.tiles.iter().flat_map(|tile| crossed(batch, tile)).collect()
+            }
+            _ => Products::ones(self.0).totals(batch),
+        }
+    }
+
+    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
+        if self.0 != 2 || batch.layout == Layout::Paired {
+            return Products::ones(self.0).add_partials(batch, scales, out);
+        }
+        let arguments_in_slot = if batch.layout == Layout::Diagonal { 2.0 } else { 1.0 };
+        for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
+            for (other, out) in tile.slots.iter().rev().zip(out) {
+                add_weight_of_others(&batch.weights(other), scale * arguments_in_slot, out);
+            }
+        }
+    }
+}
+
+/// Adds, for each row of the frame, the total weight of the other rows.
+fn add_weight_of_others(weights: &Weights, scale: Lanes, out: &mut [Lanes]) {
+    let at_anchors: Vec<_> =
+        weights.anchors().map(|(row, lane)| (row, lane, out[row][lane])).collect();
+    let total = weights.collect(Window::total);
+    weights.stream(0..out.len(), &mut |rows, chunk| {
+        add_differences(&total, chunk, &scale, &mut out[rows[0] as usize..]);
+    });
+    for (row, lane, before) in at_anchors {
+        out[row][lane] = before + scale[lane] * weights.window(lane).rest;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_differences(total: &Lanes, weights: &[Lanes], scale: &Lanes, out: &mut [Lanes]) {
+    for (out, &weight) in out.iter_mut().zip(weights) {
+        *out += (*total - weight) * *scale;
+    }
+}
+
+/// Splits the pairs by whether their second row is the second window's anchor.
+fn crossed(batch: &Batch, tile: &Tile) -> [Lanes; LANES] {
+    let (first, second) = (batch.weights(&tile.slots[0]), batch.weights(&tile.slots[1]));
+    let anchors: Vec<_> = second.anchors().collect();
+    let mut buffer = [Lanes::ZERO; CHUNK];
+    let mut repeated = [Lanes::ZERO; LANES];
+    second.stream(overlap(&first.span(), &second.span()), &mut |rows, chunk| {
+        for &(row, lane) in &anchors {
+            if let Some(weight) = chunk.get_mut(row.wrapping_sub(rows[0] as usize)) {
+                weight[lane] = 0.0;
+            }
+        }
+        add_outer(first.fill(rows, &mut buffer), chunk, &mut repeated);
+    });
+    let rest = second.collect(|window| window.rest);
+    let mut totals: [Lanes; LANES] =
+        std::array::from_fn(|p| rest * first.window(p).total() - repeated[p]);
+    for (row, q) in anchors {
+        let at_anchor = first.fill(&[row as u32], &mut buffer)[0];
+        for (p, total) in totals.iter_mut().enumerate() {
+            let (one, two) = (first.window(p), second.window(q));
+            let others =
+                if one.anchor == two.anchor { one.rest } else { one.total() - at_anchor[p] };
+            total[q] += two.anchor_weight * others;
+        }
+    }
+    totals
+}

@@ -1,0 +1,54 @@
+//! g = |y1 − y2|, by adding up the gaps between neighbours in sorted y. O(m).
+
+use super::Term;
+use super::pairs::{PairSweep, Pairs};
+use super::sweep::{Direction, Emit, Path, State};
+use crate::engine::Formula;
+use crate::lanes::Lanes;
+use crate::windows::Weights;
+
+pub fn term(column: usize) -> Term {
+    Term::general(Formula::new([column], |[[y1], [y2]]| (y1 - y2).abs()).symmetric())
+        .with_fast(Pairs(Gini { column }))
+}
+
+struct Gini {
+    column: usize,
+}
+
+impl PairSweep for Gini {
+    fn sorted_columns(&self) -> Vec<usize> {
+        vec![self.column]
+    }
+
+    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit) {
+        let sorted = weights.frame.sorted(self.column);
+        let state =
+            Distances { y: &sorted.values, last: 0.0, weight: Lanes::ZERO, total: Lanes::ZERO };
+        // Tied rows are a gap of zero apart, so they need no care.
+        Path::<f64> { rows: &sorted.order, ties: None, direction }.sweep(state, weights, emit);
+    }
+}
+
+/// The weight passed, and its weighted distance from the last value. Only gaps enter, so an
+/// offset in y costs no precision.
+struct Distances<'a> {
+    y: &'a [f64],
+    last: f64,
+    weight: Lanes,
+    total: Lanes,
+}
+
+impl State for Distances<'_> {
+    #[inline(always)]
+    fn ask(&self, position: usize) -> Lanes {
+        self.total + self.weight * (self.y[position] - self.last).abs()
+    }
+
+    #[inline(always)]
+    fn tell(&mut self, position: usize, weight: Lanes) {
+        self.total = self.ask(position);
+        self.last = self.y[position];
+        self.weight += weight;
+    }
+}

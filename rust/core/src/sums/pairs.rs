@@ -1,0 +1,121 @@
+//! Turns a sweep into a sum of order 2, on the diagonal and on crossed tiles.
+
+use multiversion::multiversion;
+
+use super::sweep::{DIRECTIONS, Direction, Emit};
+use super::{Partials, Sum};
+use crate::data::Frame;
+use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer, dot};
+use crate::plan::{Batch, Layout};
+use crate::windows::Weights;
+
+/// A g of order 2 that is zero on a repeated row and can be summed along a sorted order.
+pub trait PairSweep: Send + Sync {
+    fn sorted_columns(&self) -> Vec<usize>;
+
+    /// Emits, in one or several parts for each row i, a sum over the rows j before it.
+    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit);
+
+    /// The factors that make that sum Σ w(j)·g(i, j) and Σ w(j)·g(j, i).
+    fn factors(&self, _direction: Direction) -> [f64; 2] {
+        [1.0, 1.0]
+    }
+
+    fn fixed_mean(&self, _frame: &Frame) -> Option<f64> {
+        None
+    }
+}
+
+pub struct Pairs<S>(pub S);
+
+impl<S: PairSweep> Pairs<S> {
+    fn diagonal_total(&self, weights: &Weights) -> Lanes {
+        let mut total = Lanes::ZERO;
+        self.0.sweep(weights, Direction::Up, &mut |_, chunk, answers| total += dot(chunk, answers));
+        total * self.0.factors(Direction::Up).iter().sum::<f64>()
+    }
+
+    /// One sweep with the second slot's weights serves every group in the first slot.
+    fn add_crossed_totals(&self, firsts: &[Weights], second: &Weights, totals: &mut [Lanes]) {
+        let mut scratch = [[Lanes::ZERO; CHUNK]; 2];
+        for direction in DIRECTIONS {
+            let factor = self.0.factors(direction)[0];
+            if factor == 0.0 {
+                continue;
+            }
+            let mut tables = vec![Lanes::ZERO; totals.len()];
+            self.0.sweep(second, direction, &mut |rows, _, answers| {
+                for (first, table) in firsts.iter().zip(tables.chunks_mut(LANES)) {
+                    contract(first, rows, answers, &mut scratch, table);
+                }
+            });
+            totals.iter_mut().zip(tables).for_each(|(total, part)| *total += part * factor);
+        }
+    }
+}
+
+/// Adds Σ first(row)·answer(row) to `table`, skipping the rows outside the first slot's windows.
+#[multiversion(targets("x86_64+avx2"))]
+fn contract(
+    first: &Weights,
+    rows: &[u32],
+    answers: &[Lanes],
+    [buffer, kept_answers]: &mut [[Lanes; CHUNK]; 2],
+    table: &mut [Lanes],
+) {
+    let span = first.span();
+    let (mut kept, mut count) = ([0u32; CHUNK], 0);
+    for (index, &row) in rows.iter().enumerate() {
+        kept[count % CHUNK] = index as u32;
+        count += usize::from((row as usize).wrapping_sub(span.start) < span.len());
+    }
+    for (kept, answer) in kept[..count].iter_mut().zip(kept_answers.iter_mut()) {
+        *answer = answers[*kept as usize];
+        *kept = rows[*kept as usize];
+    }
+    add_outer(first.fill(&kept[..count], buffer), kept_answers, table);
+}
+
+impl<S: PairSweep> Sum for Pairs<S> {
+    fn totals(&self, batch: &Batch) -> Vec<Lanes> {
+        if batch.layout == Layout::Diagonal {
+            let total = |points| self.diagonal_total(&batch.weights(points));
+            return batch.tiles.iter().map(|tile| total(&tile.slots[0])).collect();
+        }
+        let mut totals = batch.zero_blocks();
+        let mut done = 0;
+        for tiles in batch.tiles.chunk_by(|a, b| a.slots[1] == b.slots[1]) {
+            let firsts: Vec<_> = tiles.iter().map(|tile| batch.weights(&tile.slots[0])).collect();
+            let totals = &mut totals[done * LANES..][..tiles.len() * LANES];
+            self.add_crossed_totals(&firsts, &batch.weights(&tiles[0].slots[1]), totals);
+            done += tiles.len();
+        }
+        totals
+    }
+
+    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
+        for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
+            for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
+                let weights = batch.weights(other);
+                for direction in DIRECTIONS {
+                    let factors = self.0.factors(direction);
+                    let diagonal = batch.layout == Layout::Diagonal;
+                    let factor = if diagonal { factors[0] + factors[1] } else { factors[slot] };
+                    if factor != 0.0 {
+                        self.0.sweep(&weights, direction, &mut |rows, _, answers| {
+                            add_at(out, rows, answers, scale * factor);
+                        });
+                    }
+                }
+            }
+        }
+    }
+
+    fn fixed_mean(&self, batch: &Batch) -> Option<f64> {
+        self.0.fixed_mean(&batch.frame)
+    }
+
+    fn sorted_columns(&self) -> Vec<usize> {
+        self.0.sorted_columns()
+    }
+}

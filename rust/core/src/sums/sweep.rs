@@ -1,0 +1,130 @@
+//! Walks rows in sorted order, asking of each what the rows before it add up to.
+
+use std::ops::Range;
+
+use multiversion::multiversion;
+
+use crate::lanes::{CHUNK, Lanes};
+use crate::windows::Weights;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+pub const DIRECTIONS: [Direction; 2] = [Direction::Up, Direction::Down];
+
+/// Receives a chunk of rows, their weights, and their answers.
+pub type Emit<'a> = dyn FnMut(&[u32], &[Lanes], &[Lanes]) + 'a;
+
+/// A summary of the rows passed so far. A row is named by its position in the sorted order.
+pub trait State {
+    fn ask(&self, position: usize) -> Lanes;
+
+    fn tell(&mut self, position: usize, weight: Lanes);
+
+    #[inline(always)]
+    fn ask_and_tell(&mut self, position: usize, weight: Lanes) -> Lanes {
+        let answer = self.ask(position);
+        self.tell(position, weight);
+        answer
+    }
+}
+
+/// Rows in increasing order. Rows whose `ties` are equal are not told of each other.
+pub struct Path<'a, K> {
+    pub rows: &'a [u32],
+    pub ties: Option<&'a [K]>,
+    pub direction: Direction,
+}
+
+/// What to do with a chunk. A run of ties too long for one is asked whole, then told whole.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Both,
+    Ask,
+    Tell,
+}
+
+impl<K: PartialEq> Path<'_, K> {
+    #[inline(always)]
+    fn position(&self, step: usize) -> usize {
+        if self.direction == Direction::Up { step } else { self.rows.len() - 1 - step }
+    }
+
+    #[inline(always)]
+    fn ties_with_previous(&self, step: usize) -> bool {
+        let tied = |ties: &[K]| ties[self.position(step)] == ties[self.position(step - 1)];
+        step < self.rows.len() && self.ties.is_some_and(tied)
+    }
+
+    pub fn sweep(&self, mut state: impl State, weights: &Weights, emit: &mut Emit) {
+        let mut rows = [0; CHUNK];
+        let (mut buffer, mut answers) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
+        let mut visit = |steps: Range<usize>, pass: Pass| {
+            let (rows, answers) = (&mut rows[..steps.len()], &mut answers[..steps.len()]);
+            if self.direction == Direction::Up {
+                rows.copy_from_slice(&self.rows[steps.clone()]);
+            } else {
+                rows.copy_from_slice(&self.rows[self.rows.len() - steps.end..][..steps.len()]);
+                rows.reverse();
+            }
+            let chunk = weights.fill(rows, &mut buffer);
+            advance(self, &mut state, steps.start, pass, chunk, answers);
+            if pass != Pass::Tell {
+                emit(rows, chunk, answers);
+            }
+        };
+        let (mut start, len) = (0, self.rows.len());
+        while start < len && weights.frame.monitor.running() {
+            let limit = len.min(start + CHUNK);
+            let is_break = |&step: &usize| !self.ties_with_previous(step);
+            if let Some(end) = (start + 1..=limit).rev().find(is_break) {
+                visit(start..end, Pass::Both);
+                start = end;
+            } else {
+                let end = (limit..len).find(is_break).unwrap_or(len);
+                for pass in [Pass::Ask, Pass::Tell] {
+                    crate::data::pieces(start..end, CHUNK).for_each(|steps| visit(steps, pass));
+                }
+                start = end;
+            }
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn advance<K: PartialEq, S: State>(
+    path: &Path<K>,
+    state: &mut S,
+    first: usize,
+    pass: Pass,
+    weights: &[Lanes],
+    answers: &mut [Lanes],
+) {
+    let mut untold = 0;
+    match pass {
+        Pass::Both if path.ties.is_none() => {
+            for (i, (answer, &weight)) in answers.iter_mut().zip(weights).enumerate() {
+                *answer = state.ask_and_tell(path.position(first + i), weight);
+            }
+        }
+        Pass::Tell => {
+            for (i, &weight) in weights.iter().enumerate() {
+                state.tell(path.position(first + i), weight);
+            }
+        }
+        _ => {
+            for (i, answer) in answers.iter_mut().enumerate() {
+                *answer = state.ask(path.position(first + i));
+                if pass == Pass::Both && !path.ties_with_previous(first + i + 1) {
+                    while untold <= i {
+                        state.tell(path.position(first + untold), weights[untold]);
+                        untold += 1;
+                    }
+                }
+            }
+        }
+    }
+}

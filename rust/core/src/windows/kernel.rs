@@ -1,0 +1,123 @@
+//! The smoothing kernels, scaled to 1 at their centre.
+
+use std::str::FromStr;
+
+use multiversion::multiversion;
+
+use crate::error::Error;
+use crate::lanes::Lanes;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kernel {
+    Epanechnikov,
+    Uniform,
+    Triangular,
+    Biweight,
+    Gaussian,
+    Epanechnikov4,
+    Gaussian4,
+}
+
+impl FromStr for Kernel {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Ok(match name {
+            "epanechnikov" => Self::Epanechnikov,
+            "uniform" => Self::Uniform,
+            "triangular" => Self::Triangular,
+            "biweight" => Self::Biweight,
+            "gaussian" => Self::Gaussian,
+            "epanechnikov4" => Self::Epanechnikov4,
+            "gaussian4" => Self::Gaussian4,
+            _ => return Err(Error::Invalid(format!("unknown kernel {name:?}"))),
+        })
+    }
+}
+
+/// Eight windows along one covariate. A bandwidth of 0 matches the covariate exactly.
+pub struct Axis<'a> {
+    pub z: &'a [f64],
+    pub centre: Lanes,
+    pub bandwidth: Lanes,
+    pub inverse: Lanes,
+}
+
+impl Axis<'_> {
+    fn is_exact(&self) -> bool {
+        self.bandwidth[0] == 0.0
+    }
+
+    /// 1 − |u|, cut off at 0. Subtracting before scaling makes it exactly 0 on the edge.
+    #[inline(always)]
+    fn depth(&self, z: f64) -> Lanes {
+        (self.bandwidth - (self.centre - z).abs()).max(Lanes::ZERO) * self.inverse
+    }
+
+    /// 1 − u², cut off at 0.
+    #[inline(always)]
+    fn parabola(&self, z: f64) -> Lanes {
+        let depth = self.depth(z);
+        depth * (Lanes::splat(2.0) - depth)
+    }
+
+    #[inline(always)]
+    fn inside(&self, z: f64) -> Lanes {
+        (self.centre - z).abs().zip(self.bandwidth, |gap, most| if gap <= most { 1.0 } else { 0.0 })
+    }
+
+    /// u², capped so that a remote row gives a zero weight and not 0·∞.
+    #[inline(always)]
+    fn square(&self, z: f64) -> Lanes {
+        let u = (self.centre - z) * self.inverse;
+        (u * u).map(|square| if square < 1e300 { square } else { 1e300 })
+    }
+}
+
+impl Kernel {
+    pub(crate) fn is_gaussian(self) -> bool {
+        matches!(self, Self::Gaussian | Self::Gaussian4)
+    }
+}
+
+/// Writes the product kernel of `rows`. Gaussian weights are multiplied by e^`lift`.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: &[u32], out: &mut [Lanes]) {
+    macro_rules! apply {
+        ($axis:ident, $first:expr, |$z:ident| $factor:expr) => {{
+            let $axis = Axis { ..*$axis };
+            for (out, &row) in out.iter_mut().zip(rows) {
+                let $z = $axis.z[row as usize];
+                *out = if $first { $factor } else { *out * $factor };
+            }
+        }};
+    }
+    if kernel.is_gaussian() {
+        out.fill(*lift);
+        for axis in axes.iter().filter(|axis| !axis.is_exact()) {
+            for (out, &row) in out.iter_mut().zip(rows) {
+                *out -= axis.square(axis.z[row as usize]) * 0.5;
+            }
+        }
+        for out in out.iter_mut() {
+            // Rows of another category can lie nearer than those that set the lift.
+            *out = out.map(|power| if power < 400.0 { power } else { 400.0 }).exp();
+        }
+    }
+    for (index, axis) in axes.iter().enumerate() {
+        let first = index == 0 && !kernel.is_gaussian();
+        match if axis.is_exact() { Kernel::Uniform } else { kernel } {
+            Kernel::Uniform => apply!(axis, first, |z| axis.inside(z)),
+            Kernel::Triangular => apply!(axis, first, |z| axis.depth(z)),
+            Kernel::Epanechnikov => apply!(axis, first, |z| axis.parabola(z)),
+            Kernel::Biweight => apply!(axis, first, |z| axis.parabola(z) * axis.parabola(z)),
+            Kernel::Epanechnikov4 => {
+                apply!(axis, first, |z| axis.parabola(z)
+                    * (axis.parabola(z) * 7.0 - 4.0)
+                    * (1.0 / 3.0))
+            }
+            Kernel::Gaussian4 => apply!(axis, first, |z| (axis.square(z) - 3.0) * (-1.0 / 3.0)),
+            Kernel::Gaussian => {}
+        }
+    }
+}

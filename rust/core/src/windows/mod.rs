@@ -1,0 +1,12 @@
+//! Windows around the points, and the weights that they give to the rows.
+
+mod kernel;
+mod local_fit;
+mod neighbours;
+mod weights;
+mod window;
+
+pub use kernel::Kernel;
+pub(crate) use weights::Weights;
+pub use window::Smoother;
+pub(crate) use window::{Group, Window, Windows, padded};

@@ -1,0 +1,239 @@
+//! The weights that eight windows give to the rows of a frame.
+//!
+//! They are worked out afresh for each chunk of rows, which costs less than fetching them from
+//! memory would, and in whatever order a sum visits the rows.
+
+use std::ops::Range;
+
+use multiversion::multiversion;
+
+use super::kernel::{self, Axis};
+use super::local_fit::Monomial;
+use super::{Group, Window, Windows};
+use crate::data::{Frame, pieces};
+use crate::lanes::{CHUNK, LANES, Lanes};
+
+/// A local polynomial below this share of its value at the origin is a rounded zero.
+const ROUNDED_ZERO: f64 = 1e-12;
+
+pub struct Weights<'a> {
+    pub frame: &'a Frame<'a>,
+    all: &'a Windows,
+    windows: [&'a Window; LANES],
+    axes: Vec<Axis<'a>>,
+    lift: Lanes,
+    /// Both are empty for degree 0.
+    origins: Vec<Lanes>,
+    polynomial: Vec<Lanes>,
+    span: Range<usize>,
+}
+
+impl<'a> Weights<'a> {
+    pub fn new(all: &'a Windows, frame: &'a Frame<'a>, points: &Group) -> Self {
+        let windows = points.map(|point| &all.each[point as usize]);
+        let collect = |value: &dyn Fn(&Window) -> f64| Lanes::from_fn(|lane| value(windows[lane]));
+        let axis = |(j, z): (usize, &'a std::borrow::Cow<[f64]>)| {
+            let bandwidth = collect(&|w| w.place.bandwidth[j]);
+            Axis {
+                z,
+                centre: collect(&|w| w.place.centre[j]),
+                bandwidth,
+                inverse: Lanes::ONE / bandwidth,
+            }
+        };
+        let fitted = !windows[0].polynomial.is_empty();
+        let origin = |j| collect(&|w| frame.sample.z(j)[if fitted { w.origin } else { w.anchor }]);
+        let hulls = || windows.iter().map(|w| w.place.rows.hull()).filter(|hull| !hull.is_empty());
+        let hull =
+            hulls().map(|h| h.start).min().unwrap_or(0)..hulls().map(|h| h.end).max().unwrap_or(0);
+        Self {
+            frame,
+            all,
+            windows,
+            axes: frame.z.iter().enumerate().map(axis).collect(),
+            lift: collect(&|w| w.lift),
+            origins: (0..frame.z.len()).filter(|_| !all.monomials.is_empty()).map(origin).collect(),
+            polynomial: (0..windows[0].polynomial.len())
+                .map(|f| collect(&|w| w.polynomial[f]))
+                .collect(),
+            span: frame.local_range(hull),
+        }
+    }
+
+    /// The rows of the frame outside which all eight weights count as zero.
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
+    pub fn window(&self, lane: usize) -> &'a Window {
+        self.windows[lane]
+    }
+
+    pub fn collect(&self, value: impl Fn(&Window) -> f64) -> Lanes {
+        Lanes::from_fn(|lane| value(self.windows[lane]))
+    }
+
+    /// A column of y at each window's anchor.
+    pub fn anchor_values(&self, column: usize) -> Lanes {
+        self.collect(|window| self.frame.sample.y(column)[window.anchor])
+    }
+
+    /// Each anchor as a row of the frame, with its lane. An empty window has none.
+    pub fn anchors(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        let occupied = self.windows.iter().enumerate().filter(|(_, w)| w.anchor_weight != 0.0);
+        occupied.map(|(lane, window)| (self.frame.local(window.anchor), lane))
+    }
+
+    /// Writes the weights of at most [`CHUNK`] rows, and returns them.
+    pub fn fill<'b>(&self, rows: &[u32], buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
+        let out = self.fill_kernel(rows, buffer);
+        if !self.polynomial.is_empty() {
+            multiply_by_polynomial(self, rows, out);
+        }
+        out
+    }
+
+    /// The kernel times the sample weight, without the local polynomial.
+    fn fill_kernel<'b>(&self, rows: &[u32], buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
+        let out = &mut buffer[..rows.len()];
+        kernel::evaluate(self.all.kernel, &self.axes, &self.lift, rows, out);
+        if let Some(sample_weights) = &self.frame.sample_weights {
+            multiply_by_column(sample_weights, rows, out);
+        }
+        out
+    }
+
+    /// Hands `visit` the rows of `range` with their weights, a chunk at a time.
+    pub fn stream(&self, range: Range<usize>, visit: &mut dyn FnMut(&[u32], &mut [Lanes])) {
+        let mut buffer = [Lanes::ZERO; CHUNK];
+        self.for_chunks(range, |rows| visit(rows, self.fill(rows, &mut buffer)));
+    }
+
+    fn for_chunks(&self, range: Range<usize>, mut visit: impl FnMut(&[u32])) {
+        let mut rows = [0; CHUNK];
+        for chunk in pieces(range, CHUNK).take_while(|_| self.frame.monitor.running()) {
+            rows.iter_mut().zip(0..).for_each(|(row, i)| *row = chunk.start as u32 + i);
+            visit(&rows[..chunk.len()]);
+        }
+    }
+
+    pub fn monomials(&self) -> &'a [Monomial] {
+        &self.all.monomials
+    }
+
+    /// Σ kernel·x_i·x_j over the monomials x, for j ≤ i.
+    pub fn moment_matrix(&self) -> Vec<Vec<Lanes>> {
+        let mut entries: Vec<_> =
+            (1..=self.monomials().len()).map(|len| vec![Lanes::ZERO; len]).collect();
+        let (mut kernel, mut scaled) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
+        self.for_chunks(self.span(), |rows| {
+            let kernel = self.fill_kernel(rows, &mut kernel);
+            for (monomial, entries) in self.monomials().iter().zip(&mut entries) {
+                scaled[..rows.len()].copy_from_slice(kernel);
+                multiply_by_monomial(self, monomial, rows, &mut scaled);
+                add_moments(self, rows, &scaled, entries);
+            }
+        });
+        entries
+    }
+
+    /// The local polynomial that fits, in each window, the values that `fill` writes for a chunk.
+    pub fn regress(&self, mut fill: impl FnMut(&[u32], &mut [Lanes])) -> Vec<Lanes> {
+        let mut sums = vec![Lanes::ZERO; self.monomials().len()];
+        if sums.is_empty() {
+            return sums;
+        }
+        let (mut kernel, mut values) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
+        self.for_chunks(self.span(), |rows| {
+            fill(rows, &mut values[..rows.len()]);
+            multiply(self.fill_kernel(rows, &mut kernel), &mut values);
+            add_moments(self, rows, &values, &mut sums);
+        });
+        for (lane, window) in self.windows.iter().enumerate() {
+            let solved = window.moments.solve(sums.iter().map(|sum| sum[lane]).collect());
+            sums.iter_mut().zip(solved).for_each(|(sum, value)| sum[lane] = value);
+        }
+        sums
+    }
+
+    /// Adds a local polynomial, given by its coefficients, to `out`.
+    pub fn add_polynomial(&self, coefficients: &[Lanes], rows: &[u32], out: &mut [Lanes]) {
+        add_polynomial(self, coefficients, rows, out);
+    }
+}
+
+/// Runs `$body` for each index into `$rows`, with a monomial's value at that row.
+macro_rules! for_monomial {
+    ($weights:expr, $monomial:expr, $rows:expr, |$index:ident, $value:ident| $body:expr) => {{
+        let along = |j: usize| ($weights.axes[j].z, $weights.origins[j], $weights.axes[j].inverse);
+        let rows = $rows.iter().map(|&row| row as usize).enumerate();
+        match $monomial[..] {
+            [j] => {
+                let (z, origin, inverse) = along(j);
+                for ($index, row) in rows {
+                    let $value = (Lanes::splat(z[row]) - origin) * inverse;
+                    $body
+                }
+            }
+            [j, l] => {
+                let ((z, origin, inverse), (z2, origin2, inverse2)) = (along(j), along(l));
+                for ($index, row) in rows {
+                    let $value = (origin - z[row]) * inverse * ((origin2 - z2[row]) * inverse2);
+                    $body
+                }
+            }
+            _ => {
+                for ($index, _) in rows {
+                    let $value = Lanes::ONE;
+                    $body
+                }
+            }
+        }
+    }};
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_polynomial(weights: &Weights, coefficients: &[Lanes], rows: &[u32], out: &mut [Lanes]) {
+    for (monomial, &coefficient) in weights.monomials().iter().zip(coefficients) {
+        for_monomial!(weights, monomial, rows, |i, x| out[i] += coefficient * x);
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn multiply_by_monomial(weights: &Weights, monomial: &Monomial, rows: &[u32], out: &mut [Lanes]) {
+    for_monomial!(weights, monomial, rows, |i, x| out[i] *= x);
+}
+
+/// Adds Σ values·x to `sums`, for as many monomials x as it has.
+#[multiversion(targets("x86_64+avx2"))]
+fn add_moments(weights: &Weights, rows: &[u32], values: &[Lanes], sums: &mut [Lanes]) {
+    for (monomial, sum) in weights.monomials().iter().zip(sums) {
+        let mut total = Lanes::ZERO;
+        for_monomial!(weights, monomial, rows, |i, x| total += values[i] * x);
+        *sum += total;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn multiply_by_polynomial(weights: &Weights, rows: &[u32], out: &mut [Lanes]) {
+    let mut values = [Lanes::ZERO; CHUNK];
+    add_polynomial(weights, &weights.polynomial, rows, &mut values);
+    let floor = weights.polynomial[0].abs() * ROUNDED_ZERO;
+    for (out, value) in out.iter_mut().zip(&values) {
+        *out *= value.zip(floor, |value, floor| if value.abs() > floor { value } else { 0.0 });
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn multiply_by_column(column: &[f64], rows: &[u32], out: &mut [Lanes]) {
+    for (out, &row) in out.iter_mut().zip(rows) {
+        *out = *out * column[row as usize];
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn multiply(factors: &[Lanes], out: &mut [Lanes]) {
+    for (out, &factor) in out.iter_mut().zip(factors) {
+        *out *= factor;
+    }
+}

@@ -1,0 +1,258 @@
+//! Finds each point's rows, and measures what every sum needs to know about its weights.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use multiversion::multiversion;
+use ndarray::ArrayView2;
+
+use super::local_fit::{self, Moments, Monomial};
+use super::{Kernel, Weights, neighbours};
+use crate::data::{Frame, Rows, Sample};
+use crate::error::{Result, require};
+use crate::lanes::{LANES, Lanes};
+use crate::parallel::{self, Monitor};
+
+/// All the rows that a Gaussian window leaves out weigh less than e^−this of one that it keeps.
+const GAUSSIAN_MARGIN: f64 = 32.0;
+
+/// Windows that share no rows go in separate groups once a group has this many.
+const SPLIT_ROWS: usize = 1 << 13;
+
+#[derive(Clone, Copy)]
+pub struct Smoother {
+    pub kernel: Kernel,
+    pub degree: usize,
+}
+
+/// Where a window lies.
+#[derive(Default)]
+pub struct Place {
+    pub centre: Vec<f64>,
+    pub bandwidth: Vec<f64>,
+    pub rows: Rows,
+}
+
+#[derive(Clone, Default)]
+pub struct Window {
+    pub place: Arc<Place>,
+    /// The log of the factor that keeps Gaussian weights far from the data in range.
+    pub lift: f64,
+    /// The row of largest weight. Sums centre y there and treat it apart, which keeps them exact
+    /// when y has a large offset or that one weight dwarfs the rest.
+    pub anchor: usize,
+    pub anchor_weight: f64,
+    /// Σw without the anchor.
+    pub rest: f64,
+    /// Σw² without the anchor.
+    pub rest_of_squares: f64,
+    /// The local polynomial that multiplies the kernel, in powers of z − z[`origin`].
+    pub origin: usize,
+    pub polynomial: Vec<f64>,
+    pub moments: Moments,
+}
+
+impl Window {
+    pub fn total(&self) -> f64 {
+        self.anchor_weight + self.rest
+    }
+
+    /// Kish's effective number of rows, (Σw)² / Σw².
+    pub fn n_effective(&self) -> f64 {
+        let squares = self.anchor_weight.powi(2) + self.rest_of_squares;
+        if squares > 0.0 { self.total().powi(2) / squares } else { 0.0 }
+    }
+}
+
+/// Eight points, as indices. A short group repeats its last point.
+pub type Group = [u32; LANES];
+
+#[derive(Clone)]
+pub struct Windows {
+    pub sample: Arc<Sample>,
+    pub kernel: Kernel,
+    /// Empty for degree 0.
+    pub monomials: Vec<Monomial>,
+    pub each: Vec<Window>,
+    /// The points, in runs of up to eight neighbours.
+    pub groups: Vec<Vec<u32>>,
+}
+
+impl Windows {
+    /// Finds the rows, in O(log n) a point for one covariate, for tuples of up to `order` rows.
+    pub fn find(
+        sample: Arc<Sample>,
+        points: ArrayView2<f64>,
+        bandwidths: ArrayView2<f64>,
+        Smoother { kernel, degree }: Smoother,
+        order: usize,
+    ) -> Result<Self> {
+        require(
+            points.ncols() == sample.n_covariates(),
+            "points need one value for each covariate",
+        )?;
+        require(
+            points.dim() == bandwidths.dim(),
+            "each point needs one bandwidth for each covariate",
+        )?;
+        require(points.iter().all(|z| z.is_finite()), "points must be finite")?;
+        require(degree <= 2, "degree must be 0, 1 or 2")?;
+        let smooth: Vec<usize> = (0..points.ncols())
+            .filter(|&j| bandwidths.column(j).iter().any(|&h| h != 0.0))
+            .collect();
+        let usable = |&j: &usize| bandwidths.column(j).iter().all(|&h| h > 0.0 && h.is_normal());
+        require(smooth.iter().all(usable), "bandwidth must be positive and finite")?;
+
+        let each = parallel::map(0..points.nrows(), |point| {
+            let (centre, bandwidth) = (points.row(point).to_vec(), bandwidths.row(point).to_vec());
+            let (rows, lift) = if kernel.is_gaussian() {
+                gaussian_rows(&sample, &centre, &bandwidth, order)
+            } else {
+                (sample.search(&centre, &bandwidth), 0.0)
+            };
+            Window { place: Arc::new(Place { centre, bandwidth, rows }), lift, ..Window::default() }
+        });
+        let groups = group(&each, &neighbours::order(points, bandwidths));
+        let monomials = if degree > 0 { local_fit::monomials(&smooth, degree) } else { Vec::new() };
+        Ok(Self { sample, kernel, monomials, each, groups })
+    }
+
+    pub fn rows_of<'a>(&self, points: impl IntoIterator<Item = &'a u32>) -> Rows {
+        Rows::union(points.into_iter().dedup().map(|&point| &self.each[point as usize].place.rows))
+    }
+
+    /// Fills in everything about the windows that takes a pass over their rows.
+    pub fn measure(&self, monitor: &Monitor) -> Self {
+        let mut windows = self.clone();
+        windows.update(monitor, weigh_anchors);
+        if !self.monomials.is_empty() {
+            windows.update(monitor, fit_polynomials);
+            windows.update(monitor, weigh_anchors);
+        }
+        windows
+    }
+
+    fn update(&mut self, monitor: &Monitor, change: fn(&Weights, &mut [Window])) {
+        let changed = parallel::map(&self.groups, |points| {
+            let mut windows: Vec<_> =
+                points.iter().map(|&p| self.each[p as usize].clone()).collect();
+            let frame = Frame::new(&self.sample, self.rows_of(points), monitor);
+            change(&Weights::new(self, &frame, &padded(points)), &mut windows);
+            windows
+        });
+        for (&point, window) in self.groups.iter().flatten().zip(changed.into_iter().flatten()) {
+            self.each[point as usize] = window;
+        }
+    }
+}
+
+pub fn padded(points: &[u32]) -> Group {
+    std::array::from_fn(|lane| points[lane.min(points.len() - 1)])
+}
+
+fn group(windows: &[Window], order: &[u32]) -> Vec<Vec<u32>> {
+    let apart = |a: &u32, b: &u32| {
+        let (a, b) = (&windows[*a as usize].place.rows, &windows[*b as usize].place.rows);
+        a.len() >= SPLIT_ROWS && a.hull().end <= b.hull().start
+    };
+    let runs = order.chunks(LANES).flat_map(|eight| eight.chunk_by(|a, b| !apart(a, b)));
+    runs.map(<[u32]>::to_vec).collect()
+}
+
+/// The rows that matter to a Gaussian window, and its lift. Both follow from the `order` nearest
+/// rows, since far from the data these make up the heaviest tuple.
+fn gaussian_rows(sample: &Sample, centre: &[f64], bandwidth: &[f64], order: usize) -> (Rows, f64) {
+    let within = |radius: f64| {
+        let reach: Vec<f64> = bandwidth.iter().map(|h| h * radius).collect();
+        sample.search(centre, &reach)
+    };
+    let square = |row: usize| -> f64 {
+        let along = |j: usize| match sample.z(j)[row] - centre[j] {
+            0.0 => 0.0,
+            gap => (gap / bandwidth[j]).powi(2),
+        };
+        (0..centre.len()).map(along).sum()
+    };
+    let slack = (sample.n_rows() as f64 / sample.smallest_weight()).ln() + GAUSSIAN_MARGIN;
+    // Among the data, any few close rows settle it, with no scan of the window.
+    let close = within(0.5).iter().filter(|&row| square(row) <= 1.0).take(order).count();
+    if close == order {
+        return (within((1.0 + 2.0 * slack).sqrt()), 0.0);
+    }
+    let mut radius = 1.0f64;
+    let nearest = loop {
+        let squares =
+            within(radius).iter().map(square).filter(|&s| s <= radius * radius).collect_vec();
+        if squares.len() >= order {
+            break squares.into_iter().k_smallest_by(order, f64::total_cmp).collect_vec();
+        }
+        if radius > 1e6 {
+            return (Rows::default(), 0.0);
+        }
+        radius *= 2.0;
+    };
+    let lift = nearest.iter().sum::<f64>() / (2 * order) as f64;
+    // Capped so that squares and partial products of the weights cannot overflow.
+    let lift = lift.min(nearest[0] / 2.0 + 600.0 / order.max(2) as f64 / 2.0);
+    (within((nearest[order - 1] + 2.0 * slack).sqrt()), lift)
+}
+
+fn weigh_anchors(weights: &Weights, windows: &mut [Window]) {
+    let mut tally = Tally::default();
+    weights.stream(weights.span(), &mut |rows, chunk| add_to_tally(&mut tally, rows[0], chunk));
+    for (lane, window) in windows.iter_mut().enumerate() {
+        window.anchor_weight = tally.anchor_weight[lane];
+        if window.anchor_weight != 0.0 {
+            window.anchor = weights.frame.global(tally.anchor[lane]);
+        }
+        window.rest = tally.rest[lane];
+        window.rest_of_squares = tally.rest_of_squares[lane];
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    anchor: [usize; LANES],
+    anchor_weight: Lanes,
+    rest: Lanes,
+    rest_of_squares: Lanes,
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_to_tally(tally: &mut Tally, first_row: u32, chunk: &[Lanes]) {
+    let (mut largest, mut sum, mut squares) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
+    for &weight in chunk {
+        largest = weight.abs().max(largest);
+        sum += weight;
+        squares += weight * weight;
+    }
+    let (largest, mut sum, mut squares) = std::hint::black_box((largest, sum, squares));
+    for lane in 0..LANES {
+        // Only a clear gain moves the anchor, so that this branch is rare.
+        if largest[lane] > 1.25 * tally.anchor_weight[lane].abs() {
+            let index = chunk.iter().position(|w| w[lane].abs() == largest[lane]).unwrap_or(0);
+            let former = std::mem::replace(&mut tally.anchor_weight[lane], chunk[index][lane]);
+            tally.anchor[lane] = first_row as usize + index;
+            let others = chunk[..index].iter().chain(&chunk[index + 1..]).map(|w| w[lane]);
+            (sum[lane], squares[lane]) = others
+                .fold((former, former * former), |(sum, squares), w| (sum + w, squares + w * w));
+        }
+    }
+    tally.rest += sum;
+    tally.rest_of_squares += squares;
+}
+
+fn fit_polynomials(weights: &Weights, windows: &mut [Window]) {
+    let entries = weights.moment_matrix();
+    let sample = weights.frame.sample;
+    for (lane, window) in windows.iter_mut().enumerate() {
+        window.origin = window.anchor;
+        window.moments = Moments::factor(entries.len(), |i, j| entries[i][j][lane]);
+        let at_centre = |&j: &usize| {
+            (window.place.centre[j] - sample.z(j)[window.origin]) / window.place.bandwidth[j]
+        };
+        let target =
+            weights.monomials().iter().map(|m| m.iter().map(at_centre).product()).collect();
+        window.polynomial = window.moments.solve(target);
+    }
+}
