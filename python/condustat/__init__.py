@@ -1,0 +1,47 @@
+"""Conditional U-statistics and their sparse regression (arXiv:1903.10914)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from condustat._core import __version__
+from condustat._design import Design
+from condustat._estimate import estimate
+from condustat._functionals import Functional, combine
+from condustat._links import Link
+from condustat._pairwise import pairwise
+from condustat._result import Estimate
+from condustat._warnings import CondustatWarning
+
+if TYPE_CHECKING:
+    from condustat import basis, bounds, datasets
+    from condustat._regression import UStatRegression
+
+__all__ = [
+    "CondustatWarning",
+    "Design",
+    "Estimate",
+    "Functional",
+    "Link",
+    "UStatRegression",
+    "__version__",
+    "basis",
+    "bounds",
+    "combine",
+    "datasets",
+    "estimate",
+    "pairwise",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # These import SciPy or scikit-learn, which take far longer to load than `estimate` to run.
+        if name == "UStatRegression":
+            return import_module("condustat._regression").UStatRegression
+        if name in ("basis", "bounds", "datasets"):
+            return import_module(f"condustat.{name}")
+        raise AttributeError(f"module 'condustat' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

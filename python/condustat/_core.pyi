@@ -1,0 +1,64 @@
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Codes: TypeAlias = NDArray[np.uint32]
+_Line: TypeAlias = tuple[_Floats, _Floats]
+_Report: TypeAlias = Callable[[float], None] | None
+
+__version__: str
+
+@final
+class Sample:
+    def __new__(
+        cls,
+        z: _Floats,
+        y: _Floats,
+        weights: _Floats | None,
+        clusters: _Codes | None,
+        n_jobs: int | None,
+    ) -> Sample: ...
+    def arrays(self) -> tuple[_Floats, _Floats, _Floats | None, _Codes | None]: ...
+    def original_rows(self) -> _Codes: ...
+
+@final
+class Term:
+    @staticmethod
+    def built_in(name: str, columns: Sequence[int], diagonal: bool) -> Term: ...
+    @staticmethod
+    def one(order: int) -> Term: ...
+    @staticmethod
+    def user(
+        fill: Callable[[_Floats, int, _Floats, bool], _Floats],
+        order: int,
+        columns: Sequence[int],
+        symmetric: bool,
+        address: int | None,
+    ) -> Term: ...
+
+@final
+class Estimator:
+    def __new__(
+        cls,
+        sample: Sample,
+        terms: Sequence[Term],
+        queries: tuple[_Floats, _Floats, _Codes | None],
+        smoother: tuple[str, int],
+        enumerate: bool,
+        draws: tuple[int, int, NDArray[np.uint64]] | None,
+        shard: tuple[int, int],
+    ) -> Estimator: ...
+    @property
+    def evaluations(self) -> float: ...
+    def rows(self, points: Sequence[int]) -> NDArray[np.uintp]: ...
+    def means(self, report: _Report) -> tuple[_Floats, _Floats, _Floats]: ...
+    def influence_sums(self, line: _Line, report: _Report) -> _Floats: ...
+    def covariance(self, line: _Line, report: _Report) -> _Floats: ...
+    def scores(self, line: _Line, combinations: _Floats, report: _Report) -> _Floats: ...
+    def sampling_variance(self, line: _Line, report: _Report) -> _Floats: ...
+
+def gram(scores: _Floats, n_jobs: int | None) -> _Floats: ...
+def midranks(column: _Floats, n_jobs: int | None = None) -> _Floats: ...
