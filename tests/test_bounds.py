@@ -5,8 +5,9 @@ from math import exp, sqrt
 
 import numpy as np
 import pytest
-from condustat import bounds
 from scipy.linalg import hadamard
+
+from condustat import bounds
 
 PAPER = {
     "bandwidth": 0.2,
