@@ -9,12 +9,13 @@ distance from the true θ. A peer's time with "≈" was scaled up from a sample 
 from dataclasses import fields, replace
 from functools import partial
 
-import condustat as cs
 import formulas
 import measure
 import numpy as np
 from measure import best_time, duration, error_cell, profile
 from workloads import BUILT_INS, COMPARISONS, TOLERANCE, Job
+
+import condustat as cs
 
 PEER_BUDGET = 1.0
 

@@ -120,6 +120,7 @@ def workers(job, *, scale):
     local, times, errors = job.estimate().value, [], []
     for count in (1, 2):
         settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # Its status page.
         with LocalCluster(n_workers=count, **settings) as cluster, Client(cluster) as client:
             replace(job, n=job.n // 4).estimate(executor=client)  # The workers import the package.
             seconds, result = measure.timed(job.call(executor=client, n_jobs=1))

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import condustat as cs
 import formulas
 import measure
 import numpy as np
 import peers
+
+import condustat as cs
 
 TOLERANCE = 1e-9
 

@@ -1,13 +1,19 @@
-"""Small random problems for the tests of the sums."""
+"""Small random problems, and other helpers for the tests of the sums."""
 
+import os
+import signal
+import threading
+import time
 import warnings
 from dataclasses import dataclass
 
-import condustat as cs
 import numpy as np
+import pytest
 import reference
 from hypothesis import assume
 from hypothesis import strategies as st
+
+import condustat as cs
 
 # The most rows that the reference enumerates quickly, by order.
 MOST_ROWS = {1: 40, 2: 40, 3: 16, 4: 10, 5: 8}
@@ -16,7 +22,7 @@ MOST_ROWS = {1: 40, 2: 40, 3: 16, 4: 10, 5: 8}
 def uneven(*rows):
     """A g of any order on one column, which no exchange of its arguments leaves the same."""
     total = 0
-    for position, row in enumerate(rows, start=1):
+    for position, row in enumerate(rows, 1):
         total = abs(total - position * row) + total * row
     return total
 
@@ -50,6 +56,22 @@ def estimate(functional, z, y, points, tuples=None, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cs.CondustatWarning)  # NaN is checked as a value.
         return cs.estimate(functional, z, y, at, **options)
+
+
+def seconds_to_stop(call, delay=0.3):
+    """Send this process Ctrl-C during `call`, and time how long it takes to raise."""
+    timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
+    # A shell starts background jobs with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    start = time.monotonic()
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call()
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+    return time.monotonic() - start - delay
 
 
 @dataclass

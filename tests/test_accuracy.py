@@ -1,10 +1,11 @@
 """The sums against exact rational arithmetic, where floating point cancels."""
 
-import condustat as cs
 import numpy as np
 import pytest
 import reference
 from problems import estimate, observations, uneven
+
+import condustat as cs
 
 METHODS = ("auto", "enumerate")
 # Dominant weights, as multiples of the rest.

@@ -1,9 +1,10 @@
 """Incomplete U-statistics: sampled tuples and their Monte Carlo error."""
 
-import condustat as cs
 import numpy as np
 import pytest
 from problems import estimate, observations, uneven
+
+import condustat as cs
 
 POINTS = np.array([0.1, 0.5, 0.8])
 G = cs.Functional(uneven, 3)

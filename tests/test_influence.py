@@ -1,10 +1,11 @@
 """Influence values against finite differences, and the standard errors that are built on them."""
 
-import condustat as cs
 import numpy as np
 import pytest
 import reference
 from problems import estimate, even, observations, uneven, uneven_columns
+
+import condustat as cs
 
 # Each functional with what `observations` needs for it, and its order.
 OWN = {

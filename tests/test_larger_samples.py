@@ -2,11 +2,12 @@
 
 import itertools
 
-import condustat as cs
 import numpy as np
 import pytest
 import reference
 from problems import estimate, even, observations, uneven
+
+import condustat as cs
 
 # The number of covariates, the levels of y, and the options.
 SETTINGS = {

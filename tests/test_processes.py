@@ -3,19 +3,19 @@
 import multiprocessing
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import condustat as cs
 import numpy as np
 import pytest
 import reference
-from problems import estimate, even, observations, uneven
+from problems import estimate, even, observations, seconds_to_stop, uneven
 from sklearn.base import clone
+
+import condustat as cs
 
 POINTS = np.linspace(0.1, 0.9, 21)
 COMPILED = cs.Functional(uneven, 2, compile=True)
@@ -112,21 +112,6 @@ LONG_CALLS = {
     "moments": ("kurtosis", 1, 1_000_000, MANY, {"kernel": "gaussian", "degree": 2}),
     "pairs": ("rank_probability", 1, 1_000_000, cs.Design.tuples(MANY[::40], 2), {}),
 }
-
-
-def seconds_to_stop(call, delay=0.3):
-    timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
-    # A shell starts background jobs with SIGINT ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    start = time.monotonic()
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            call()
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, previous)
-    return time.monotonic() - start - delay
 
 
 @posix_only

@@ -5,9 +5,10 @@ import subprocess
 import sys
 import time
 
-import condustat as cs
 import numpy as np
 import pytest
+
+import condustat as cs
 from condustat import _progress
 
 Z = np.linspace(0, 1, 3000)

@@ -1,12 +1,13 @@
 """Every path to equation (1) against the reference, on small random problems."""
 
-import condustat as cs
 import numpy as np
 import pytest
 import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from problems import estimate, even, observations, problems, uneven, uneven_columns
+
+import condustat as cs
 
 ORDERS = range(1, 6)
 on_both_designs = pytest.mark.parametrize("tuples", [False, True], ids=["diagonal", "tuples"])
