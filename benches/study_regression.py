@@ -42,7 +42,7 @@ class Case(NamedTuple):
         """The points at which θ is judged; all their pairs for the comparison."""
         if self.functional == RANK:
             return cs.Design.tuples(quantile_points(self.covariate, 9), 2)
-        steps = 21 if self.n_covariates == 1 else 5
+        steps = 21 if self.n_covariates == 1 else 6
         return cs.Design.diagonal(quantile_points(self.covariate, steps, self.n_covariates))
 
     def queries(self):

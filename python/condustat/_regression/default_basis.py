@@ -1,4 +1,9 @@
-"""The default basis: Legendre polynomials of the quantiles of z, or a few of z itself."""
+"""The default basis: the form of orthogonal series that suits the first-step estimates.
+
+Legendre polynomials of the quantile scale can follow any curve to the edges, and so give the
+intervals and the constancy test. They predict poorly at the edges, where cosines are steady. A
+trend that is straight in z or in its quantile needs neither.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,16 +13,31 @@ import numpy as np
 
 from .._types import Floats
 from ..basis._families import numbered
-from ..basis._features import Features, LegendrePolynomials
+from ..basis._features import Cosines, Features, LegendrePolynomials
 from ..basis._terms import Product, Products, Terms, contrasts
 from ..basis._variables import Variable
 from .quantile_scale import QuantileScale
 
 _HIGHEST_DEGREE = 30
-_PLAIN_DEGREE = 2
 _MOST_TERMS = 150
 # A term stays only if this share of its length is new, given the simpler terms.
 _NOVELTY = 0.1
+
+
+class _Form(NamedTuple):
+    family: type[Cosines | LegendrePolynomials]
+    ranked: bool
+    highest_degree: int
+    # Added to its score, in variances of one term, so that noise seldom favours a richer form.
+    handicap: float
+
+
+_FORMS = (
+    _Form(LegendrePolynomials, True, _HIGHEST_DEGREE, 8),
+    _Form(Cosines, True, _HIGHEST_DEGREE, 3),
+    _Form(LegendrePolynomials, True, 2, 1),
+    _Form(LegendrePolynomials, False, 2, 0),
+)
 
 
 class Candidate(NamedTuple):
@@ -27,10 +47,11 @@ class Candidate(NamedTuple):
     matrix: Floats
     roughness: Floats | None = None  # how much harder the adaptive Lasso penalises each
     within_slot: list[int] | None = None  # the terms in one argument of g, simplest first
+    handicap: float = 0.0
 
 
 class _OverRange(NamedTuple):
-    """A covariate's quantile or plain scale, with [start, stop] stretched to [0, 1]; level beyond."""
+    """The quantile or plain scale, with [start, stop] stretched to [0, 1]; level beyond."""
 
     scale: QuantileScale
     ranked: bool
@@ -47,30 +68,24 @@ class _OverRange(NamedTuple):
 def default_candidates(
     variables: list[Variable], scales: dict[int, QuantileScale], resolution: float
 ) -> list[Candidate]:
-    """The flexible basis, and then its plain rival. `resolution` counts the windows on an axis.
-
-    A trend that is straight in a skewed z takes many terms on the quantile scale, and one in z.
-    """
-    degree = round(min(0.6 * resolution, 1.5 * math.sqrt(resolution) + 2, _HIGHEST_DEGREE))
-    flexible = _candidate(variables, scales, max(degree, 1), ranked=True)
-    if not scales or degree <= _PLAIN_DEGREE:
-        return [flexible]
-    return [flexible, _candidate(variables, scales, _PLAIN_DEGREE, ranked=False)]
+    """Each form, the reference first. `resolution` counts the windows along an axis."""
+    degree = max(round(min(0.6 * resolution, 1.5 * math.sqrt(resolution) + 2)), 1)
+    forms = _FORMS if scales else _FORMS[:1]
+    return [_candidate(variables, scales, form, min(degree, form.highest_degree)) for form in forms]
 
 
 def _candidate(
-    variables: list[Variable], scales: dict[int, QuantileScale], degree: int, ranked: bool
+    variables: list[Variable], scales: dict[int, QuantileScale], form: _Form, degree: int
 ) -> Candidate:
     p = len(variables) // (variables[-1].slot + 1)
     features = contrasts(variables)
     for v in variables:
         if not v.categorical:
-            scale = _OverRange(scales[v.position % p], ranked)
+            scale = _OverRange(scales[v.position % p], form.ranked)
             start, stop = scale(np.array([v.low, v.high])).tolist()
-            names = numbered("P", f"rank({v.name})" if ranked else v.name, degree)
-            features[v.position] = LegendrePolynomials(
-                names, scale._replace(start=start, stop=stop)
-            )
+            letter = "C" if form.family is Cosines else "P"
+            names = numbered(letter, f"rank({v.name})" if form.ranked else v.name, degree)
+            features[v.position] = form.family(names, scale._replace(start=start, stop=stop))
     # Products of two straight lines, or of two contrasts, are always on offer.
     graded = sorted(_hyperbolic_cross(variables, features, max(degree + 1, 4)))
     simplest = sum(cost == 2 for cost, _ in graded)
@@ -79,7 +94,10 @@ def _candidate(
     kept = _novel_columns(matrix)
     costs, products = [graded[i][0] for i in kept], [graded[i][1] for i in kept]
     within = [i for i, term in enumerate(products) if len({j // p for j, _ in term}) == 1]
-    return Candidate(Products(features, products), matrix[:, kept], np.array(costs) - 1.0, within)
+    roughness = np.square(np.array(costs) - 1.0)
+    return Candidate(
+        Products(features, products), matrix[:, kept], roughness, within, form.handicap
+    )
 
 
 def _hyperbolic_cross(

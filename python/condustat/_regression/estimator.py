@@ -277,6 +277,18 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return summarise(self._fitted, self._facts, confidence_level)
 
+    def design_matrix(self) -> Floats:
+        """Return the terms at each row of `design_`, without the intercept.
+
+        Returns
+        -------
+        ndarray of shape (M, r)
+        """
+        check_is_fitted(self)
+        points, tuples = self.design_.encode(self.covariates_), self.design_.indices
+        slots = [points] if tuples is None else points[tuples.T]
+        return self._fitted.chosen.terms.matrix([column for slot in slots for column in slot.T])
+
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the fit and its intervals over the first-step estimates.
 

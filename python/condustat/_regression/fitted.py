@@ -27,12 +27,11 @@ class Unpenalised(NamedTuple):
 class Fitted:
     """`chosen` holds the model's terms. Intervals for θ and the constancy test use `reference`.
 
-    The two differ only when the default basis settles on its plain form.
+    The two differ only when the default basis settles on another of its forms.
     """
 
     link: Link
     penalised: Penalised
-    rule: str | None  # what chose lam
     lam: float
     intercept: float
     coef: Floats
@@ -55,8 +54,9 @@ class Fitted:
     def predict_interval(self, points: tuple[Any, ...], confidence_level: float) -> Floats:
         probability("confidence_level", confidence_level)
         terms, inference = self.reference
-        refit = inference.refit(np.ones(len(terms.names), np.bool_))
-        freedom = inference.precision.freedom(refit.rank + 1)
+        everything = np.ones(len(terms.names), np.bool_)
+        refit = inference.refit(everything)
+        freedom = inference.precision.pointwise(inference.problem.span(everything).left)
         columns = self._columns(points)
         ends = np.empty((len(columns[0]), 2))
         for rows, part in chunks(columns):
@@ -65,22 +65,24 @@ class Fitted:
                 ends[rows] = np.reshape(self.link.inverse(eta.ravel()), (-1, 2))
         return np.sort(ends, axis=1)  # A link may decrease.
 
-    def inferred(self) -> tuple[Floats, Floats]:
-        """The intercept and coefficients of the refit on the selected terms, and their errors."""
+    def inferred(self) -> tuple[Floats, Floats, Floats]:
+        """The refit on the selected terms: estimates, standard errors and degrees of freedom.
+
+        The intercept comes first.
+        """
         inference = self.chosen.inference
         kept = (self.coef != 0) | ((self.lam == 0) & inference.problem.factor.any(axis=0))
-        estimates, stderr = inference.refit(kept).estimates()
+        refit = inference.refit(kept)
+        estimates, stderr = refit.estimates()
         stderr[1:][~kept] = np.nan
-        return estimates, stderr
-
-    @property
-    def freedom(self) -> float:
-        """Degrees of freedom for one coefficient."""
-        return self.chosen.inference.precision.freedom(2)
+        freedom = np.full(len(stderr), inference.precision.count())
+        for j in np.flatnonzero(kept):
+            freedom[j + 1] = inference.precision.joint(refit.directions[:, [j]])
+        return estimates, stderr, freedom
 
     def conf_int(self, confidence_level: float) -> Floats:
         """Intervals for the intercept, and then for each coefficient."""
-        return limits(*self.inferred(), self.freedom, confidence_level)
+        return limits(*self.inferred(), confidence_level)
 
     def wald_test(self, terms: Any) -> WaldTest:
         if terms is None:
@@ -99,7 +101,7 @@ class Fitted:
         if len(points) != self.n_slots:
             wanted = "1 set of points, z, as its design is diagonal"
             if self.n_slots > 1:
-                wanted = f"{self.n_slots} sets of points, z1 to z{self.n_slots}, as its design has tuples"
+                wanted = f"{self.n_slots} sets of points, z1 to z{self.n_slots}"
             raise TypeError(f"This model predicts from {wanted}; got {len(points)}.")
         names = ["z"] if self.n_slots == 1 else [f"z{slot + 1}" for slot in range(self.n_slots)]
         slots = [self.reach.covariates.encode(*pair) for pair in zip(points, names, strict=True)]

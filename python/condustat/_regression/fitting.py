@@ -19,13 +19,11 @@ from .placement import Placer, is_automatic_design
 from .quantile_scale import QuantileScale
 from .reach import Reach
 from .response import Response, linearised, pull_inside, transformed
-from .selection import Choice, Penalised, choose
+from .selection import Penalised, best_basis, choose
 from .settings import Settings
 
 # Small automatic windows reach the edge of a link's domain now and then, and that is no news.
 _QUIET_EDGE_SHARE = 0.25
-# Informative rows for each term in the default basis's test that θ is constant.
-_ROWS_A_TESTED_TERM = 20
 
 Scales = dict[int, QuantileScale]
 
@@ -42,29 +40,25 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
     candidates, reach = _candidates(settings, observed, scales, flat)
     link, response, n_on_edge = _response(settings, observed, candidates[0].matrix)
     inferences = _reduce(candidates, response, observed, settings.fit_intercept)
-    penalised = [
-        Penalised.of(inference.problem, settings.standardize, settings.delta, candidate.roughness)
-        for inference, candidate in zip(inferences, candidates, strict=True)
-    ]
+    best = best_basis(inferences, [candidate.handicap for candidate in candidates])
+    chosen, problem = candidates[best], inferences[best].problem
+    penalised = Penalised.of(problem, settings.standardize, settings.delta, chosen.roughness)
     if isinstance(settings.lam, str):
-        rule = settings.lam
-        choices = [choose(*pair, rule) for pair in zip(penalised, inferences, strict=True)]
+        lam, b = choose(penalised, inferences[best], settings.lam)
     else:
         if settings.lam == 0:
-            check_solvable(inferences[0].problem, candidates[0].terms.names)
-        rule, choices = None, [Choice(0.0, settings.lam, penalised[0].solve(settings.lam))]
-    best = int(np.argmin([choice.score for choice in choices]))
-    intercept, coef = inferences[best].problem.coefficients(choices[best].b)
+            check_solvable(problem, chosen.terms.names)
+        lam, b = settings.lam, penalised.solve(settings.lam)
+    intercept, coef = problem.coefficients(b)
 
     margin = np.ptp(response.y) if flexible else np.inf
     fitted = Fitted(
         link=link,
-        penalised=penalised[best],
-        rule=rule,
-        lam=choices[best].lam,
+        penalised=penalised,
+        lam=lam,
         intercept=float(intercept),
         coef=coef,
-        chosen=Unpenalised(candidates[best].terms, inferences[best]),
+        chosen=Unpenalised(chosen.terms, inferences[best]),
         reference=Unpenalised(candidates[0].terms, inferences[0]),
         varying=_varying(candidates[0], inferences[0]),
         reach=reach,
@@ -109,7 +103,7 @@ def _candidates(
     if not (finite := np.isfinite(matrix).all(axis=0)).all():
         names = ", ".join(name for name, ok in zip(terms.names, finite, strict=True) if not ok)
         raise ValueError(f"basis must be finite at every design point; these aren't: {names}.")
-    return candidates if isinstance(settings.lam, str) else candidates[:1], reach
+    return candidates, reach
 
 
 def _response(settings: Settings, observed: Observed, matrix: Floats) -> tuple[Link, Response, int]:
@@ -143,7 +137,9 @@ def _reduce(
     inferences, start = [], 0
     for problem, to_target in reduced:
         own = slice(start, start := start + to_target.shape[1])
-        inferences.append(Inference(problem, covariance[own, own], precision))
+        inferences.append(
+            Inference(problem, covariance[own, own], precision.for_target(to_target[:, 1:]))
+        )
     return inferences
 
 
@@ -154,10 +150,9 @@ def _varying(candidate: Candidate, inference: Inference) -> Flags:
     variance, and would only dilute the test.
     """
     varying = inference.problem.spread > 0
-    if candidate.within_slot is None:
+    if candidate.within_slot is None or candidate.roughness is None:
         return varying
-    count = round(inference.precision.freedom(1) / _ROWS_A_TESTED_TERM)
-    assert candidate.roughness is not None
+    count = round(inference.precision.count() ** (1 / 3))
     roughness = candidate.roughness[candidate.within_slot]
     simple = roughness <= roughness[min(max(count, 1), len(roughness)) - 1]
     return varying & np.isin(np.arange(len(varying)), np.compress(simple, candidate.within_slot))

@@ -9,6 +9,7 @@ from scipy import special
 from .._checks import probability
 from .._types import Flags, Floats
 from .least_squares import LeastSquares
+from .precision import Precision
 
 # Variances below this share of the largest are zero but for rounding.
 _NO_VARIANCE = 1e-10
@@ -33,17 +34,6 @@ class WaldTest(NamedTuple):
     pvalue: float
 
 
-class Precision(NamedTuple):
-    """How well the sample determines its own covariance."""
-
-    n_units: int  # rows, or clusters
-    n_informative: float  # as many normal observations would do as well
-
-    def freedom(self, n_parts: float) -> float:
-        """Degrees of freedom for a variance that rests on one of so many parts of the sample."""
-        return max(min(self.n_units - 1, self.n_informative / n_parts), 1.0)
-
-
 @dataclass(frozen=True)
 class Refit:
     """An unpenalised fit, as Λ(θ) = level + (ψ − centre)·coef with errors `noise`·N(0, I)."""
@@ -52,7 +42,7 @@ class Refit:
     coef: Floats
     centre: Floats
     noise: Floats  # one row for the level, then one for each coefficient
-    rank: int
+    directions: Floats  # (q, r): each coefficient as a combination of the target
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The intercept and the coefficients, and their standard errors."""
@@ -82,17 +72,15 @@ class Inference:
         variances, directions = np.linalg.eigh(self.covariance)
         root = directions * np.sqrt(variances.clip(min=0))
         noise = np.vstack([root[0], to_coef @ root[1:]])
-        return Refit(
-            problem.level, to_coef @ problem.target, problem.centre, noise, len(span.values)
-        )
+        return Refit(problem.level, to_coef @ problem.target, problem.centre, noise, to_coef.T)
 
     def variance_of_fit(self, kept: Flags) -> float:
         """trace(G⁻¹S) over the kept terms: the mean variance of their fitted values."""
         left = self.problem.span(kept).left
         return float(np.sum(left * (self.covariance[1:, 1:] @ left)))
 
-    def wald(self, tested: Flags, given: Flags) -> tuple[float, int]:
-        """The statistic and its rank for what the `tested` terms add to the `given` ones."""
+    def wald(self, tested: Flags, given: Flags) -> tuple[float, Floats]:
+        """The statistic for what the `tested` terms add to the `given` ones, and its directions."""
         both, base = self.problem.span(tested | given).left, self.problem.span(given).left
         added = both @ np.linalg.qr(both.T @ base, mode="complete")[0][:, base.shape[1] :]
         variances, directions = np.linalg.eigh(added.T @ self.covariance[1:, 1:] @ added)
@@ -102,10 +90,12 @@ class Inference:
         size = self.problem.level**2 + self.problem.target @ self.problem.target
         floor = _NO_VARIANCE * (np.trace(self.covariance) + _NO_VARIANCE * size) or 1.0
         counted = np.maximum(variances, squares) > floor
-        return float(np.sum((squares / variances.clip(min=floor))[counted])), int(counted.sum())
+        statistic = np.sum((squares / variances.clip(min=floor))[counted])
+        return float(statistic), added @ directions[:, counted]
 
     def test(self, tested: Flags, given: Flags) -> WaldTest:
-        statistic, df = self.wald(tested, given)
+        statistic, directions = self.wald(tested, given)
+        df = directions.shape[1]
         if df >= self.precision.n_units:
             raise ValueError(
                 f"A test of {df} restrictions needs more than {df} groups; got "
@@ -113,12 +103,14 @@ class Inference:
             )
         if df == 0:
             return WaldTest(0.0, 0, 1.0)
-        freedom = max(self.precision.freedom(2 * df / (df + 1)), df)
+        freedom = max(self.precision.joint(directions), min(df + 2, self.precision.n_units - 1))
         ratio = statistic * (freedom - df + 1) / (freedom * df)
         return WaldTest(statistic, df, float(special.fdtrc(df, freedom - df + 1, ratio)))
 
 
-def limits(centre: Floats, stderr: Floats, freedom: float, confidence_level: float) -> Floats:
+def limits(
+    centre: Floats, stderr: Floats, freedom: float | Floats, confidence_level: float
+) -> Floats:
     """Student's intervals, as an (N, 2) array."""
     level = probability("confidence_level", confidence_level)
     half_width = special.stdtrit(freedom, (1 + level) / 2) * stderr

@@ -54,8 +54,9 @@ class Lasso:
                 failed.append(lam)
         if failed:
             warn(
-                f"The Lasso didn't converge for {len(failed)} value(s) of lam, from {failed[0]:.3g} "
-                "down: the terms are too nearly collinear. Use a larger lam or a smaller basis."
+                f"The Lasso didn't converge for {len(failed)} value(s) of lam up to "
+                f"{failed[0]:.3g}: the terms are too nearly collinear. Use a larger lam or a "
+                "smaller basis."
             )
         return solutions
 

@@ -8,8 +8,8 @@ from .._first_step import FirstStep
 from .._functionals import Statistic
 from .._types import Flags, Floats, Indices
 from .._warnings import warn
-from .inference import Precision
 from .placement import Placement
+from .precision import Precision, concentration, variance_correction
 
 # Up to this many queries, their own covariance matrix is the cheaper route.
 _MOST_QUERIES = 1000
@@ -50,33 +50,24 @@ class Observed:
 
     def design(self) -> tuple[Floats, Indices | None]:
         """The points that are used, and their tuples; None on the diagonal."""
-        points, places = np.unique(self.tuples, return_inverse=True)
-        on_tuples = self.placement.request.tuples is not None
-        return self.placement.points[points], places.reshape(
-            self.tuples.shape
-        ) if on_tuples else None
+        used = np.bincount(self.tuples.ravel(), minlength=len(self.placement.points)) > 0
+        tuples = None if self.placement.request.tuples is None else np.cumsum(used)[self.tuples] - 1
+        return self.placement.points[used], tuples
 
     def noise(self, maps: Floats) -> tuple[Floats, Precision]:
         """The covariance of `theta @ maps`, and how well it is known."""
-        sample = self.placement.request.sample
+        sample, n_slots = self.placement.request.sample, self.tuples.shape[1]
+        shares = concentration(self.step.influence_sums()[self.used])
         n_units = sample.n_groups or sample.n_rows
-        _, _, fourth = sums = self.step.influence_sums()[self.used].T
-        second = sums[0]
-        # The share of a window's variance that comes from its typical influential row.
-        leverage = np.divide(fourth, second**2, out=np.zeros_like(second), where=second**2 > 0)
+        precision = Precision.of(*shares, self.n_effective, sample.n_rows, n_units, n_slots)
         if self.automatic:
-            maps = maps * np.sqrt(1 + INFLATE * leverage)[:, None]
-        windows = min(len(second), sample.n_rows / self.n_effective.mean())
-        typical = float(np.average(leverage, weights=self.weights)) * self.tuples.shape[1]
-        precision = Precision(n_units, FREEDOM * windows / typical if typical else n_units)
-        if len(self.used) <= _MOST_QUERIES and self.tuples.shape[1] == 1:
-            return maps.T @ self.step.covariance()[np.ix_(self.used, self.used)] @ maps, precision
+            maps = maps * np.sqrt(variance_correction(*shares))[:, None]
+        if len(self.used) <= _MOST_QUERIES and n_slots == 1:
+            covariance = np.nan_to_num(self.step.covariance()[np.ix_(self.used, self.used)])
+            return maps.T @ covariance @ maps, precision
         padded = np.zeros((len(self.used), maps.shape[1]))
         padded[self.used] = maps
         return self.step.project(padded), precision
-
-
-INFLATE, FREEDOM = 0.4, 2.0
 
 
 def observe(placement: Placement) -> Observed:
@@ -100,8 +91,8 @@ def _causes(statistic: Statistic, undefined: Flags, empty: Flags) -> str:
     causes = []
     if count := empty.sum():
         causes.append(
-            f"{count:,} have a window with too few rows ({statistic.name} needs {statistic.order}): "
-            "use a larger bandwidth, or points nearer the data."
+            f"{count:,} have a window with too few rows ({statistic.name} needs "
+            f"{statistic.order}): use a larger bandwidth, or points nearer the data."
         )
     if count := (undefined & ~empty).sum():
         causes.append(

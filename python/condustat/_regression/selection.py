@@ -80,14 +80,20 @@ class Penalised:
         return Lasso(self.problem.factor, self.problem.target, self.penalty)
 
 
-class Choice(NamedTuple):
-    score: float
-    lam: float
-    b: Floats
+def best_basis(inferences: list[Inference], handicaps: list[float]) -> int:
+    """The basis with the least Cp, when each of its orthogonal directions is kept or dropped."""
+    variances = [np.diag(inference.covariance)[1:] for inference in inferences]
+    scores = [
+        inference.problem.remainder
+        + np.minimum(inference.problem.target**2, _CP_CHARGE * variance).sum()
+        + handicap * np.median(variances[0][:4])
+        for inference, variance, handicap in zip(inferences, variances, handicaps, strict=True)
+    ]
+    return int(np.argmin(scores))
 
 
-def choose(penalised: Penalised, inference: Inference, rule: str) -> Choice:
-    """The best point of the path by "bic" or "cp".
+def choose(penalised: Penalised, inference: Inference, rule: str) -> tuple[float, Floats]:
+    """The best lam of the path by "bic" or "cp", and its `b`.
 
     Design rows share observations, so both rules take the noise from the influence values.
     """
@@ -102,4 +108,4 @@ def choose(penalised: Penalised, inference: Inference, rule: str) -> Choice:
         scores = penalised.problem.mean_square(b) + _CP_CHARGE * variances[which]
     # Among equal scores, the one that shrinks least.
     best = len(lams) - 1 - int(scores[::-1].argmin())
-    return Choice(float(scores[best]), float(lams[best]), b[best])
+    return float(lams[best]), b[best]

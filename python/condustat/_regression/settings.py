@@ -47,8 +47,7 @@ class Settings:
                 degree=model.degree,
                 method=model.method,
                 n_tuples=model.n_tuples,
-                # One seed serves the estimates and their influence values.
-                rng=model.n_tuples and int(np.random.default_rng(model.rng).integers(2**63)),
+                rng=model.rng,
                 executor=model.executor,
                 progress=model.progress,
             ),

@@ -80,7 +80,7 @@ def describe(settings: Settings, fitted: Fitted, observed: Observed) -> Descript
     clusters = f" in {sample.n_groups:,} clusters" if sample.n_groups else ""
     kind = "points on the diagonal" if fitted.n_slots == 1 else f"tuples of {fitted.n_slots} points"
     penalty = "adaptive Lasso" if settings.delta else "Lasso"
-    rule = f" (by {fitted.rule})" if fitted.rule else ""
+    rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""
     facts = {
         "Observations": f"{sample.n_rows:,}{clusters}",
         "Link": fitted.link.name,
@@ -101,16 +101,24 @@ def describe(settings: Settings, fitted: Fitted, observed: Observed) -> Descript
     if settings.options.n_tuples:
         notes.append(f"Each first-step estimate sampled {settings.options.n_tuples:,} tuples.")
     if settings.basis is None:
-        notes.append("Pk is the Legendre polynomial of degree k; rank() is the quantile scale.")
+        notes.append(
+            "Pk is the Legendre polynomial of degree k and Ck(u) is cos(kπu); rank() is the "
+            "quantile scale."
+        )
     return Description(title, facts, notes, settings.fit_intercept)
 
 
 def summarise(fitted: Fitted, description: Description, confidence_level: float) -> Summary:
-    limits, (refit, stderr) = fitted.conf_int(confidence_level), fitted.inferred()
+    limits, (refit, stderr, freedom) = fitted.conf_int(confidence_level), fitted.inferred()
     with np.errstate(divide="ignore", invalid="ignore"):
-        pvalues = 2 * special.stdtr(fitted.freedom, -np.abs(refit / stderr))
+        pvalues = 2 * special.stdtr(freedom, -np.abs(refit / stderr))
+    coef = np.r_[fitted.intercept, fitted.coef]
+    # Symmetry makes a comparison's intercept exactly 0, and its rounding error deserves no test.
+    if abs(refit[0]) + stderr[0] < 1e-7 * np.linalg.norm(fitted.chosen.inference.problem.target):
+        coef[0] = refit[0] = stderr[0] = limits[0] = 0
+        pvalues[0] = np.nan
     names = ["intercept", *fitted.chosen.terms.names]
-    columns = {"coef": np.r_[fitted.intercept, fitted.coef], "refit": refit, "std err": stderr}
+    columns = {"coef": coef, "refit": refit, "std err": stderr}
     tail = 50 * (1 - confidence_level)
     columns |= {f"{tail:.4g}%": limits[:, 0], f"{100 - tail:.6g}%": limits[:, 1]}
     if not fitted.lam:

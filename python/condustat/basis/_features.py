@@ -60,6 +60,22 @@ class LegendrePolynomials(Features):
 
 
 @dataclass(frozen=True)
+class Cosines(Features):
+    """cos(πu), cos(2πu), ... for the variable mapped by `to_unit` onto [0, 1]."""
+
+    to_unit: Callable[[Floats], Floats]
+
+    def table(self, x: Floats, count: int) -> Floats:
+        rows = np.empty((count + 1, len(x)))
+        rows[0], rows[1] = 1, np.cos(np.pi * self.to_unit(x))
+        twice = 2 * rows[1]
+        for k in range(2, count + 1):  # Chebyshev's recurrence
+            np.multiply(twice, rows[k - 1], out=rows[k])
+            rows[k] -= rows[k - 2]
+        return rows[1:]
+
+
+@dataclass(frozen=True)
 class Waves(Features):
     """The sine and the cosine of each harmonic in turn."""
 

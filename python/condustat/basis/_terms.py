@@ -13,7 +13,7 @@ from .._types import Floats
 from ._features import Contrasts, Features
 from ._variables import Columns, Variable
 
-# A product of functions of different variables, as (position of the variable, number in its family).
+# Functions of different variables, each as (position of the variable, number in its family).
 Product = tuple[tuple[int, int], ...]
 
 # Rows evaluated at a time, so that the tables stay in the cache.

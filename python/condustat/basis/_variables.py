@@ -55,7 +55,7 @@ class Variable:
 
 
 def design_variables(covariates: Covariates, slots: list[Floats], reach: Floats) -> list[Variable]:
-    """The variables of a design with one (M, p) array a slot, and the (2, p) range that it spans."""
+    """The variables of a design with one (M, p) array a slot, which spans the (2, p) `reach`."""
     variables: list[Variable] = []
     for slot, points in enumerate(slots):
         for j, (covariate, scale) in enumerate(
