@@ -190,4 +190,4 @@ def _in_days(times: NDArray[Any]) -> Floats:
 def _days_as_span(days: Floats) -> NDArray[np.timedelta64]:
     whole = np.floor(days)
     rest = np.rint((days - whole) * _MICROSECONDS_A_DAY)
-    return whole.astype("timedelta64[D]") + rest.astype("timedelta64[us]")
+    return np.asarray(whole.astype("timedelta64[D]") + rest.astype("timedelta64[us]"))

@@ -52,7 +52,7 @@ def label_axis(axis: Any, dimension: Dimension) -> None:
     scale, name = dimension.scale, as_typed(dimension.name)
     if isinstance(scale, Dates):
         dates = require("matplotlib.dates", "plot")
-        locator = dates.AutoDateLocator(scale.zone, minticks=4, maxticks=9)
+        locator = dates.AutoDateLocator(scale.zone, minticks=3, maxticks=7)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator, scale.zone))
     axis.set_label_text(f"{name} (days)" if type(scale) is Spans else name)
@@ -75,18 +75,18 @@ def finish_curves(ax: Any, layout: Layout, title: str) -> None:
 def draw_categories(
     ax: Any, layout: Layout, values: Floats, limits: Floats | None, title: str, style: Any
 ) -> Floats:
-    """Draw a dot with its interval for each category, and return each query's position."""
+    """Draw a row for each category, with a dot and its interval. Return each query's row."""
     places, ticks = np.empty(len(values)), []
     for place, (labels, members) in enumerate(layout.cells()):
         places[members] = place
         ticks.append(as_typed(", ".join(labels)))
-    (dots,) = ax.plot(places, values, **{"marker": "o", "linestyle": "none", **style})
+    (dots,) = ax.plot(values, places, **{"marker": "o", "linestyle": "none", **style})
     if limits is not None:
-        ax.vlines(places, *limits.T, color=dots.get_color())
-    ax.set_xticks(range(len(ticks)), ticks)
-    ax.set_xlim(-0.5, len(ticks) - 0.5)
-    ax.set_xlabel(as_typed(", ".join(dimension.name for dimension in layout.categories)))
-    ax.set_ylabel(title)
+        ax.hlines(places, *limits.T, color=dots.get_color())
+    ax.set_yticks(range(len(ticks)), ticks)
+    ax.set_ylim(len(ticks) - 0.5, -0.5)
+    ax.set_ylabel(as_typed(", ".join(dimension.name for dimension in layout.categories)))
+    ax.set_xlabel(title)
     if style.get("label"):
         ax.legend(frameon=False)
     return places
@@ -125,4 +125,4 @@ def draw_map(
 
 def _edges(centres: Floats) -> Floats:
     middles = (centres[1:] + centres[:-1]) / 2
-    return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
+    return np.hstack([2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]])

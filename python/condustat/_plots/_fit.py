@@ -32,7 +32,8 @@ def plot_fit(
     """Draw the fitted curves or surface, with the first-step estimates as dots."""
     if band is not None:
         one_of("band", band, ("pointwise",))
-    layout = lay_out(model.design_, model.covariates_, fixed)
+    widths = np.atleast_2d(model.covariates_.encode_bandwidth(model.bandwidth_))
+    layout = lay_out(model.design_, model.covariates_, fixed, reach=np.median(widths, axis=0) / 2)
     ax = drawing.get_axes(ax)
     statistic, first_step = resolve(model.functional), model.first_step_[layout.rows]
     title = drawing.quantity(statistic.name, model.y_names_)
@@ -66,14 +67,19 @@ def plot_fit(
         drawing.finish_curves(ax, layout, title)
     else:
         places = drawing.draw_categories(ax, layout, *predict(layout.queries), title, style)
-        ax.scatter(places + 0.1, first_step, s=12, color="0.5", linewidths=0)
+        ax.scatter(first_step, places + 0.2, s=12, color="0.5", linewidths=0)
     return ax
 
 
 def plot_path(model: UStatRegression, ax: Any = None) -> Any:
     """Draw each coefficient against the penalty, and mark the penalty that was used."""
-    penalised = model.path_.lam > 0
-    lam, coef = model.path_.lam[penalised], model.path_.coef[penalised]
+    path = model.path_
+    # Scaled, the coefficients of terms in different units can share an axis.
+    lam, coef = path.lam[path.lam > 0], path.coef[path.lam > 0] * path.scale
+    # Leave out most of the tail, where the fit has reached least squares.
+    moving = np.abs(coef - coef[-1:]).max(axis=1) > 0.002 * np.abs(coef).max(initial=0)
+    shown = moving | (lam >= model.lam_ / 10) if model.lam_ > 0 else moving
+    lam, coef = lam[shown], coef[shown]
     ax = drawing.get_axes(ax)
     # Name the terms of the fit, then those that enter the path first.
     ranking = np.lexsort((-np.count_nonzero(coef, axis=0), model.coef_ == 0))
@@ -83,7 +89,9 @@ def plot_path(model: UStatRegression, ax: Any = None) -> Any:
     ax.plot(lam, coef[:, ranking[_MOST_NAMED_TERMS:]], color="0.75", linewidth=0.8, zorder=1)
     if model.lam_ > 0:
         ax.axvline(model.lam_, color="0.3", linestyle=":", label=f"lam = {model.lam_:.3g}")
-    ax.set(xscale="log", xlabel="Penalty (lam)", ylabel="Coefficient")
+    ax.set(
+        xscale="log", xlabel="Penalty (lam)", ylabel="Coefficient × standard deviation of its term"
+    )
     ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
 
@@ -103,4 +111,5 @@ def _draw_map_dots(ax: Any, layout: Layout, values: Floats, image: Any) -> None:
     x, y = (drawing.positions(axis, layout.along(axis)) for axis in layout.axes)
     size = min(30.0, 8000 / len(values))
     colours = {"c": values, "cmap": image.cmap, "norm": image.norm}
-    ax.scatter(x, y, s=size, edgecolors="0.25", linewidths=0.3, clip_on=False, **colours)
+    outline = 0.3 if size > 8 else 0.0  # Dense outlines would hide the surface.
+    ax.scatter(x, y, s=size, edgecolors="0.25", linewidths=outline, **colours)

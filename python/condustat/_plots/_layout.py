@@ -46,8 +46,16 @@ class Layout:
             yield labels, np.flatnonzero((codes == cell).all(axis=1))
 
 
-def lay_out(design: Design, covariates: Covariates, fixed: Mapping[str, Any] | None) -> Layout:
-    """Keep the queries nearest to the `fixed` values, and find what still varies among them."""
+def lay_out(
+    design: Design,
+    covariates: Covariates,
+    fixed: Mapping[str, Any] | None,
+    reach: Floats | None = None,
+) -> Layout:
+    """Keep the queries nearest to the `fixed` values, and find what still varies among them.
+
+    Points that form no grid need a `reach`: how far from the nearest one the rest may lie.
+    """
     points = design.encode(covariates)
     slots = [points] if design.indices is None else [points[rows] for rows in design.indices.T]
     queries = np.hstack(slots)
@@ -64,11 +72,13 @@ def lay_out(design: Design, covariates: Covariates, fixed: Mapping[str, Any] | N
         if not columns:
             raise ValueError(f"fixed must have keys among {names}; got {key!r}.")
         for j in columns:
-            target = Covariates((key,), True, (scales[j],)).encode({key: value}, "fixed")
-            distance = np.abs(queries[rows, j] - target[0, 0])
+            target = Covariates((key,), True, (scales[j],)).encode({key: value}, "fixed")[0, 0]
+            distance = np.abs(queries[rows, j] - target)
             if isinstance(scales[j], Categories) and distance.min() > 0:
                 raise ValueError(f"fixed leaves no point: none has {key} = {value!r}.")
-            rows = rows[queries[rows, j] == queries[rows[distance.argmin()], j]]
+            offsets = np.abs(queries[rows, j] - queries[rows[distance.argmin()], j])
+            rows = rows[offsets <= (0 if reach is None else reach[j % len(reach)])]
+            queries[:, j] = target
     queries = queries[rows]
 
     # A covariate that is equal in several points of every tuple takes one axis.

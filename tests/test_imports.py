@@ -1,0 +1,59 @@
+"""The base install needs no extra, and a plain estimate loads nothing heavy."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import condustat as cs
+
+EXTRAS = ["dask", "distributed", "matplotlib", "numba", "pandas", "polars", "pyarrow"]
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_an_estimate_loads_only_numpy():
+    loaded = run_python("""
+import sys, numpy as np, condustat as cs
+z, a, b = np.random.default_rng(0).random((3, 500))
+cs.estimate("kendall_tau", z, np.column_stack([a, b]), [0.5], bandwidth=0.2).value
+cs.estimate("kendall_tau", z.tolist(), (a, b), groups=np.arange(500) // 2).value
+print(*sys.modules)
+""")
+    assert not {"narwhals", "scipy", "sklearn", "tqdm", *EXTRAS} & set(loaded.split())
+
+
+def test_the_quick_start_and_inference_need_no_extra():
+    script = Path(__file__).parents[1] / "examples" / "quickstart.py"
+    printed = run_python(f"""
+import runpy, sys
+class WithoutExtras:
+    def find_spec(self, name, *_):
+        if name in {EXTRAS}:
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, WithoutExtras())
+names = runpy.run_path({str(script)!r})
+print(names["model"].summary()._repr_html_())
+print(names["cs"].estimate("std", names["data"].z[:500], names["data"].y[:500]).conf_band().shape)
+""")
+    assert "1,000,000 rows" in printed
+    assert "<table" in printed
+    assert printed.endswith(", 2)\n")
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    data = cs.datasets.spread(200, rng=0)
+    curve = cs.estimate("std", data.z, data.y)
+    model = cs.UStatRegression("std").fit(data.z, data.y)
+    for module in "matplotlib", "matplotlib.pyplot", "numba":
+        monkeypatch.setitem(sys.modules, module, None)
+    for plot in curve.plot, model.plot, model.plot_path:
+        with pytest.raises(ImportError, match=r'matplotlib.*pip install "\.\[plot\]"'):
+            plot()
+    with pytest.raises(ImportError, match=r'numba.*pip install "\.\[compile\]"'):
+        cs.estimate(cs.Functional(lambda a, b: a * b, order=2, compile=True), data.z, data.y)
