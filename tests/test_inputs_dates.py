@@ -68,6 +68,11 @@ def test_one_date_is_one_point(point):
     assert_array_equal(spread(DATES, point), spread(DATES, [np.datetime64("2020-01-01")]))
 
 
+def test_kinds_of_dates_may_be_mixed():
+    mixed = [str(DATES[40]), DATES[250], DATES[460].item()]
+    assert_array_equal(spread(DATES, mixed), spread(DATES, DATES[PICKED]))
+
+
 @pytest.mark.parametrize("zoned", ZONED.values(), ids=ZONED)
 def test_time_zones_compare_as_instants(zoned):
     z, at = zoned(DATES, "America/New_York"), zoned(DATES[PICKED], "Asia/Tokyo")
@@ -117,6 +122,8 @@ def test_dates_serve_as_y_for_rank_statistics_at_full_precision():
     ("z", "at", "bandwidth", "error", "message"),
     [
         (DATES, DATES, 30, TypeError, "bandwidth must be a time span"),
+        (DATES, DATES, "30D", ValueError, "bandwidth must be .*timedelta"),
+        (DATES.astype(str), DATES.astype(str), MONTH, TypeError, "only categories or text"),
         (DATES, DATES, -MONTH, ValueError, "bandwidth must be positive"),
         (DAYS, DAYS, MONTH, TypeError, "bandwidth must hold numbers; got time spans"),
         (DATES, DAYS, MONTH, TypeError, "at .* must hold dates; got numbers"),

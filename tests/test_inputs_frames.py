@@ -170,6 +170,8 @@ def test_mistakes_with_categories_are_refused():
     z = PEOPLE[["age", "sex"]]
     with pytest.raises(ValueError, match=r"categories of z \('female', 'male'\); got 'Male'"):
         cs.estimate("mean", z, WAGE, {"age": 30, "sex": "Male"})
+    with pytest.raises(ValueError, match=r"bandwidth.*positive"):
+        cs.estimate("mean", SEX, WAGE, bandwidth=-1)
     with pytest.raises(ValueError, match="bandwidth for 'sex' must be 0 or left out"):
         cs.estimate("mean", z, WAGE, bandwidth=[5, 1])
 
@@ -222,3 +224,9 @@ def test_group_labels_of_any_type(labels):
     )
     assert_allclose(ours.stderr, plain.stderr, rtol=1e-12)
     assert_allclose(ours.conf_int(), plain.conf_int(), rtol=1e-10)
+
+
+def test_a_status_may_be_two_ordered_categories():
+    status = pd.Categorical(SEX, ["unused", "female", "male"], ordered=True)
+    by_label, by_flag = (cs.estimate("auc", AGE, (WAGE, y)) for y in (status, MALE))
+    assert_array_equal(by_label.value, by_flag.value)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._checks import positive_number
 from ._column import Column, from_array
 from ._scales import Categories, Numbers, Scale
 from ._tables import (
@@ -160,7 +161,14 @@ class Covariates:
             by_name = {str(name): entry for name, entry in bandwidth.items()}
             if not set(smooth) <= set(by_name) <= set(self.names):
                 raise ValueError(f"bandwidth must have the keys {smooth}; got {list(by_name)}.")
+        elif isinstance(bandwidth, str):
+            raise ValueError(
+                'bandwidth must be "auto", a positive number, or for dates a time span such as '
+                f"datetime.timedelta(days=30); got {bandwidth!r}."
+            )
         elif is_scalar(bandwidth):
+            if not smooth and bandwidth != 0:
+                positive_number("bandwidth, when z holds only categories or text,", bandwidth)
             by_name = dict.fromkeys(smooth, bandwidth)
         else:
             is_list = isinstance(bandwidth, list | tuple) and all(map(is_scalar, bandwidth))

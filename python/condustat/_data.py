@@ -131,9 +131,9 @@ def _covariates(table: Table) -> tuple[Covariates, Floats]:
 def _outcome(column: Column, where: str, ordinal: bool) -> Floats:
     if column.kind == "numbers" and not (ordinal and is_rounded(column)):
         return exact_floats(column, where)
-    if column.is_boolean or (ordinal and column.ordered):
+    if column.is_boolean:
         return column.values.astype(np.float64)
-    if ordinal and not column.levels:  # Dates and huge integers: their ranks are exact.
+    if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
         return column.factorize()[1].astype(np.float64)
     if ordinal:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"

@@ -66,7 +66,7 @@ class Dates(Spans):
     zone: dt.tzinfo | None
 
     def encode(self, column: Column, where: str) -> Floats:
-        if column.kind == "categories":
+        if column.levels:
             column = _parse_dates(column, where)
         if column.kind != "dates":
             raise TypeError(f"{where} must hold dates; got {column.describe_content()}.")
@@ -164,10 +164,10 @@ def exact_floats(column: Column, where: str) -> Floats:
 
 def _parse_dates(column: Column, where: str) -> Column:
     try:
-        levels = [dt.datetime.fromisoformat(str(level)) for level in column.levels]
+        levels = [dt.datetime.fromisoformat(v) if isinstance(v, str) else v for v in column.levels]
     except ValueError as error:
         raise ValueError(f"{where} must hold dates, or text like '2024-12-31': {error}.") from None
-    return from_array(np.array(levels)).take(column.values)
+    return from_array(np.fromiter(levels, object)).take(column.values)
 
 
 def _span_in_days(column: Column, where: str) -> Floats:
