@@ -109,8 +109,7 @@ def estimate(
         degree=degree,
         method=method,
         n_tuples=n_tuples,
-        # One seed serves every later run, so that the sampled tuples stay the same.
-        rng=rng if n_tuples is None else int(np.random.default_rng(rng).integers(2**63)),
+        rng=rng,
         executor=executor,
         progress=progress,
     )

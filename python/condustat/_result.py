@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -193,7 +194,8 @@ class Estimate:
         ----------
         ax : matplotlib.axes.Axes, optional
         **options
-            See the manual's page on plots.
+            ``band`` (``"simultaneous"``, ``"pointwise"`` or None), ``confidence_level``, and
+            ``fixed``, a dict of covariates to hold at one value. The rest go to matplotlib.
 
         Returns
         -------
@@ -214,7 +216,7 @@ class Estimate:
         half = _ROWS_SHOWN // 2
         shown = np.arange(size) if size <= _ROWS_SHOWN else np.r_[:half, size - half : size]
         columns = [*self._query_columns(shown).items(), ("value", self.value[shown])]
-        cells = [[name, *map(_brief, column)] for name, column in columns]
+        cells = [[name, *_brief_column(column)] for name, column in columns]
         widths = [max(map(len, column)) for column in cells]
         for row in zip(*cells, strict=True):
             lines.append("  ".join(map(str.rjust, row, widths)))
@@ -249,11 +251,18 @@ class Estimate:
         }
 
 
+def _brief_column(column: Any) -> list[str]:
+    if column.dtype.kind == "M" and len(column):
+        # Over months, the time of day is noise.
+        long = np.ptp(column) > np.timedelta64(100, "D")
+        return list(np.datetime_as_string(column, unit="D" if long else "s"))
+    return [_brief(item) for item in column]
+
+
 def _brief(item: Any) -> str:
-    if isinstance(item, dict):
-        return ", ".join(f"{name}: {_brief(part)}" for name, part in item.items())
     if np.ndim(item):
         return ", ".join(map(_brief, item))
-    if isinstance(item, np.datetime64):
-        return str(np.datetime_as_string(item.astype("datetime64[s]"), unit="auto"))
+    if isinstance(item, datetime.timedelta | np.timedelta64):
+        seconds = np.timedelta64(item) / np.timedelta64(1, "s")
+        return f"{seconds / 86400:.4g} days" if abs(seconds) >= 86400 else f"{seconds:.5g} s"
     return f"{item:.4g}" if isinstance(item, float) else str(item)

@@ -10,6 +10,7 @@ import numpy as np
 
 from condustat._first_step import Options, Sample, window_sizes
 from condustat._kernels import KERNELS
+from condustat._points import representative_points, thin
 from condustat._types import Floats
 
 if TYPE_CHECKING:
@@ -85,3 +86,15 @@ def widen(
         widths[growing] *= growth[:, None] ** (1 / smooth.sum())
         sizes[growing] = window_sizes(sample, points[growing], widths[growing], options)
         growing = growing[sizes[growing] < rows]
+
+
+def rows_per_cluster(sample: Sample, bandwidth: Floats) -> float:
+    """Return how many rows of its own cluster a typical row meets in a window this wide."""
+    z, groups = sample.data.z, sample.data.groups
+    if groups is None:
+        return 1.0
+    sizes = []
+    for point in representative_points(thin(z), 9):
+        counts = np.bincount(groups[np.all(np.abs(z - point) <= bandwidth, axis=1)])
+        sizes.append(counts @ counts / counts.sum())
+    return float(np.mean(sizes))

@@ -1,0 +1,184 @@
+"""Coverage and error of `estimate` under its defaults. Run through `study.py`."""
+
+import warnings
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from study import (
+    ERROR_REPLICATIONS,
+    LAWS,
+    RATE_REPLICATIONS,
+    SIMULATORS,
+    covers,
+    percent,
+    print_table,
+    quantile_points,
+    replicate,
+    root_mean_square,
+)
+
+import condustat as cs
+
+KENDALL, RANK, GINI, VARIANCE, AUC = SIMULATORS
+
+
+class Case(NamedTuple):
+    functional: str
+    n: int
+    covariate: str
+    shape: str
+    cluster_size: int = 1
+    n_covariates: int = 1
+
+    def draw(self, rng, simulator=None):
+        options = self._asdict()
+        return (simulator or SIMULATORS[options["functional"]])(
+            **{name: value for name, value in options.items() if name != "functional"}, rng=rng
+        )
+
+    def design(self):
+        """Return points from edge to edge; for the comparison, near and far pairs of them."""
+        points = quantile_points(
+            self.covariate, 21 if self.n_covariates == 1 else 5, self.n_covariates
+        )
+        if self.functional != RANK:
+            return cs.Design.diagonal(points), [points]
+        slots = [np.tile(points, 2), np.concatenate([np.roll(points, -2), np.roll(points, -10)])]
+        return cs.Design.explicit(*slots), slots
+
+    def columns(self):
+        z = self.covariate + (f" × {self.n_covariates}" if self.n_covariates > 1 else "")
+        n = f"{self.n:,}" + (f" in {self.cluster_size}s" if self.cluster_size > 1 else "")
+        return {"Functional": f"`{self.functional}`", "n": n, "z": z, "Truth": self.shape}
+
+
+COVERAGE = [
+    Case(KENDALL, 500, "uniform", "oscillating"),
+    Case(KENDALL, 500, "lognormal", "flat"),
+    Case(KENDALL, 2000, "normal", "bumpy"),
+    Case(KENDALL, 20_000, "uniform", "linear"),
+    Case(KENDALL, 2000, "uniform", "linear", n_covariates=2),
+    Case(RANK, 500, "uniform", "bumpy"),
+    Case(RANK, 500, "lognormal", "oscillating"),
+    Case(RANK, 2000, "normal", "flat"),
+    Case(RANK, 5000, "uniform", "linear"),
+    Case(GINI, 500, "normal", "oscillating"),
+    Case(GINI, 500, "uniform", "linear"),
+    Case(GINI, 2000, "uniform", "flat"),
+    Case(GINI, 20_000, "lognormal", "bumpy"),
+    Case(VARIANCE, 500, "uniform", "flat"),
+    Case(VARIANCE, 500, "lognormal", "linear"),
+    Case(VARIANCE, 2000, "normal", "bumpy"),
+    Case(VARIANCE, 20_000, "uniform", "oscillating"),
+    Case(AUC, 500, "uniform", "linear"),
+    Case(AUC, 500, "normal", "bumpy"),
+    Case(AUC, 2000, "lognormal", "oscillating"),
+    Case(AUC, 5000, "normal", "flat"),
+]
+CLUSTERED = [
+    Case(KENDALL, 2000, "uniform", "linear", 10),
+    Case(RANK, 2000, "normal", "bumpy", 5),
+    Case(GINI, 2000, "lognormal", "flat", 5),
+    Case(VARIANCE, 5000, "normal", "bumpy", 10),
+    Case(AUC, 2000, "uniform", "oscillating", 5),
+]
+ERROR = [
+    Case(KENDALL, 500, "uniform", "linear"),
+    Case(KENDALL, 500, "normal", "oscillating"),
+    Case(KENDALL, 2000, "lognormal", "linear"),
+    Case(KENDALL, 20_000, "uniform", "bumpy"),
+    Case(KENDALL, 2000, "uniform", "linear", n_covariates=2),
+    Case(RANK, 500, "normal", "linear"),
+    Case(RANK, 2000, "uniform", "bumpy"),
+    Case(RANK, 2000, "lognormal", "oscillating"),
+    Case(GINI, 500, "lognormal", "linear"),
+    Case(GINI, 2000, "normal", "quadratic"),
+    Case(GINI, 20_000, "uniform", "oscillating"),
+    Case(GINI, 2000, "uniform", "linear", 5),
+    Case(VARIANCE, 500, "uniform", "bumpy"),
+    Case(VARIANCE, 2000, "lognormal", "bumpy"),
+    Case(VARIANCE, 20_000, "normal", "linear"),
+    Case(VARIANCE, 5000, "normal", "bumpy", n_covariates=2),
+    Case(AUC, 500, "uniform", "oscillating"),
+    Case(AUC, 500, "normal", "bumpy"),
+    Case(AUC, 2000, "normal", "linear"),
+]
+
+
+def coverage(case, replications, simulator=None, truth=None, use_groups=True):
+    """Return the mean and the least pointwise coverage, and the band's."""
+    design, slots = case.design()
+
+    def trial(rng):
+        data = case.draw(rng, simulator)
+        groups = data.groups if use_groups else None
+        curve = cs.estimate(case.functional, data.z, data.y, design, groups=groups)
+        theta = data.theta(case.functional, *slots) if truth is None else truth
+        return {"points": covers(curve.conf_int(), theta), "band": covers(curve.conf_band(), theta)}
+
+    runs = replicate(trial, case, replications)
+    by_point = runs["points"].mean(axis=0)
+    return by_point.mean(), by_point.min(), runs["band"].all(axis=1).mean()
+
+
+def errors(case, replications):
+    """Return the root mean squared error of the default, and of the best fixed bandwidth."""
+    design, slots = case.design()
+    spread = np.subtract(*LAWS[case.covariate].ppf([0.9, 0.1]))
+    bandwidths = spread * np.geomspace(0.025, 2.5, 24)
+
+    def trial(rng):
+        data = case.draw(rng)
+        fit = partial(cs.estimate, case.functional, data.z, data.y, design)
+        theta = data.theta(case.functional, *slots)
+        with warnings.catch_warnings(action="ignore", category=cs.CondustatWarning):
+            fixed = [fit(bandwidth=bandwidth).value for bandwidth in bandwidths]
+        return {"default": fit(groups=data.groups).value - theta, "fixed": fixed - theta}
+
+    runs = replicate(trial, case, replications)
+    # A fixed bandwidth is forgiven a few empty windows; the default is forgiven none.
+    fixed = [
+        root_mean_square(error[np.isfinite(error)])
+        for error in runs["fixed"].swapaxes(0, 1)
+        if np.isnan(error).mean() < 0.01
+    ]
+    return root_mean_square(runs["default"]), min(fixed)
+
+
+def coverage_row(case, replications, note=None, **options):
+    rates = map(percent, coverage(case, replications, **options))
+    measured = dict(zip(["Mean", "Worst point", "Band"], rates, strict=True))
+    return case.columns() | ({"Difficulty": note} if note else {}) | measured
+
+
+def error_row(case, replications):
+    default, fixed = errors(case, replications)
+    measured = {"Default": f"{default:.4f}", "Best fixed": f"{fixed:.4f}"}
+    return case.columns() | measured | {"Ratio": f"{default / fixed:.2f}"}
+
+
+def independent_columns(*args, rng, **options):
+    data = cs.datasets.dependence(*args, rng=rng, **options)
+    data.y[:, 1] = rng.standard_normal(len(data.y))
+    return data
+
+
+def limit_rows(replications):
+    row = partial(coverage_row, replications=replications)
+    incomes = partial(cs.datasets.spread, positive=True)
+    for n in (500, 5000):
+        case = Case("hoeffding_d", n, "uniform", "flat")
+        yield row(case, note="independence", simulator=independent_columns, truth=0.0)
+    for name in ("mean", GINI, VARIANCE):
+        yield row(Case(name, 2000, "uniform", "linear"), note="lognormal y", simulator=incomes)
+    yield row(Case(GINI, 500, "uniform", "linear", 10), note="50 clusters")
+    yield row(CLUSTERED[0], note="`groups` left out", use_groups=False)
+
+
+def main(scale):
+    rates, sizes = RATE_REPLICATIONS * scale, ERROR_REPLICATIONS * scale
+    print_table("Coverage of θ(z)", (coverage_row(case, rates) for case in COVERAGE))
+    print_table("Coverage with clusters", (coverage_row(case, rates) for case in CLUSTERED))
+    print_table("Error of the default bandwidth", (error_row(case, sizes) for case in ERROR))
+    print_table("Where intervals fall short", limit_rows(rates))

@@ -1,0 +1,128 @@
+"""Bias-aware confidence limits for an `Estimate`.
+
+They are centred and scaled by a second estimate with local-quadratic weights, whose bias is of a
+smaller order than its noise.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from condustat._band import MOST_QUERIES, pointwise_alpha
+from condustat._first_step import FirstStep
+from condustat._kernels import KERNELS
+from condustat._limits import share_limits, skewed_limits
+from condustat._request import Request
+from condustat._types import Floats, Indices, Seed
+from condustat._windows import affordable_rows, narrow, rows_per_cluster, widen
+
+# Independent rows that a window should hold under plain and under local-quadratic weights.
+_PLAIN_ROWS, _QUADRATIC_ROWS = 60, 16
+# An automatic window holds at most this times n^(4/(4+p)) rows. The bandwidth of least error can
+# be wider, but only by smoothing over features that the data hint at and can't establish.
+_MOST_ROWS_FACTOR = 0.85
+
+
+class Intervals:
+    """The centre, scale and shape of each query's limits."""
+
+    def __init__(self, request: Request, step: FirstStep, automatic: bool) -> None:
+        statistic, sample = request.statistic, request.sample
+        typical = np.median(np.atleast_2d(request.bandwidth), axis=0) if len(step.value) else None
+        cluster_size = 1.0 if typical is None else rows_per_cluster(sample, typical / 8)
+        self._request = _quadratic_request(request, cluster_size, automatic)
+        self._step = quadratic = self._request.run()
+        summary = _summary(quadratic)
+        # A quadratic all but interpolates a handful of rows, and leaves no residuals to go by.
+        n_terms = math.comb(int((~sample.covariates.exact).sum()) + 2, 2)
+        plain = ~np.isfinite(summary).all(axis=0) | (step.n_effective < 2 * n_terms)
+        if plain.any():
+            summary = np.where(plain, _summary(step), summary)
+        summary[:, np.isnan(step.value)] = np.nan
+        self._centre, self._n_effective, squares, cubes, fourths, sampling = summary
+        self._plain, self._variance = plain, squares + sampling
+
+        on_tuples = request.tuples is not None
+        self._link = statistic.tuple_link if on_tuples else statistic.link
+        unbounded = on_tuples and self._link == "identity"
+        self._bounds = (-math.inf, math.inf) if unbounded else statistic.bounds
+        self._is_share = self._link != "identity" and bool(np.isfinite(self._bounds).all())
+
+        n_units = sample.n_groups or math.inf
+        units = np.clip(self._n_effective / cluster_size, 1, n_units)
+        self._scale = np.sqrt(squares * (1 + 1 / np.maximum(units - 1, 1)) + sampling)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self._skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
+            # Satterthwaite's rule: its factor is 3 for normal influence values, 2 for heavy tails.
+            freedom = (3 if self._is_share else 2) * squares**2 / fourths
+        self._freedom = np.maximum(np.fmin(freedom, n_units - 1), 1)
+        # With k rows, or with one cluster, no weight changes the estimate: its noise is unknown.
+        self._unknown = (plain & (step.n_effective < statistic.order + 1e-9)) | (n_units == 1)
+        self._unknown &= np.isfinite(self._centre)
+
+    def limits(self, alpha: float) -> Floats:
+        """Return (N, 2) limits that each miss with probability `alpha`."""
+        quantile = -stdtrit(self._freedom, alpha / 2)
+        if self._is_share:
+            limits = share_limits(
+                self._centre, self._scale, quantile, self._n_effective, self._bounds
+            )
+        else:
+            positive = self._link == "log"
+            limits = skewed_limits(self._centre, self._scale, quantile, self._skewness, positive)
+        limits[self._unknown] = self._bounds
+        return np.clip(limits, *self._bounds)
+
+    def band(self, alpha: float, rng: Seed) -> Floats:
+        """Return (N, 2) limits of which any misses with probability `alpha`."""
+        noisy = np.flatnonzero(self._variance > 0)
+        generator = np.random.default_rng(rng)
+        chosen = noisy
+        if len(noisy) > MOST_QUERIES:
+            chosen = generator.choice(noisy, MOST_QUERIES, replace=False)
+        return self.limits(pointwise_alpha(self._correlation(chosen), len(noisy), alpha, generator))
+
+    def _correlation(self, queries: Indices) -> Floats:
+        if len(self._centre) <= MOST_QUERIES:
+            covariance = self._step.covariance()[np.ix_(queries, queries)]
+        else:
+            covariance = self._request.select(queries).run().covariance()
+        deviation = np.sqrt(self._variance[queries])
+        correlation: Floats = covariance / np.outer(deviation, deviation)
+        # Counting a query as independent of the rest can only widen the band.
+        correlation[self._plain[queries]] = correlation[:, self._plain[queries]] = 0
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+
+def _summary(step: FirstStep) -> Floats:
+    mc_error = step.mc_error()
+    sampling = np.zeros(len(step.value)) if mc_error is None else mc_error**2
+    return np.array([step.value, step.n_effective, *step.influence_sums().T, sampling])
+
+
+def _quadratic_request(request: Request, cluster_size: float, automatic: bool) -> Request:
+    """Return the request with local-quadratic weights, in windows that can carry them."""
+    statistic, sample, points, _, bandwidth, options = request
+    plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
+    quadratic = dataclasses.replace(plain, degree=2)
+    units = sample.n_rows / cluster_size
+    fewest = cluster_size * min(_QUADRATIC_ROWS, max(units / 8, 6))
+    affordable = affordable_rows(statistic, sample, options)
+    if automatic:
+        n_smooth = (~sample.covariates.exact).sum()
+        most = cluster_size * _MOST_ROWS_FACTOR * units ** (4 / (4 + n_smooth))
+        widths = narrow(sample, points, bandwidth, plain, most)
+        widths = widen(sample, points, widths, plain, min(cluster_size * _PLAIN_ROWS, most))
+        widths = widen(sample, points, widths, quadratic, fewest)
+    else:
+        widths = np.minimum(widen(sample, points, bandwidth, quadratic, fewest), 2 * bandwidth)
+    # Whatever the estimate itself could afford, its interval can too.
+    widths = np.maximum(
+        narrow(sample, points, widths, plain, 1.5 * affordable), np.minimum(widths, bandwidth)
+    )
+    return request._replace(bandwidth=widths, options=quadratic)
