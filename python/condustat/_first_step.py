@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat._backend import Line, LocalBackend, Options, Queries
+from condustat._folding import fold
 from condustat._kernels import KERNELS
 from condustat._sample import Sample
 from condustat._statistic import Statistic
@@ -40,15 +41,25 @@ class FirstStep:
     ) -> None:
         statistic.check(sample.data.y, None if tuples is None else tuples.shape[1])
         self._statistic, self._sample, self._options = statistic, sample, options
-        self._queries = _queries(points, tuples, bandwidth)
-        self._backend = _backend(statistic, sample, self._queries, options)
+        self._queries = queries = _queries(points, tuples, bandwidth)
+        self._folding = None
+        # Sampled tuples are drawn for each query as it was asked.
+        if queries.tuples is not None and options.n_tuples is None:
+            self._folding = fold(statistic, sample, queries.points, queries.tuples)
+        if self._folding is not None:
+            queries = queries._replace(tuples=self._folding.tuples)
+        self._backend = _backend(statistic, sample, queries, options)
         self._means, _, self.n_effective = self._backend.means()
         self.value = statistic.value(self._means)
+        if self._folding is not None:
+            self.value = self._folding.values(self.value)
+            self.n_effective = self.n_effective[self._folding.source]
 
     @cached_property
     def empty(self) -> Flags:
         """Where a window has too few rows. Any other NaN is a 0/0, as from a constant y."""
-        return _empty(self._means)
+        empty = _empty(self._means)
+        return empty if self._folding is None else empty[self._folding.source]
 
     @cached_property
     def _line(self) -> Line:
@@ -63,22 +74,24 @@ class FirstStep:
         """(N, 3): the sums of φ², φ³ and φ⁴ over the rows, or over the clusters."""
         sums = self._backend.influence_sums(self._line)
         sums[self._undefined] = np.nan
-        return sums
+        return sums if self._folding is None else self._folding.influence_sums(sums)
 
     def covariance(self) -> Floats:
         covariance = self._backend.covariance(self._line)
         covariance[self._undefined] = covariance[:, self._undefined] = np.nan
-        return covariance
+        return covariance if self._folding is None else self._folding.covariance(covariance)
 
     def scores(self, combinations: Floats) -> Floats:
         """φ times the (N, r) `combinations`, for each sorted row or each cluster."""
-        return self._backend.scores(self._line, self._defined_rows(combinations))
+        return self._backend.scores(self._line, self._for_backend(combinations))
 
     def project(self, combinations: Floats) -> Floats:
         """The (r, r) covariance of the combinations of the estimates."""
-        return self._backend.project(self._line, self._defined_rows(combinations))
+        return self._backend.project(self._line, self._for_backend(combinations))
 
-    def _defined_rows(self, combinations: Floats) -> Floats:
+    def _for_backend(self, combinations: Floats) -> Floats:
+        if self._folding is not None:
+            combinations = self._folding.combinations(combinations)
         return np.where(self._undefined[:, None], 0.0, combinations)
 
     def mc_error(self) -> Floats | None:

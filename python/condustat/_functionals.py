@@ -157,9 +157,11 @@ def _built_ins() -> dict[str, Statistic]:
     comparison = {"comparison": True, "diagonal_only": False, **_SHARE}
     functionals = {
         "mean": mean,
-        "rank_probability": _derived(lambda g: 1 - g, greater, **comparison),
+        "rank_probability": _derived(
+            lambda g: 1 - g, greater, complementary="untied", **comparison
+        ),
         "probabilistic_index": _derived(
-            lambda g, u: (1 + u) / 2 - g, greater, untied, **comparison
+            lambda g, u: (1 + u) / 2 - g, greater, untied, complementary="always", **comparison
         ),
         "variance": variance,
         "covariance": covariance,

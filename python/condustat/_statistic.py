@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Statistic:
     comparison: bool = False
     diagonal_only: bool = False
     symmetric: bool = False
+    # When θ(z1, z2) + θ(z2, z1) = 1.
+    complementary: Literal["always", "untied", "never"] = "never"
     # Whether only the order of the values of y matters.
     ordinal: bool = False
     # Columns of y that must hold only 0 and 1.

@@ -9,6 +9,8 @@ import numpy as np
 from condustat import _core
 from condustat._types import Floats
 
+_FREED_VALUES = 3 << 20
+
 
 @dataclass(frozen=True)
 class BuiltInTerm:
@@ -69,6 +71,10 @@ class _Tiles:
             from condustat._compile import compile_tiles
 
             self.compiled = compile_tiles(term.g, term.order, n_columns)
+        else:
+            # glibc keeps freed blocks as large as the largest that it has seen freed. Without this
+            # it would hand g's temporaries back to the system, to be faulted in for each tile.
+            np.empty(_FREED_VALUES)
 
     def fill(self, heads: Floats, n_heads: int, tails: Floats, paired: bool) -> Floats:
         heads = heads.reshape(self.order - 1, self.n_columns, n_heads)

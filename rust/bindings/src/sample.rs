@@ -54,6 +54,11 @@ impl Sample {
         )
     }
 
+    fn has_ties(&self, py: Python, column: usize) -> PyResult<bool> {
+        let call = Call { py, steps: self.inner.n_rows() / 2, n_jobs: self.n_jobs, report: None };
+        call.run(|_| self.inner.has_ties(column))
+    }
+
     fn original_rows<'py>(this: &Bound<'py, Self>) -> Vector<'py, u32> {
         view(this, this.get().inner.original_rows().into())
     }

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::call::{exception, external};
 
 /// NumPy needs long arrays to hide the cost of each operation and of passing the GIL around.
-const NUMPY_TILE_LEN: usize = 1 << 16;
+const NUMPY_TILE_LEN: usize = 1 << 18;
 
 #[pyclass(frozen, module = "condustat._core")]
 pub struct Term(pub condustat_core::Term);

@@ -120,9 +120,7 @@ impl Estimator {
                 )?;
                 let layout =
                     if order == 2 && draws.is_none() { Layout::Crossed } else { Layout::Paired };
-                let symmetric =
-                    draws.is_none() && terms.iter().all(|term| term.integrand.is_symmetric());
-                (layout, plan::tuple_tiles(&windows, tuples, layout, symmetric))
+                (layout, plan::tuple_tiles(&windows, tuples, layout))
             }
         };
 
@@ -142,7 +140,7 @@ impl Estimator {
         let denominator = |&order: &usize| -> Arc<dyn Sum> {
             match draws.clone() {
                 Some(draws) => Arc::new(Sampling { integrand: Arc::new(One(order)), draws }),
-                None => Arc::new(Denominator(order)),
+                None => Arc::new(Denominator::new(order)),
             }
         };
         let mut estimator = Self {

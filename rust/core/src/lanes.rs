@@ -130,15 +130,35 @@ pub fn dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
     total
 }
 
-/// Adds Σ a[i]·b[j] to `table[i][j]`, for every lane i of `a` and lane j of `b`.
+/// The largest size, the sum, and the sum of squares.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn add_outer(a: &[Lanes], b: &[Lanes], table: &mut [Lanes]) {
+pub fn summarise(chunk: &[Lanes]) -> (Lanes, Lanes, Lanes) {
+    let (mut largest, mut sum, mut squares) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
+    for &weight in chunk {
+        largest = weight.abs().max(largest);
+        sum += weight;
+        squares += weight * weight;
+    }
+    (largest, sum, squares)
+}
+
+/// Adds Σ a[i]·b[j] to `table[i][j]`, for every lane i of `a` and lane j of `b`.
+#[multiversion(targets("x86_64+avx2+fma"))]
+pub fn add_outer<'a, B>(a: &[Lanes], b: B, table: &mut [Lanes])
+where
+    B: Iterator<Item = &'a Lanes> + Clone,
+{
+    // Without the instruction, a fused multiply-add would be a slow library call.
+    let fused =
+        multiversion::target::target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
     // Half of the table at a time fits in the registers.
     for (half, table) in table.as_chunks_mut::<4>().0.iter_mut().enumerate().take(2) {
         let mut totals = [Lanes::ZERO; 4];
-        for (a, &b) in a.iter().zip(b) {
+        for (a, &b) in a.iter().zip(b.clone()) {
             for (lane, total) in totals.iter_mut().enumerate() {
-                *total += b * a[4 * half + lane];
+                let a = a[4 * half + lane];
+                *total = total
+                    .zip(b, |total, b| if fused { a.mul_add(b, total) } else { a * b + total });
             }
         }
         for (cell, total) in table.iter_mut().zip(totals) {
@@ -152,6 +172,20 @@ pub fn add_outer(a: &[Lanes], b: &[Lanes], table: &mut [Lanes]) {
 pub fn add_at(out: &mut [Lanes], rows: &[u32], values: &[Lanes], scale: Lanes) {
     for (&row, &value) in rows.iter().zip(values) {
         out[row as usize] += value * scale;
+    }
+}
+
+/// Asks the processor to start loading a value that will soon be needed.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(size_of::<Lanes>()) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch reads and writes nothing, and every x86-64 processor has it.
+        unsafe {
+            _mm_prefetch(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset), _MM_HINT_T0)
+        }
     }
 }
 

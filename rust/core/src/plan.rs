@@ -62,22 +62,13 @@ pub fn diagonal_tiles(windows: &Windows) -> Vec<Tile> {
     windows.groups.iter().map(|points| Tile::paired(vec![padded(points)], points)).collect()
 }
 
-/// For a symmetric g the points of each tuple are put in order, so that its permutations, which
-/// have one value, are worked out once.
-pub fn tuple_tiles(
-    windows: &Windows,
-    tuples: ArrayView2<u32>,
-    layout: Layout,
-    symmetric: bool,
-) -> Vec<Tile> {
+pub fn tuple_tiles(windows: &Windows, tuples: ArrayView2<u32>, layout: Layout) -> Vec<Tile> {
     let neighbours = windows.groups.concat();
     let mut place_of = vec![0; neighbours.len()];
     neighbours.iter().zip(0u32..).for_each(|(&point, place)| place_of[point as usize] = place);
     let order = tuples.ncols();
-    let mut places: Vec<u32> = tuples.iter().map(|&point| place_of[point as usize]).collect();
-    if symmetric {
-        places.chunks_mut(order).for_each(<[u32]>::sort_unstable);
-    }
+    let places: Vec<u32> = tuples.iter().map(|&point| place_of[point as usize]).collect();
+
     let places = |query: &u32| &places[*query as usize * order..][..order];
     let mut queries: Vec<u32> = (0..tuples.nrows() as u32).collect();
 

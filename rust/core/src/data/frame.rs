@@ -63,7 +63,7 @@ impl<'a> Frame<'a> {
 
     /// Whether these rows would come from a whole sorted column, rather than be sorted anew.
     pub fn shares_sorts(sample: &Sample, rows: &Rows) -> bool {
-        rows.ranges().len() == 1 && rows.len() * RESTRICT_SHARE >= sample.n_rows()
+        rows.ranges().len() <= 2 && rows.len() * RESTRICT_SHARE >= sample.n_rows()
     }
 
     /// A column of y in increasing order, found once for all the sums over this frame.
@@ -74,7 +74,9 @@ impl<'a> Frame<'a> {
         }
         let sorted = Arc::new(Ranked::new(match self.sample.sorted_column(column) {
             Some(whole) if Self::shares_sorts(self.sample, &self.rows) => {
-                whole.restrict(self.rows.hull().start as u32, self.len())
+                let range =
+                    |index: usize| self.rows.ranges().get(index).cloned().unwrap_or_default();
+                whole.restrict(range(0), range(1))
             }
             _ => Sorted::new(&self.y(column)),
         }));

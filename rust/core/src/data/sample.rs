@@ -137,6 +137,14 @@ impl Sample {
         }
     }
 
+    pub fn has_ties(&self, column: usize) -> Result<bool> {
+        require(column < self.n_columns(), "y has too few columns")?;
+        self.sort_column(column);
+        Ok(self
+            .sorted_column(column)
+            .is_some_and(|sorted| sorted.values.windows(2).any(|pair| pair[0] == pair[1])))
+    }
+
     pub(crate) fn sorted_column(&self, column: usize) -> Option<&Sorted> {
         self.sorted_y[column].get()
     }

@@ -4,6 +4,9 @@
 //! slower. Long input is first dealt into cache-sized buckets between sampled splitters; each
 //! bucket is then spread by linear interpolation and finished by insertion.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
 use crate::parallel;
 
 const BUCKET_LEN: usize = 4096;
@@ -54,16 +57,27 @@ impl Sorted {
         Self { values: vec![0.0; len], order: vec![0; len] }
     }
 
-    /// The entries whose positions lie in `start..start + len`, renumbered from 0.
-    pub fn restrict(&self, start: u32, len: usize) -> Self {
-        // Writing every entry and advancing only past the wanted ones avoids a random branch.
+    /// The entries whose positions lie in either of two ranges, renumbered from 0 without the gap.
+    pub fn restrict(&self, first: Range<usize>, second: Range<usize>) -> Self {
+        let len = first.len() + second.len();
         let mut kept = Self::zeroed(len + 1);
+        let [start, split, next] = [first.start, first.len(), second.start].map(|x| x as u32);
+        let (values, order) = (&mut kept.values[..], &mut kept.order[..]);
+        // Writing every entry and advancing only past the wanted ones avoids a random branch.
         let mut count = 0;
-        for (&value, &position) in self.values.iter().zip(&self.order) {
-            let local = position.wrapping_sub(start);
-            kept.values[count] = value;
-            kept.order[count] = local;
+        let mut keep = |value: f64, local: u32| {
+            (values[count], order[count]) = (value, local);
             count += usize::from((local as usize) < len);
+        };
+        let entries = self.values.iter().zip(&self.order);
+        if second.is_empty() {
+            entries.for_each(|(&value, &position)| keep(value, position.wrapping_sub(start)));
+        } else {
+            for (&value, &position) in entries {
+                let in_first = position.wrapping_sub(start);
+                let in_second = position.wrapping_sub(next).saturating_add(split);
+                keep(value, select_unpredictable(in_first < split, in_first, in_second));
+            }
         }
         kept.values.truncate(len);
         kept.order.truncate(len);
@@ -154,7 +168,7 @@ impl Splitters {
         while step > 0 {
             for (bucket, key) in buckets.iter_mut().zip(keys) {
                 let next = *bucket + step;
-                *bucket = std::hint::select_unpredictable(self.0[next] <= key, next, *bucket);
+                *bucket = select_unpredictable(self.0[next] <= key, next, *bucket);
             }
             step /= 2;
         }

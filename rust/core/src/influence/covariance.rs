@@ -6,50 +6,42 @@ use ndarray::Array2;
 
 use super::values::{Block, Influence};
 use super::{Linearisation, waves};
-use crate::data::{Frame, Ranked, Sorted, overlap};
+use crate::data::{Ranked, Sorted, overlap};
 use crate::error::Result;
 use crate::estimator::Estimator;
 use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer};
 use crate::parallel::{self, Monitor};
 use crate::plan::{Cell, Stretch};
 
-/// The units that a frame's rows belong to.
-struct Units {
-    /// In increasing order.
-    ids: Vec<u32>,
-    /// For clusters, each row's index into `ids`. Otherwise the rows are the units.
-    of_row: Option<Vec<u32>>,
-}
-
-impl Units {
-    fn new(frame: &Frame) -> Self {
-        let Some(clusters) = frame.sample.clusters() else {
-            return Self { ids: frame.rows.iter().map(|row| row as u32).collect(), of_row: None };
+/// A column for each block of a batch.
+fn columns(influence: &Influence) -> Vec<Column> {
+    let frame = &influence.batch.frame;
+    let start = |ids: &[u32], capacity: usize| {
+        let column = |block: &Block| {
+            let mut values = Vec::with_capacity(capacity);
+            values.resize(ids.len(), Lanes::ZERO);
+            Column { cells: block.cells.clone(), ids: ids.to_vec(), values }
         };
-        let labels = frame.select(clusters).iter().map(|&label| f64::from(label)).collect_vec();
-        let ranked = Ranked::new(Sorted::new(&labels));
-        Self {
-            ids: ranked.values.iter().dedup().map(|&id| id as u32).collect(),
-            of_row: Some(ranked.levels()),
-        }
-    }
-
-    fn column(&self, influence: &Influence, block: &Block) -> Column {
-        let mut column = Column { cells: block.cells.clone(), ids: Vec::new(), values: Vec::new() };
-        if let Some(of_row) = &self.of_row {
-            (column.ids, column.values) = (self.ids.clone(), vec![Lanes::ZERO; self.ids.len()]);
-            influence.stream(block, |rows, values| {
-                add_at(&mut column.values, &of_row[rows], values, Lanes::ONE)
-            });
-        } else {
-            column.values.reserve(self.ids.len());
-            influence.stream(block, |rows, values| {
-                column.ids.extend_from_slice(&self.ids[rows]);
-                column.values.extend_from_slice(values);
-            });
-        }
-        column
-    }
+        influence.blocks.iter().map(column).collect_vec()
+    };
+    let Some(clusters) = frame.sample.clusters() else {
+        let ids = frame.rows.iter().map(|row| row as u32).collect_vec();
+        let mut columns = start(&[], ids.len());
+        influence.stream(|block, rows, values| {
+            columns[block].ids.extend_from_slice(&ids[rows]);
+            columns[block].values.extend_from_slice(values);
+        });
+        return columns;
+    };
+    let labels = frame.select(clusters).iter().map(|&label| f64::from(label)).collect_vec();
+    let ranked = Ranked::new(Sorted::new(&labels));
+    let (ids, places) =
+        (ranked.values.iter().dedup().map(|&id| id as u32).collect_vec(), ranked.levels());
+    let mut columns = start(&ids, ids.len());
+    influence.stream(|block, rows, values| {
+        add_at(&mut columns[block].values, &places[rows], values, Lanes::ONE)
+    });
+    columns
 }
 
 /// The influence of some units on a block of queries.
@@ -77,7 +69,7 @@ impl Column {
                 .get(i..i + CHUNK)
                 .is_some_and(|ids| Some(ids) == other.ids.get(j..j + CHUNK))
             {
-                add_outer(&self.values[i..i + CHUNK], &other.values[j..], &mut table);
+                add_outer(&self.values[i..i + CHUNK], other.values[j..].iter(), &mut table);
                 (i, j) = (i + CHUNK, j + CHUNK);
                 continue;
             }
@@ -90,7 +82,7 @@ impl Column {
                 }
                 (i, j) = (i + usize::from(a <= b), j + usize::from(b <= a));
             }
-            add_outer(&left, &right, &mut table);
+            add_outer(&left, right.iter(), &mut table);
             left.clear();
             right.clear();
         }
@@ -119,16 +111,16 @@ impl Estimator {
         let of_stretch = |stretch| {
             let batch = batch(stretch);
             let influence = Influence::new(self, &batch, line);
-            let clusters = self.sample().clusters().map(|_| Units::new(&batch.frame));
-            let of_block = |block: &Block| {
-                let mut sums = [Lanes::ZERO; 3];
-                match &clusters {
-                    Some(units) => add_powers(&units.column(&influence, block).values, &mut sums),
-                    None => influence.stream(block, |_, values| add_powers(values, &mut sums)),
-                }
-                (block.cells.clone(), sums)
-            };
-            influence.blocks.iter().map(of_block).collect_vec()
+            let mut sums = vec![[Lanes::ZERO; 3]; influence.blocks.len()];
+            if self.sample().clusters().is_some() {
+                columns(&influence)
+                    .iter()
+                    .zip(&mut sums)
+                    .for_each(|(column, sums)| add_powers(&column.values, sums));
+            } else {
+                influence.stream(|block, _, values| add_powers(values, &mut sums[block]));
+            }
+            influence.blocks.iter().map(|block| block.cells.clone()).zip(sums).collect_vec()
         };
         let parts =
             parallel::map(&stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
@@ -148,12 +140,7 @@ impl Estimator {
         let stretches = self.stretches(true);
         let batch = self.batches(&stretches, monitor);
         let columns = |stretches: Vec<&Stretch>| -> Vec<Column> {
-            let of_stretch = |stretch| {
-                let batch = batch(stretch);
-                let (influence, units) =
-                    (Influence::new(self, &batch, line), Units::new(&batch.frame));
-                influence.blocks.iter().map(|block| units.column(&influence, block)).collect_vec()
-            };
+            let of_stretch = |stretch| columns(&Influence::new(self, &batch(stretch), line));
             let parts =
                 parallel::map(stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
             parts.into_iter().flatten().flatten().collect()

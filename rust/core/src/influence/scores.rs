@@ -10,7 +10,7 @@ use super::values::{Influence, Scratch};
 use super::{Linearisation, waves};
 use crate::error::{Result, require};
 use crate::estimator::Estimator;
-use crate::lanes::{CHUNK, Lanes};
+use crate::lanes::{CHUNK, summarise};
 use crate::parallel::{self, Monitor};
 
 /// Rows in one task.
@@ -76,10 +76,8 @@ fn add_scores(
         let local = frame.local_range(rows.clone());
         let places = (local.len() < rows.len())
             .then(|| local.clone().map(|row| frame.global(row) - rows.start).collect_vec());
-        for block in influence.blocks.iter().filter(|block| block.touches(&local)) {
-            let values = influence.values(block, local.clone(), scratch);
-            let largest =
-                values.iter().fold(Lanes::ZERO, |largest, value| value.abs().max(largest));
+        influence.visit(local.clone(), scratch, |block, values| {
+            let (block, largest) = (&influence.blocks[block], summarise(values).0);
             for cell in block.cells.iter().filter(|cell| largest[cell.lane as usize] != 0.0) {
                 let of_query = values.iter().map(|value| value[cell.lane as usize]);
                 let start = packed.len();
@@ -96,7 +94,7 @@ fn add_scores(
                     combinations.row(cell.query as usize).to_slice().expect("row-major"),
                 );
             }
-        }
+        });
     }
     let n_packed = packed.len() / rows.len();
     let packed = ArrayView2::from_shape((n_packed, rows.len()), &packed).expect("whole rows");

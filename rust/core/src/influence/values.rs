@@ -68,15 +68,15 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    pub fn touches(&self, rows: &Range<usize>) -> bool {
+    fn touches(&self, rows: &Range<usize>) -> bool {
         self.weights.iter().any(|weights| !overlap(&weights.span(), rows).is_empty())
     }
 }
 
 /// Room for one chunk of rows.
 pub struct Scratch {
-    rows: [u32; CHUNK],
-    weights: [Lanes; CHUNK],
+    indices: [u32; CHUNK],
+    weights: [[Lanes; CHUNK]; 2],
     derivatives: [Lanes; CHUNK],
     values: [Lanes; CHUNK],
 }
@@ -84,7 +84,7 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         let zeros = [Lanes::ZERO; CHUNK];
-        Self { rows: [0; CHUNK], weights: zeros, derivatives: zeros, values: zeros }
+        Self { indices: [0; CHUNK], weights: [zeros; 2], derivatives: zeros, values: zeros }
     }
 }
 
@@ -162,36 +162,47 @@ impl<'a> Influence<'a> {
         block
     }
 
-    /// A block's influence values for at most [`CHUNK`] consecutive rows of the frame.
-    pub fn values<'b>(
+    /// Hands `visit` each block that at most [`CHUNK`] rows of the frame touch, with their values.
+    pub fn visit(
         &self,
-        block: &Block,
         rows: Range<usize>,
-        scratch: &'b mut Scratch,
-    ) -> &'b [Lanes] {
-        scratch.values[..rows.len()].fill(Lanes::ZERO);
-        for (slot, (weights, trend)) in block.weights.iter().zip(&block.trends).enumerate() {
-            let inside = overlap(&weights.span(), &rows);
-            if inside.is_empty() {
-                continue;
+        scratch: &mut Scratch,
+        mut visit: impl FnMut(usize, &[Lanes]),
+    ) {
+        let Scratch { indices, weights: buffers, derivatives, values } = scratch;
+        let mut last_tile = None;
+        for (index, block) in
+            self.blocks.iter().enumerate().filter(|(_, block)| block.touches(&rows))
+        {
+            values[..rows.len()].fill(Lanes::ZERO);
+            for (slot, (weights, trend)) in block.weights.iter().zip(&block.trends).enumerate() {
+                let inside = overlap(&weights.span(), &rows);
+                if inside.is_empty() {
+                    continue;
+                }
+                indices.iter_mut().zip(0..).for_each(|(row, i)| *row = inside.start as u32 + i);
+                let (indices, derivatives) =
+                    (&indices[..inside.len()], &mut derivatives[..inside.len()]);
+                // The blocks of a crossed tile have the same weights in the second slot.
+                let buffer = &mut buffers[usize::from(slot == 1)];
+                if slot != 1 || last_tile.replace(block.tile) != Some(block.tile) {
+                    weights.fill(indices, buffer);
+                }
+                derive(self, block, slot, inside.start, derivatives);
+                weights.add_polynomial(trend, indices, derivatives);
+                add_products(buffer, derivatives, &mut values[inside.start - rows.start..]);
             }
-            scratch.rows.iter_mut().zip(0..).for_each(|(row, i)| *row = inside.start as u32 + i);
-            let (indices, derivatives) =
-                (&scratch.rows[..inside.len()], &mut scratch.derivatives[..inside.len()]);
-            derive(self, block, slot, inside.start, derivatives);
-            weights.add_polynomial(trend, indices, derivatives);
-            let out = &mut scratch.values[inside.start - rows.start..];
-            add_products(weights.fill(indices, &mut scratch.weights), derivatives, out);
+            visit(index, &values[..rows.len()]);
         }
-        &scratch.values[..rows.len()]
     }
 
-    /// Hands `visit` all of a block's influence values, in order of the rows.
-    pub fn stream(&self, block: &Block, mut visit: impl FnMut(Range<usize>, &[Lanes])) {
-        let mut scratch = Scratch::new();
-        let chunks = pieces(0..self.batch.frame.len(), CHUNK).filter(|rows| block.touches(rows));
-        for rows in chunks.take_while(|_| self.batch.frame.monitor.running()) {
-            visit(rows.clone(), self.values(block, rows, &mut scratch));
+    /// Hands `visit` all the influence values, in order of the rows for each block.
+    pub fn stream(&self, mut visit: impl FnMut(usize, Range<usize>, &[Lanes])) {
+        let (frame, mut scratch) = (&self.batch.frame, Scratch::new());
+        for rows in pieces(0..frame.len(), CHUNK).take_while(|_| frame.monitor.running()) {
+            self.visit(rows.clone(), &mut scratch, |block, values| {
+                visit(block, rows.clone(), values)
+            });
         }
     }
 }
@@ -199,16 +210,18 @@ impl<'a> Influence<'a> {
 /// Writes ψ for one slot of a block, from row `first` on.
 #[multiversion(targets("x86_64+avx2"))]
 fn derive(influence: &Influence, block: &Block, slot: usize, first: usize, out: &mut [Lanes]) {
-    let row_of_tile = block.cells[0].block as usize;
-    if !matches!(influence.parts[..], [Part { scales: None, .. }]) {
+    let row_of_tile = block.cells[0].block as usize % LANES;
+
+    if influence.parts.is_empty() {
         out.fill(Lanes::ZERO);
     }
-    for part in &influence.parts {
+    for (index, part) in influence.parts.iter().enumerate() {
         let partials = &part.partials[block.tile][slot][first..][..out.len()];
         let Some(scales) = &part.scales else { return out.copy_from_slice(partials) };
         let scale = scales[block.tile * LANES + row_of_tile];
         for (out, partial) in out.iter_mut().zip(partials) {
-            *out += if slot == 0 { scale * *partial } else { scale * partial[row_of_tile] };
+            let term = if slot == 0 { scale * *partial } else { scale * partial[row_of_tile] };
+            *out = if index == 0 { term } else { *out + term };
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use multiversion::multiversion;
 
-use super::products::Products;
+use super::polynomial::Polynomial;
 use super::{Partials, Sum, Term};
 use crate::data::overlap;
 use crate::engine::One;
@@ -14,11 +14,20 @@ use crate::plan::{Batch, Layout, Tile};
 use crate::windows::{Weights, Window};
 
 pub fn term(order: usize) -> Term {
-    Term::general(One(order)).with_fast(Denominator(order))
+    Term::general(One(order)).with_fast(Denominator::new(order))
 }
 
 /// The denominator of the given order.
-pub struct Denominator(pub usize);
+pub struct Denominator {
+    order: usize,
+    polynomial: Polynomial,
+}
+
+impl Denominator {
+    pub fn new(order: usize) -> Self {
+        Self { order, polynomial: Polynomial::new(0, &[(1, &vec![0; order])]) }
+    }
+}
 
 impl Sum for Denominator {
     fn totals(&self, batch: &Batch) -> Vec<Lanes> {
@@ -31,7 +40,7 @@ impl Sum for Denominator {
                 .map(|tile| Lanes::from_fn(|lane| total(window(tile, lane))))
                 .collect()
         };
-        match (batch.layout, self.0) {
+        match (batch.layout, self.order) {
             (_, 1) => diagonal(Window::total),
             (Layout::Diagonal, 2) => {
                 diagonal(|w| 2.0 * w.anchor_weight * w.rest + (w.rest * w.rest - w.rest_of_squares))
@@ -39,13 +48,17 @@ impl Sum for Denominator {
             (Layout::Crossed, _) => {
                 batch.tiles.iter().flat_map(|tile| crossed(batch, tile)).collect()
             }
-            _ => Products::ones(self.0).totals(batch),
+            _ => self.polynomial.totals(batch),
         }
     }
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
-        if self.0 != 2 || batch.layout == Layout::Paired {
-            return Products::ones(self.0).add_partials(batch, scales, out);
+        if self.order == 1 {
+            let tiles = out.iter_mut().zip(scales);
+            return tiles.for_each(|(out, &scale)| out[0].iter_mut().for_each(|out| *out += scale));
+        }
+        if self.order > 2 || batch.layout == Layout::Paired {
+            return self.polynomial.add_partials(batch, scales, out);
         }
         let arguments_in_slot = if batch.layout == Layout::Diagonal { 2.0 } else { 1.0 };
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
@@ -88,7 +101,7 @@ fn crossed(batch: &Batch, tile: &Tile) -> [Lanes; LANES] {
                 weight[lane] = 0.0;
             }
         }
-        add_outer(first.fill(rows, &mut buffer), chunk, &mut repeated);
+        add_outer(first.fill(rows, &mut buffer), chunk.iter(), &mut repeated);
     });
     let rest = second.collect(|window| window.rest);
     let mut totals: [Lanes; LANES] =

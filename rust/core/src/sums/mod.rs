@@ -8,7 +8,7 @@ mod hoeffding;
 mod kendall;
 mod moments;
 mod pairs;
-mod products;
+mod polynomial;
 mod regions;
 mod spearman;
 mod sweep;

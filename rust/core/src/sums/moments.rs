@@ -4,11 +4,12 @@
 //! the diagonal as a function with the same average over the orders of its arguments.
 
 use super::Term;
-use super::products::Products;
+use super::polynomial::Polynomial;
 use crate::engine::Formula;
 
 pub fn mean(column: usize) -> Term {
-    Term::general(Formula::new([column], |[[y]]| y)).with_fast(Products::new(column, &[(1, &[1])]))
+    Term::general(Formula::new([column], |[[y]]| y))
+        .with_fast(Polynomial::new(column, &[(1, &[1])]))
 }
 
 pub fn third(column: usize, diagonal: bool) -> Term {
@@ -19,7 +20,8 @@ pub fn third(column: usize, diagonal: bool) -> Term {
             a * (a * (a - b) - 2.0 * b * (a - c))
         }))
     };
-    general.with_fast(Products::new(column, &[(1, &[3, 0, 0]), (-3, &[2, 1, 0]), (2, &[1, 1, 1])]))
+    general
+        .with_fast(Polynomial::new(column, &[(1, &[3, 0, 0]), (-3, &[2, 1, 0]), (2, &[1, 1, 1])]))
 }
 
 pub fn fourth(column: usize, diagonal: bool) -> Term {
@@ -32,7 +34,7 @@ pub fn fourth(column: usize, diagonal: bool) -> Term {
             a * (a * a * (a - b) - 3.0 * a * b * (a - c) + 3.0 * b * c * (a - d))
         }))
     };
-    general.with_fast(Products::new(
+    general.with_fast(Polynomial::new(
         column,
         &[(1, &[4, 0, 0, 0]), (-4, &[3, 1, 0, 0]), (6, &[2, 1, 1, 0]), (-3, &[1, 1, 1, 1])],
     ))

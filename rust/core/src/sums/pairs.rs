@@ -1,7 +1,5 @@
 //! Turns a sweep into a sum of order 2, on the diagonal and on crossed tiles.
 
-use multiversion::multiversion;
-
 use super::sweep::{DIRECTIONS, Direction, Emit};
 use super::{Partials, Sum};
 use crate::data::Frame;
@@ -37,7 +35,7 @@ impl<S: PairSweep> Pairs<S> {
 
     /// One sweep with the second slot's weights serves every group in the first slot.
     fn add_crossed_totals(&self, firsts: &[Weights], second: &Weights, totals: &mut [Lanes]) {
-        let mut scratch = [[Lanes::ZERO; CHUNK]; 2];
+        let mut scratch = [Lanes::ZERO; CHUNK];
         for direction in DIRECTIONS {
             let factor = self.0.factors(direction)[0];
             if factor == 0.0 {
@@ -55,25 +53,23 @@ impl<S: PairSweep> Pairs<S> {
 }
 
 /// Adds Σ first(row)·answer(row) to `table`, skipping the rows outside the first slot's windows.
-#[multiversion(targets("x86_64+avx2"))]
 fn contract(
     first: &Weights,
     rows: &[u32],
     answers: &[Lanes],
-    [buffer, kept_answers]: &mut [[Lanes; CHUNK]; 2],
+    buffer: &mut [Lanes],
     table: &mut [Lanes],
 ) {
-    let span = first.span();
-    let (mut kept, mut count) = ([0u32; CHUNK], 0);
-    for (index, &row) in rows.iter().enumerate() {
-        kept[count % CHUNK] = index as u32;
-        count += usize::from((row as usize).wrapping_sub(span.start) < span.len());
+    let (start, len) = (first.span().start as u32, first.span().len() as u32);
+    let (mut kept, mut count) = ([0u8; CHUNK], 0);
+    for (&row, index) in rows.iter().zip(0..) {
+        kept[count % CHUNK] = index;
+        count += usize::from(row.wrapping_sub(start) < len);
     }
-    for (kept, answer) in kept[..count].iter_mut().zip(kept_answers.iter_mut()) {
-        *answer = answers[*kept as usize];
-        *kept = rows[*kept as usize];
-    }
-    add_outer(first.fill(&kept[..count], buffer), kept_answers, table);
+    let mut kept_rows = [0; CHUNK];
+    kept_rows.iter_mut().zip(&kept[..count]).for_each(|(row, &index)| *row = rows[index as usize]);
+    let kept_answers = kept[..count].iter().map(|&index| &answers[index as usize]);
+    add_outer(first.fill(&kept_rows[..count], buffer), kept_answers, table);
 }
 
 impl<S: PairSweep> Sum for Pairs<S> {

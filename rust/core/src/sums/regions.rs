@@ -8,10 +8,14 @@ use multiversion::multiversion;
 
 use super::{Partials, Sum};
 use crate::data::counting_sort;
-use crate::lanes::{CHUNK, Lanes};
+use crate::lanes::{CHUNK, Lanes, prefetch};
 use crate::parallel::Monitor;
 use crate::plan::Batch;
 use crate::windows::Weights;
+
+/// Levels of the tree larger than this are fetched for a row this far ahead of the one in hand.
+const CACHED_BYTES: usize = 256 << 10;
+const LOOKAHEAD: usize = 3;
 
 /// Where the other rows lie along the first column.
 #[derive(Clone, Copy, PartialEq)]
@@ -161,6 +165,18 @@ fn scan_side<T: Total, I: Fn(usize) -> T, V: FnMut(usize, Split<T>)>(
         let run = if side == Side::Left { step } else { n_runs - 1 - step };
         let run = plane.starts[run] as usize..plane.starts[run + 1] as usize;
         for position in run.clone() {
+            let ahead = if side == Side::Left {
+                position + LOOKAHEAD
+            } else {
+                position.wrapping_sub(LOOKAHEAD)
+            };
+            if let Some(&height) = plane.heights.get(ahead).filter(|_| !plane.rising) {
+                let large =
+                    levels.iter().take_while(|level| size_of_val(&level[..]) > CACHED_BYTES);
+                large
+                    .zip(1..)
+                    .for_each(|(level, depth)| prefetch(&level[height as usize >> (2 * depth)]));
+            }
             let mut key = height(position, asked_at);
             let equal = levels[0][key / 4][key % 4];
             let mut above_and_below = [T::default(); 2];

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use multiversion::multiversion;
 
 use crate::error::Error;
-use crate::lanes::Lanes;
+use crate::lanes::{CHUNK, Lanes};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
@@ -54,7 +54,7 @@ impl Axis<'_> {
         (self.bandwidth - (self.centre - z).abs()).max(Lanes::ZERO) * self.inverse
     }
 
-    /// 1 − u², cut off at 0.
+    /// 1 − u², cut off at 0, and exactly 0 on the edge.
     #[inline(always)]
     fn parabola(&self, z: f64) -> Lanes {
         let depth = self.depth(z);
@@ -83,21 +83,30 @@ impl Kernel {
 /// Writes the product kernel of `rows`. Gaussian weights are multiplied by e^`lift`.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: &[u32], out: &mut [Lanes]) {
-    macro_rules! apply {
-        ($axis:ident, $first:expr, |$z:ident| $factor:expr) => {{
+    // A bare loop of loads keeps many cache misses in flight when the rows are scattered.
+    let mut gathered = [0.0; CHUNK];
+    macro_rules! for_rows {
+        ($axis:ident, |$out:ident, $z:ident| $body:expr) => {{
             let $axis = Axis { ..*$axis };
-            for (out, &row) in out.iter_mut().zip(rows) {
-                let $z = $axis.z[row as usize];
-                *out = if $first { $factor } else { *out * $factor };
+            gathered.iter_mut().zip(rows).for_each(|(z, &row)| *z = $axis.z[row as usize]);
+            for ($out, &$z) in out.iter_mut().zip(&gathered) {
+                $body;
             }
         }};
+    }
+    macro_rules! apply {
+        ($axis:ident, $first:expr, |$z:ident| $factor:expr) => {
+            if $first {
+                for_rows!($axis, |out, $z| *out = $factor)
+            } else {
+                for_rows!($axis, |out, $z| *out *= $factor)
+            }
+        };
     }
     if kernel.is_gaussian() {
         out.fill(*lift);
         for axis in axes.iter().filter(|axis| !axis.is_exact()) {
-            for (out, &row) in out.iter_mut().zip(rows) {
-                *out -= axis.square(axis.z[row as usize]) * 0.5;
-            }
+            for_rows!(axis, |out, z| *out -= axis.square(z) * 0.5);
         }
         for out in out.iter_mut() {
             // Rows of another category can lie nearer than those that set the lift.

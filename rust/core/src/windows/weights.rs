@@ -93,6 +93,11 @@ impl<'a> Weights<'a> {
         out
     }
 
+    /// Writes the weights of at most [`CHUNK`] consecutive rows.
+    pub fn fill_range(&self, range: Range<usize>, buffer: &mut [Lanes]) {
+        self.for_chunks(range, |rows| _ = self.fill(rows, buffer));
+    }
+
     /// The kernel times the sample weight, without the local polynomial.
     fn fill_kernel<'b>(&self, rows: &[u32], buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
         let out = &mut buffer[..rows.len()];

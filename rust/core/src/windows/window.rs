@@ -10,7 +10,7 @@ use super::local_fit::{self, Moments, Monomial};
 use super::{Kernel, Weights, neighbours};
 use crate::data::{Frame, Rows, Sample};
 use crate::error::{Result, require};
-use crate::lanes::{LANES, Lanes};
+use crate::lanes::{LANES, Lanes, summarise};
 use crate::parallel::{self, Monitor};
 
 /// All the rows that a Gaussian window leaves out weigh less than e^−this of one that it keeps.
@@ -219,24 +219,26 @@ struct Tally {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn add_to_tally(tally: &mut Tally, first_row: u32, chunk: &[Lanes]) {
-    let (mut largest, mut sum, mut squares) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
-    for &weight in chunk {
-        largest = weight.abs().max(largest);
-        sum += weight;
-        squares += weight * weight;
-    }
-    let (largest, mut sum, mut squares) = std::hint::black_box((largest, sum, squares));
-    for lane in 0..LANES {
-        // Only a clear gain moves the anchor, so that this branch is rare.
-        if largest[lane] > 1.25 * tally.anchor_weight[lane].abs() {
-            let index = chunk.iter().position(|w| w[lane].abs() == largest[lane]).unwrap_or(0);
-            let former = std::mem::replace(&mut tally.anchor_weight[lane], chunk[index][lane]);
-            tally.anchor[lane] = first_row as usize + index;
-            let others = chunk[..index].iter().chain(&chunk[index + 1..]).map(|w| w[lane]);
-            (sum[lane], squares[lane]) = others
-                .fold((former, former * former), |(sum, squares), w| (sum + w, squares + w * w));
+fn add_to_tally(tally: &mut Tally, first_row: u32, chunk: &mut [Lanes]) {
+    let (largest, mut sum, mut squares) = summarise(chunk);
+    // Only a clear gain moves an anchor, so that this branch is rare.
+    let moved = largest
+        .zip(tally.anchor_weight.abs(), |new, old| if new > 1.25 * old { new } else { -1.0 });
+    if moved != Lanes::splat(-1.0) {
+        let mut places = Lanes::splat(-1.0);
+        for (&weight, place) in chunk.iter().zip(0u8..) {
+            let here = weight
+                .abs()
+                .zip(moved, |size, most| if size == most { place.into() } else { -1.0 });
+            places = here.max(places);
         }
+        // Each new anchor swaps places with the one before it, and the chunk is added up again.
+        for lane in (0..LANES).filter(|&lane| places[lane] >= 0.0) {
+            let place = places[lane] as usize;
+            std::mem::swap(&mut tally.anchor_weight[lane], &mut chunk[place][lane]);
+            tally.anchor[lane] = first_row as usize + place;
+        }
+        (_, sum, squares) = summarise(chunk);
     }
     tally.rest += sum;
     tally.rest_of_squares += squares;

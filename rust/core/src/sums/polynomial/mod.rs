@@ -1,0 +1,123 @@
+//! Sums of a polynomial g of any order. O(m).
+//!
+//! Power sums are the fast route, but they remove repeated rows by subtraction, which cancels when
+//! a few weights dominate. Windows like that take a recurrence that never subtracts.
+
+mod power_sums;
+mod recurrence;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+
+use super::{Partials, Sum};
+use crate::data::{overlap, pieces};
+use crate::lanes::{LANES, Lanes};
+use crate::plan::{Batch, Layout, Tile};
+use crate::windows::Weights;
+use power_sums::PowerSums;
+use recurrence::Recurrence;
+
+/// With this many effective rows, the subtractions cost less than two digits at any order.
+const BALANCED_ROWS: f64 = 64.0;
+
+/// w_slot·(y − centre)^power, as (slot, power).
+type Factor = (usize, usize);
+
+/// g as integer multiples of centre^power times sorted factors, one for each argument.
+type Expansion = BTreeMap<(Vec<Factor>, i32), i64>;
+
+/// One tile's weights for each slot, and the y of its frame.
+struct Input<'a> {
+    weights: Vec<Weights<'a>>,
+    y: &'a [f64],
+    centre: Lanes,
+}
+
+trait Route {
+    fn total(&self, input: &Input) -> Lanes;
+
+    fn add_partials(&self, input: &Input, scale: Lanes, out: &mut [Vec<Lanes>]);
+}
+
+pub struct Polynomial {
+    column: usize,
+    /// Integer coefficients, with the power of each argument.
+    monomials: Vec<(i64, Vec<usize>)>,
+    /// Each for the diagonal, and for paired tiles.
+    power_sums: [OnceLock<PowerSums>; 2],
+    recurrences: [OnceLock<Recurrence>; 2],
+}
+
+impl Polynomial {
+    pub fn new(column: usize, monomials: &[(i64, &[usize])]) -> Self {
+        let monomials = monomials.iter().map(|&(c, powers)| (c, powers.to_vec())).collect();
+        Self { column, monomials, power_sums: Default::default(), recurrences: Default::default() }
+    }
+
+    /// Expanding (centre + deviation)^power in integers cancels the terms of an offset exactly.
+    fn expand(&self, layout: Layout) -> Expansion {
+        let binomial =
+            |n: usize, k: usize| (0..k).fold(1, |ways, i| ways * (n - i) / (i + 1)) as i64;
+        let slot = |argument| if layout == Layout::Diagonal { 0 } else { argument };
+        let mut expansion = Expansion::new();
+        for (coefficient, powers) in &self.monomials {
+            for kept in powers.iter().map(|&power| 0..=power).multi_cartesian_product() {
+                let ways: i64 = powers.iter().zip(&kept).map(|(&n, &k)| binomial(n, k)).product();
+                let factors = kept.iter().enumerate().map(|(i, &power)| (slot(i), power)).sorted();
+                let of_centre = powers.iter().sum::<usize>() - kept.iter().sum::<usize>();
+                *expansion.entry((factors.collect(), of_centre as i32)).or_default() +=
+                    coefficient * ways;
+            }
+        }
+        expansion.retain(|_, coefficient| *coefficient != 0);
+        expansion
+    }
+
+    fn prepare<'a>(&self, batch: &'a Batch, tile: &Tile, y: &'a [f64]) -> (&dyn Route, Input<'a>) {
+        let weights = tile.slots.iter().map(|points| batch.weights(points)).collect_vec();
+        let mut windows = weights.iter().flat_map(|w| (0..LANES).map(|lane| w.window(lane)));
+        let paired = usize::from(batch.layout != Layout::Diagonal);
+        let route: &dyn Route = if windows.all(|window| window.n_effective() >= BALANCED_ROWS) {
+            self.power_sums[paired].get_or_init(|| PowerSums::new(&self.expand(batch.layout)))
+        } else {
+            self.recurrences[paired].get_or_init(|| Recurrence::new(&self.expand(batch.layout)))
+        };
+        (route, Input { centre: weights[0].anchor_values(self.column), weights, y })
+    }
+}
+
+impl Sum for Polynomial {
+    fn totals(&self, batch: &Batch) -> Vec<Lanes> {
+        let y = batch.frame.y(self.column);
+        let tiles = batch.tiles.iter().map(|tile| self.prepare(batch, tile, &y));
+        tiles.map(|(route, input)| route.total(&input)).collect()
+    }
+
+    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
+        let y = batch.frame.y(self.column);
+        for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
+            let (route, input) = self.prepare(batch, tile, &y);
+            route.add_partials(&input, scale, out);
+        }
+    }
+}
+
+impl Input<'_> {
+    fn scaled_centre(&self, coefficient: i64, power: i32) -> Lanes {
+        self.centre.map(|centre| coefficient as f64 * centre.powi(power))
+    }
+
+    /// The runs of `len` rows in which some slot has weight, with a bit for each slot that has.
+    fn runs(&self, len: usize) -> impl Iterator<Item = (Range<usize>, u32)> + '_ {
+        let active = |run: &Range<usize>| {
+            let slots = self.weights.iter().positions(|w| !overlap(&w.span(), run).is_empty());
+            slots.map(|slot| 1 << slot).sum()
+        };
+        let runs =
+            pieces(0..self.y.len(), len).take_while(|_| self.weights[0].frame.monitor.running());
+        runs.map(move |run| (run.clone(), active(&run))).filter(|run| run.1 != 0)
+    }
+}
