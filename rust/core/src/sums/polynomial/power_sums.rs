@@ -30,9 +30,12 @@ struct Set {
 pub struct PowerSums {
     /// Smaller sets first, from the empty one.
     sets: Vec<Set>,
-    /// The sum is Σ coefficient·centre^power·Π sums[set][power] over these.
-    products: Vec<(i64, i32, Vec<(usize, usize)>)>,
+    /// The sum is the total of these.
+    products: Vec<Product>,
 }
+
+/// coefficient·centre^power times some power sums, each given as (set, power).
+type Product = (i64, i32, Vec<(usize, usize)>);
 
 /// The slots that share a row, and their total power.
 type Block = (Vec<usize>, usize);

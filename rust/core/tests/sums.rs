@@ -1,0 +1,73 @@
+//! Every fast algorithm must agree with the general engine, in its sums and their derivatives.
+
+use std::sync::Arc;
+
+use condustat_core::{
+    Estimator, Kernel, Linearisation, Method, Monitor, Observations, Queries, Sample, Settings,
+    Shard, Smoother, Term,
+};
+use itertools::iproduct;
+use ndarray::{Array1, Array2, array};
+use rand::{RngExt, SeedableRng};
+
+const SUMS: [(&str, &[usize], usize); 10] = [
+    ("mean", &[0], 1),
+    ("covariance", &[0, 1], 2),
+    ("greater", &[0], 2),
+    ("untied", &[1], 2),
+    ("gini", &[0], 2),
+    ("kendall", &[0, 1], 2),
+    ("third_moment", &[0], 3),
+    ("spearman", &[0, 1], 3),
+    ("fourth_moment", &[1], 4),
+    ("hoeffding", &[0, 1], 5),
+];
+
+/// Weighted rows with many ties in y.
+fn sample(n: usize) -> Arc<Sample> {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(0);
+    let z = Array2::from_shape_simple_fn((n, 1), || rng.random());
+    let y = Array2::from_shape_simple_fn((n, 2), || {
+        f64::from(rng.random_range(0..n as u32 / 4)) / n as f64
+    });
+    let weights = Array1::from_shape_simple_fn(n, || rng.random_range(0.5..2.0));
+    let observations =
+        Observations { z: z.view(), y: y.view(), weights: Some(weights.view()), clusters: None };
+    Arc::new(Sample::new(observations).unwrap())
+}
+
+/// The means, followed by the influence values.
+fn results(term: &Term, n: usize, tuples: Option<&Array2<u32>>, settings: Settings) -> Vec<f64> {
+    let (points, bandwidths) = (array![[0.1], [0.5], [0.7]], array![[0.5], [0.3], [0.4]]);
+    let queries = Queries {
+        points: points.view(),
+        bandwidths: bandwidths.view(),
+        tuples: tuples.map(|t| t.view()),
+    };
+    let estimator =
+        Estimator::new(sample(n), std::slice::from_ref(term), queries, settings).unwrap();
+    let monitor = Monitor::default();
+    let means = estimator.means(&monitor).values;
+    let gradient = Array2::ones(means.dim());
+    let line = Linearisation { means: means.view(), gradient: gradient.view() };
+    let influence = estimator.scores(line, Array2::eye(means.nrows()).view(), &monitor).unwrap();
+    means.into_iter().chain(influence).collect()
+}
+
+#[test]
+fn fast_algorithms_agree_with_enumeration() {
+    for ((name, columns, order), diagonal, degree) in iproduct!(SUMS, [true, false], [0, 1]) {
+        let term = Term::built_in(name, columns, diagonal).unwrap();
+        let tuples =
+            Array2::from_shape_fn((5, order), |(row, slot)| ((row + slot * row / 2) % 3) as u32);
+        let tuples = (!diagonal && order > 1).then_some(&tuples);
+        let n = [400, 400, 200, 40, 20][order - 1];
+        let smoother = Smoother { kernel: Kernel::Epanechnikov, degree };
+        let [fast, general] = [Method::Fastest, Method::Enumerate].map(|method| {
+            results(&term, n, tuples, Settings { smoother, method, shard: Shard::WHOLE })
+        });
+        assert!(fast.iter().any(|value| value.abs() > 1e-6), "{name} is trivial");
+        let agree = fast.iter().zip(&general).all(|(a, b)| (a - b).abs() < 1e-11);
+        assert!(agree, "{name}, diagonal: {diagonal}, degree {degree}");
+    }
+}
