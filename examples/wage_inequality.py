@@ -20,7 +20,8 @@ years = [5, 15, 25, 35]
 pairs = cs.Design.explicit(
     {"experience": years, "gender": "female"}, {"experience": years, "gender": "male"}
 )
-print(cs.estimate("probabilistic_index", z, earnings, at=pairs).to_frame().round(3))
+gap = cs.estimate("probabilistic_index", z, earnings, at=pairs).to_frame()
+print(gap[["experience_1", "value", "lower", "upper"]].round(3))
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9.6, 3.8), layout="constrained")
 inequality.plot(left)

@@ -37,11 +37,14 @@ class WithoutExtras:
         if name in {EXTRAS}:
             raise ModuleNotFoundError(name, name=name)
 sys.meta_path.insert(0, WithoutExtras())
+import condustat as cs
+simulate = cs.datasets.paper_example  # test_docs runs the script at its full size.
+cs.datasets.paper_example = lambda n, rng: simulate(2000, rng=rng)
 names = runpy.run_path({str(script)!r})
 print(names["model"].summary()._repr_html_())
-print(names["cs"].estimate("std", names["data"].z[:500], names["data"].y[:500]).conf_band().shape)
+print(cs.estimate("std", names["data"].z, names["data"].y).conf_band().shape)
 """)
-    assert "1,000,000 rows" in printed
+    assert "2,000 rows" in printed
     assert "<table" in printed
     assert printed.endswith(", 2)\n")
 
