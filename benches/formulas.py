@@ -1,6 +1,8 @@
 """Each functional on one window, as a competent user would write it. They take y and weights."""
 
+import functools
 import math
+from collections import Counter
 
 import numba
 import numpy as np
@@ -62,15 +64,23 @@ def _moment(y, w, terms):
             np.multiply(w_powers[power - 1], w, out=w_powers[power])
     table = (w_powers @ y_powers.T).tolist()
 
-    def total(factors):  # As `distinct_sum`, for factors w^a·y^b given as (a, b).
-        if not factors:
-            return 1.0
-        (a, b), *rest = factors
-        merged = ([*rest[:s], (a + c, b + d), *rest[s + 1 :]] for s, (c, d) in enumerate(rest))
-        return table[a - 1][b] * total(rest) - sum(map(total, merged))
+    def total(powers):
+        products = _expand(tuple((1, power) for power in powers)).items()
+        return sum(c * math.prod([table[a - 1][b] for a, b in sums]) for sums, c in products)
 
-    numerator = sum(c * total([(1, power) for power in powers]) for c, powers in terms)
-    return numerator / total([(1, 0)] * order)
+    return sum(c * total(powers) for c, powers in terms) / total([0] * order)
+
+
+@functools.cache
+def _expand(factors):
+    """`distinct_sum` of the factors w^a·y^b, given as (a, b), as products of plain sums."""
+    if not factors:
+        return Counter({(): 1})
+    (a, b), rest = factors[0], factors[1:]
+    products = Counter({tuple(sorted([(a, b), *sums])): c for sums, c in _expand(rest).items()})
+    for s, (c, d) in enumerate(rest):
+        products.subtract(_expand((*rest[:s], (a + c, b + d), *rest[s + 1 :])))
+    return products
 
 
 def third_moment(y, w):

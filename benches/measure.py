@@ -11,6 +11,7 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 
 def timed(call):
@@ -27,6 +28,16 @@ def best_time(call, budget=0.7, known=()):
     return min(times)
 
 
+def best_blas_time(call, budget, known=()):
+    """Threads can slow small matrix products down, so a peer gets the better of all and one."""
+    budget = min(budget, 1.5) / 2
+    seconds = best_time(call, budget, known)
+    if seconds > 2 * budget:
+        return seconds
+    with threadpool_limits(1, "blas"):
+        return min(seconds, best_time(call, budget))
+
+
 def profile(call, budget=0.7):
     """The best time, the peak resident bytes beyond what is held already, and the result."""
     ctypes.CDLL(None).malloc_trim(0)  # Or freed pages would be reused without being counted.
@@ -39,6 +50,12 @@ def profile(call, budget=0.7):
 
 def _peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def isolated(function, *arguments, **options):
+    """Call in a new process. The core keeps freed memory, so a process gives only one true peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(function, *arguments, **options).result()
 
 
 def time_peer(prepare, n_queries, budget):
@@ -54,7 +71,7 @@ def time_peer(prepare, n_queries, budget):
         call = prepare(np.sort(queries[:count]))
         seconds = timed(call)[0]
         if count == n_queries:
-            return best_time(call, min(budget, 1.5), [seconds]), False
+            return best_blas_time(call, budget, [seconds]), False
         each = max(seconds - fixed, 1e-9) / count
         if seconds - fixed > budget / 2:
             return fixed + each * n_queries, True
@@ -91,10 +108,9 @@ def main(description, header, jobs):
     _print_row(["---"] * len(header))
     wrong = False
     for name in names:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            for row in process.submit(jobs[name], scale=options.scale).result():
-                _print_row([name, *row])
-                wrong |= any("WRONG" in cell for cell in row)
+        for row in isolated(jobs[name], scale=options.scale):
+            _print_row([name, *row])
+            wrong |= any("WRONG" in cell for cell in row)
     sys.exit(wrong)
 
 

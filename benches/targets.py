@@ -46,13 +46,19 @@ def against_peer(job, speedup, bytes_a_row=None, *, scale):
     return [*rows, memory_row(job, peak, bytes_a_row, error)] if bytes_a_row else rows
 
 
-def engine_memory(job, *, scale):
+def measured(job, scale, check=True):
+    """The time, the peak memory, the values and their error."""
     job = job.scaled(scale)
-    double = replace(job, n=2 * job.n)
-    small, (_, large, result) = profile(job.call(), 0)[1], profile(double.call(), 0)
+    seconds, peak, result = profile(job.call())
+    return seconds, peak, result.value, checked(job, result) if check else None
+
+
+def engine_memory(job, *, scale):
+    small = measure.isolated(measured, job, scale)[1]
+    _, large, _, error = measure.isolated(measured, job, 2 * max(scale, 1))
     detail = f"{small / 1e6:.1f} MB to {large / 1e6:.1f} MB"
     growth = large / max(small, 1e6)  # Below a megabyte the allocator's noise dominates.
-    return [at_most("memory for 8× the tuples", detail, growth, 2, checked(double, result))]
+    return [at_most("memory for 8× the tuples", detail, growth, 2, error)]
 
 
 def default_fit(job, *, scale):
@@ -92,13 +98,10 @@ def stderr_cost(job, *, scale):
 
 
 def growth(job, *, scale):
-    job = job.scaled(scale)
-    seconds, peak, result = profile(job.call(), 0.5)
-    error = checked(job, result)
-    large = replace(job, n=10 * job.n)
-    more_seconds, more_peak, more = profile(large.call(), 1)
+    seconds, peak, values, error = measure.isolated(measured, job, scale)
+    more_seconds, more_peak, more_values, _ = measure.isolated(measured, job, 10 * scale, False)
     # The exact formulas are too slow for ten million rows, so hold that result to the first.
-    assert np.all(np.abs(more.value - result.value) < 6 * result.stderr)
+    assert np.all(np.abs(more_values - values) < 6 * job.scaled(scale).estimate().stderr)
     times = f"{duration(seconds)} to {duration(more_seconds)}"
     sizes = f"{peak / 1e6:.0f} MB to {more_peak / 1e6:.0f} MB"
     return [

@@ -46,7 +46,7 @@ class Job:
     def scaled(self, scale):
         """Load code and start threads on a small copy, then return the job with n scaled."""
         replace(self, n=200, bandwidth=0.5, n_points=2).estimate()
-        return replace(self, n=max(int(self.n * scale), min(self.n, 1000)))
+        return replace(self, n=max(int(self.n * scale), min(self.n, int(100 / self.bandwidth))))
 
     @cached_property
     def simulation(self):
@@ -121,7 +121,7 @@ class Job:
         if self.on_tuples:
             return (
                 label,
-                measure.best_time(peers.on_pairs(self, self.points), min(budget, 1.5)),
+                measure.best_blas_time(peers.on_pairs(self, self.points), budget),
                 False,
             )
         prepare = partial(peers.on_windows, self, formula or fastest, precut=label == "wdm")

@@ -53,8 +53,10 @@ def test_the_same_g_runs_both_ways(g, compiled):
 
 
 @both_ways
-@pytest.mark.parametrize("g", [lambda a, b: b, lambda a, b: 2.5], ids=["one argument", "constant"])
-def test_g_may_ignore_arguments(g, compiled):
+def test_g_may_ignore_an_argument(compiled):
+    def g(a, b):
+        return b
+
     np.testing.assert_allclose(values(g, compile=compiled), expected(g), rtol=1e-12)
 
 

@@ -64,7 +64,7 @@ def sample(kind=1, n=1500, p=1):
 
 
 def assert_close(actual, expected):
-    np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12 * np.nanmax(np.abs(expected)))
 
 
 def assert_as_local(executor, *arguments, **options):
@@ -118,13 +118,9 @@ def test_the_tuples_of_one_query_are_split(functional):
     assert_as_local(executor, functional, *sample(n=200), [0.5], bandwidth=1)
 
 
-def test_influence_values_too_many_for_one_task():
-    z, y = sample(n=5000)
-    points = np.linspace(0, 1, 1000)
-    local, spread = (
-        estimate(G, z, y, points, bandwidth=0.6, executor=e) for e in (None, Recorder())
-    )
-    assert_close(spread.stderr, local.stderr)
+def test_influence_values_too_many_for_one_task(monkeypatch):
+    monkeypatch.setattr("condustat._shares._MOST_VALUES", 20_000)
+    assert_as_local(Recorder(), G, *sample(), np.linspace(0, 1, 60), bandwidth=0.4)
 
 
 def test_no_queries():

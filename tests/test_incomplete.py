@@ -32,11 +32,12 @@ def run(case, **sampling):
 
 @pytest.mark.parametrize("case", CASES)
 def test_mc_error_matches_the_spread_over_seeds(case):
-    runs = [run(case, n_tuples=1500, rng=seed) for seed in range(200)]
+    runs = [run(case, n_tuples=500, rng=seed) for seed in range(400)]
     values, errors = np.array([[r.value, r.mc_error] for r in runs]).swapaxes(0, 1)
     spread = values.std(axis=0, ddof=1)
     np.testing.assert_allclose(np.sqrt((errors**2).mean(axis=0)), spread, rtol=0.2)
-    assert np.all(np.abs(values.mean(axis=0) - run(case).value) < 4 * spread / np.sqrt(len(runs)))
+    exact = run(case, method="auto").value
+    assert np.all(np.abs(values.mean(axis=0) - exact) < 4 * spread / np.sqrt(len(runs)))
 
 
 def test_nothing_is_sampled_unless_asked():

@@ -19,6 +19,7 @@ COMBINED = cs.combine(lambda g, s, m: g * np.exp(-s) / m, cs.Functional(uneven, 
 PLAIN = {name: (name, name, reference.ORDERS[name]) for name in reference.PLAIN} | OWN
 ALL = {name: (name, name, reference.ORDERS[name]) for name in reference.DERIVED} | PLAIN
 ALL["combined"] = (COMBINED, 1, 3)
+del ALL["probabilistic_index"]  # On the diagonal it is 1/2 whatever the weights.
 
 # The number of covariates, and the options.
 SETTINGS = {
@@ -69,7 +70,7 @@ def test_on_tuples(name, setting):
     assert_each_row(PLAIN[name], setting, tuples=True)
 
 
-@pytest.mark.parametrize("name", reference.BUILT_INS)
+@pytest.mark.parametrize("name", [name for name in ALL if name in reference.BUILT_INS])
 def test_by_enumeration(name):
     assert_each_row(ALL[name], "plain", tuples=False, method="enumerate")
 
@@ -88,7 +89,7 @@ on_larger_samples = pytest.mark.parametrize(
 @on_larger_samples
 @pytest.mark.parametrize("degree", [0, 1])
 def test_across_tiles_and_lanes(name, tuples, degree):
-    arguments, weight = draw(ALL[name], 1, 3000, 19, tuples)
+    arguments, weight = draw((ALL | PLAIN)[name], 1, 3000, 19, tuples)
     directions = np.random.default_rng(0).standard_normal((2, len(weight)))
     assert_derivatives(arguments, weight, directions, bandwidth=0.08, degree=degree)
 
@@ -96,7 +97,7 @@ def test_across_tiles_and_lanes(name, tuples, degree):
 @on_larger_samples
 @pytest.mark.parametrize("clustered", [False, True])
 def test_covariance_is_the_sum_of_squared_influence_values(name, tuples, clustered):
-    arguments, weight = draw(ALL[name], 1, 1000, 19, tuples)
+    arguments, weight = draw((ALL | PLAIN)[name], 1, 1000, 19, tuples)
     options = {"bandwidth": 0.08, "sample_weight": weight}
     influence, groups = estimate(*arguments, **options).influence(), None
     if clustered:

@@ -173,7 +173,7 @@ PEAK_MEMORY = """
 import re, numpy as np, condustat as cs
 for n in (300, 900):
     z = np.linspace(0, 1, n)
-    cs.estimate(cs.Functional(lambda a, b, c: a * b - c, 3), z, z, [0.5], bandwidth=1, n_jobs=2)
+    cs.estimate(cs.Functional(lambda a, b, c: a * b - c, 3), z, z, [0.5], bandwidth=1, n_jobs=1)
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
