@@ -12,9 +12,9 @@ import numpy as np
 from condustat._first_step import Options, Sample
 from condustat._kernels import KERNELS
 from condustat._points import representative_points
-from condustat._risk import Risk
+from condustat._risk import Risk, agreeing_pilots
 from condustat._support import check_covariates
-from condustat._types import Floats
+from condustat._types import Flags, Floats
 from condustat._windows import affordable_rows, fewest_rows, narrow, widen
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ _MOST_ROWS = 2**15
 _POINTS_PER_COVARIATE = 32
 _PILOT_ROWS = 40
 _RUNG = 1.5
+# Any bandwidth below the gap between heaps keeps them apart. This one reaches the midpoints too.
+_SHARE_OF_GAP = 0.6
+# With a ratio of the widest to the narrowest bandwidth below this, z has a dozen values at most.
+_HEAPED_RANGE = 40
 # In units of the best rung's variance: the excess error at which a rung's vote falls by e, and
 # the one at which a walk along the ladder ends.
 _TEMPERATURE, _GIVE_UP = 0.3, 3.0
@@ -44,9 +48,9 @@ def choose_bandwidth(
     check_covariates(sample)
     if sample.covariates.exact.all():
         return np.zeros(points.shape[1])
-    bandwidth = _common_bandwidth(statistics, sample, on_tuples, options)
+    bandwidth, heaped = _common_bandwidth(statistics, sample, on_tuples, options)
     rows = fewest_rows(statistics[0], sample, options)
-    widths = widen(sample, points, bandwidth, options, rows)
+    widths = widen(sample, points, bandwidth, options, rows, heaped)
     if len(widths) == 0:
         return bandwidth
     return widths[0] if (widths == widths[0]).all() else widths
@@ -54,21 +58,26 @@ def choose_bandwidth(
 
 def _common_bandwidth(
     statistics: Sequence[Statistic], sample: Sample, on_tuples: bool, options: Options
-) -> Floats:
+) -> tuple[Floats, Flags]:
+    """Return the bandwidth for windows with enough rows, and where it keeps heaps apart."""
     n_smooth = int((~sample.covariates.exact).sum())
     most_rows = affordable_rows(statistics[0], sample, options)
     small = _subsample(sample, min(_MOST_ROWS, max(2 * most_rows, 500)))
     points = representative_points(small.data.z, _POINTS_PER_COVARIATE * n_smooth)
     low, high = _limits(small, options.kernel)
+    heaped = (low > 0) & (high < _HEAPED_RANGE * low)
     bandwidth = high
     # Where only tiny windows are affordable, the widest of them is the best.
     if most_rows > 2 * _PILOT_ROWS:
-        high = np.maximum(narrow(small, points, high, options, most_rows).min(axis=0), low)
-        bandwidth = _search(statistics, small, points, on_tuples, low, high, options)
+        top = np.maximum(narrow(small, points, high, options, most_rows).min(axis=0), low)
+        bandwidth = _search(statistics, small, points, on_tuples, (low, top), heaped, options)
         bias_order = 4 if options.degree == 2 else KERNELS[options.kernel].order
         bandwidth *= (small.n_rows / sample.n_rows) ** (1 / (2 * bias_order + n_smooth))
     affordable = narrow(sample, points, bandwidth, options, most_rows).min(axis=0)
-    return np.maximum(affordable, low * (small is sample))
+    if small is not sample:
+        # The subsample has wider gaps between its values, unless they are heaps.
+        low = np.where(heaped, low, 0)
+    return np.maximum(affordable, low), heaped & (affordable * _SHARE_OF_GAP < low)
 
 
 def _search(
@@ -76,11 +85,11 @@ def _search(
     sample: Sample,
     points: Floats,
     on_tuples: bool,
-    low: Floats,
-    high: Floats,
+    limits: tuple[Floats, Floats],
+    heaped: Flags,
     options: Options,
 ) -> Floats:
-    """Return the bandwidth of least error between `low` and `high`."""
+    """Return the bandwidth of least error within the limits."""
     smooth = ~sample.covariates.exact
     n, n_points, n_smooth = sample.n_rows, len(points), int(smooth.sum())
     tuples = None
@@ -88,28 +97,39 @@ def _search(
         # An offset near the golden section pairs each point with distant ones.
         offsets = round(0.4 * n_points + 0.5) * np.arange(statistics[0].order)
         tuples = (np.arange(n_points)[:, None] + offsets) % n_points
+    low, high = limits
+    together = (smooth & ~heaped if (smooth & ~heaped).any() else smooth).astype(float)
     least = fewest_rows(statistics[0], sample, options)
-    start = np.maximum(high * (least / n) ** (1 / n_smooth) / 16, low)
-    floor = widen(sample, points, start, options, least)
-    # A pilot's variance is only credible from a handful of clusters.
-    fewest = max(min(_PILOT_ROWS, 2 * least), min(10 * n / (sample.n_groups or n), n / 8))
-    rows = max(1.6 * n / n_points, fewest)
-    while True:
-        pilot = widen(sample, points, floor, options, rows)
+    start = np.where(heaped, low, high * (least / n) ** (1 / n_smooth) / 16)
+    floor = widen(sample, points, start, options, least, heaped)
+    pilots = [floor]
+    for rows in _pilot_rows(sample, n_points, least):
+        pilots.append(widen(sample, points, pilots[-1], options, rows, heaped))
+    for pilot in reversed(agreeing_pilots(statistics, sample, points, tuples, pilots[1:], options)):
         risk = Risk(statistics, sample, points, tuples, pilot, floor, options)
         typical = np.median(pilot, axis=0)
         lowest = np.clip(np.quantile(pilot, 0.1, axis=0) / _RUNG, low, high)
-        bandwidth = _walk(risk, typical, smooth * 1.0, lowest, high)
+        bandwidth = _walk(risk, typical, together, lowest, high)
         # A choice as narrow as the pilot hints at detail that the pilot itself smooths away.
-        if rows <= 2 * fewest or np.any(bandwidth > typical) or np.all(typical <= low):
+        if np.any(bandwidth > 1.001 * np.maximum(typical, low)):
             break
-        rows = max(rows / 4, fewest)
     if n_smooth > 1:
         for axis in np.flatnonzero(smooth)[: 1 if n_smooth == 2 else None]:
             stretch = np.where(np.arange(len(smooth)) == axis, 1, smooth / (1 - n_smooth))
             bandwidth = _walk(risk, bandwidth, stretch, lowest / _RUNG, high)
-        bandwidth = _walk(risk, bandwidth, smooth * 1.0, lowest / _RUNG, high)
+        bandwidth = _walk(risk, bandwidth, together, lowest / _RUNG, high)
     return bandwidth
+
+
+def _pilot_rows(sample: Sample, n_points: int, least: float) -> list[float]:
+    """Return the sizes of the pilots' windows, rising to those that cover the data."""
+    n = sample.n_rows
+    # A pilot's variance is only credible from a handful of clusters.
+    fewest = max(min(_PILOT_ROWS, 2 * least), min(10 * n / (sample.n_groups or n), n / 8))
+    sizes = [max(1.6 * n / n_points, fewest)]
+    while sizes[0] > 2 * fewest:
+        sizes.insert(0, max(sizes[0] / 4, fewest))
+    return sizes
 
 
 def _walk(
@@ -155,8 +175,7 @@ def _limits(sample: Sample, kernel: str) -> tuple[Floats, Floats]:
             values = np.array([0.0, 1.0])  # The subsample missed a very rare second value.
         tenth = len(column) // 10
         spread = column[-1 - tenth] - column[tenth] or np.subtract(*np.quantile(values, [0.9, 0.1]))
-        # Below the gap between heaps, narrower windows hold the same rows.
-        low[axis] = 0.6 * np.quantile(np.diff(values), 0.5, method="lower")
+        low[axis] = _SHARE_OF_GAP * np.quantile(np.diff(values), 0.5, method="lower")
         high[axis] = max(2.5 * spread, low[axis])
     # Kernels smooth alike when their standard deviations agree.
     ratio = math.sqrt(KERNELS["epanechnikov"].moment / KERNELS[KERNELS[kernel].base].moment)
@@ -172,14 +191,8 @@ def _subsample(sample: Sample, n_rows: float) -> Sample:
     labels = np.asarray(data.groups if whole else sample.original_rows, dtype=np.uint32)
     # Multiplying by 2³²/φ spreads the labels evenly, whatever period the rows may have.
     kept = np.flatnonzero(labels * np.uint32(2654435769) < int(share * 2**32))
-    weights, groups = data.sample_weight, data.groups
-    if groups is not None:
-        groups = np.unique(groups[kept], return_inverse=True)[1].astype(np.uint32)
-    data = dataclasses.replace(
-        data,
-        z=data.z[kept],
-        y=data.y[kept],
-        sample_weight=None if weights is None else weights[kept],
-        groups=groups,
-    )
+    data = sample.take(kept)
+    if data.groups is not None:
+        codes = np.unique(data.groups, return_inverse=True)[1]
+        data = dataclasses.replace(data, groups=codes.astype(np.uint32))
     return Sample(data, sample.n_jobs)

@@ -120,7 +120,7 @@ class Design:
                 f"Design.explicit takes 1 to {MAX_ORDER} arrays of points, one for each argument "
                 f"of g; got {len(z)}."
             )
-        blocks = [_copy(block) for block in z]
+        blocks = [_copy(_row_as_dict(block)) for block in z]
         counts = [_count(block) for block in blocks]
         if len(set(counts) - {1}) > 1:
             raise ValueError(
@@ -160,6 +160,14 @@ def _copy(points: Any) -> Any:
         return copy.deepcopy(points)
     lazy_frame = split_by_name(points)
     return [points] if lazy_frame is None else dict(lazy_frame)
+
+
+def _row_as_dict(block: Any) -> Any:
+    """One row of a pandas frame is a series, labelled by its columns and named by its own label."""
+    if getattr(block, "ndim", None) != 1 or not hasattr(block, "keys"):
+        return block
+    is_row = len(block) and not isinstance(block.name, str | None)
+    return dict(block) if is_row and all(isinstance(key, str) for key in block.index) else block
 
 
 def _count(points: Any) -> int:

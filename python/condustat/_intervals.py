@@ -18,13 +18,14 @@ from condustat._kernels import KERNELS
 from condustat._limits import share_limits, skewed_limits
 from condustat._request import Request
 from condustat._types import Floats, Indices, Seed
-from condustat._windows import affordable_rows, narrow, rows_per_cluster, widen
+from condustat._windows import affordable_rows, category_rows, narrow, rows_per_cluster, widen
 
 # Independent rows that a window should hold under plain and under local-quadratic weights.
 _PLAIN_ROWS, _QUADRATIC_ROWS = 60, 16
-# An automatic window holds at most this times n^(4/(4+p)) rows. The bandwidth of least error can
-# be wider, but only by smoothing over features that the data hint at and can't establish.
-_MOST_ROWS_FACTOR = 0.85
+# An automatic window spans about this share of the rows along each covariate, at most; more in a
+# small sample. The bandwidth of least error can be wider, but only by smoothing over features
+# that the data can neither establish nor rule out.
+_WIDEST_SHARE = 0.25
 
 
 class Intervals:
@@ -60,9 +61,10 @@ class Intervals:
             # Satterthwaite's rule: its factor is 3 for normal influence values, 2 for heavy tails.
             freedom = (3 if self._is_share else 2) * squares**2 / fourths
         self._freedom = np.maximum(np.fmin(freedom, n_units - 1), 1)
-        # With k rows, or with one cluster, no weight changes the estimate: its noise is unknown.
-        self._unknown = (plain & (step.n_effective < statistic.order + 1e-9)) | (n_units == 1)
-        self._unknown &= np.isfinite(self._centre)
+        # With just k rows no weight changes the estimate: its noise is unknown.
+        self._unknown = (
+            (step.n_effective < statistic.order + 1e-9) & np.isfinite(self._centre) & plain
+        )
 
     def limits(self, alpha: float) -> Floats:
         """Return (N, 2) limits that each miss with probability `alpha`."""
@@ -110,14 +112,15 @@ def _quadratic_request(request: Request, cluster_size: float, automatic: bool) -
     statistic, sample, points, _, bandwidth, options = request
     plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
     quadratic = dataclasses.replace(plain, degree=2)
-    units = sample.n_rows / cluster_size
-    fewest = cluster_size * min(_QUADRATIC_ROWS, max(units / 8, 6))
+    rows = category_rows(sample, points)
+    units = rows / cluster_size
+    fewest = cluster_size * np.clip(units / 8, 6, _QUADRATIC_ROWS)
     affordable = affordable_rows(statistic, sample, options)
     if automatic:
         n_smooth = (~sample.covariates.exact).sum()
-        most = cluster_size * _MOST_ROWS_FACTOR * units ** (4 / (4 + n_smooth))
+        most = rows * np.maximum(_WIDEST_SHARE, 0.85 * units ** (-1 / (4 + n_smooth))) ** n_smooth
         widths = narrow(sample, points, bandwidth, plain, most)
-        widths = widen(sample, points, widths, plain, min(cluster_size * _PLAIN_ROWS, most))
+        widths = widen(sample, points, widths, plain, np.minimum(cluster_size * _PLAIN_ROWS, most))
         widths = widen(sample, points, widths, quadratic, fewest)
     else:
         widths = np.minimum(widen(sample, points, bandwidth, quadratic, fewest), 2 * bandwidth)

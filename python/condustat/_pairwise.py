@@ -94,7 +94,7 @@ def pairwise(
     if d < 2:
         raise ValueError(f"y must have at least 2 columns; got {d}.")
     sample = Sample(data, n_jobs)
-    design, points = read_design(at, statistic, sample)
+    design, points = read_design(at, statistic.on_columns(0, 1), sample)
     if design.indices is not None:
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")
 

@@ -30,7 +30,7 @@ def read_design(
     else:
         design = at if isinstance(at, Design) else Design.diagonal(at)
     if design.indices is not None:
-        check_tuples(statistic, design.indices.shape[1], argument)
+        statistic.check(sample.data.y, design.indices.shape[1])
     points = design.encode(sample.covariates, argument)
     if design.indices is None and len(points) != len(design):
         # A flat list of p values was one point.
@@ -77,17 +77,3 @@ def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags) -> None
 def _is_point(at: str, covariates: Covariates) -> bool:
     """Text can also be one point: a category or a date."""
     return at not in _AUTOMATIC and bool(covariates.exact.all() or at[:1].isdigit())
-
-
-def check_tuples(statistic: Statistic, order: int, argument: str) -> None:
-    """Raise unless the statistic is defined on tuples of this order."""
-    if statistic.diagonal_only:
-        raise ValueError(
-            f"{argument} must be points on the diagonal for {statistic.name}, which combines several "
-            "sums; got tuples of points."
-        )
-    if order != statistic.order:
-        raise ValueError(
-            f"{argument} must hold tuples of order {statistic.order} for {statistic.name}; got order "
-            f"{order}."
-        )

@@ -20,6 +20,34 @@ if TYPE_CHECKING:
 
 # Above 1, so that a departure from the trend that clearly exceeds the noise is kept nearly whole.
 _SHRINKAGE_POWER = 1.5
+# Two pilots disagree when their mean squared difference is this many times the finer one's variance.
+_DISAGREEMENT = 2.0
+
+
+def agreeing_pilots(
+    statistics: Sequence[Statistic],
+    sample: Sample,
+    points: Floats,
+    tuples: Indices | None,
+    pilots: list[Floats],
+    options: Options,
+) -> list[Floats]:
+    """Return the pilots, from fine to coarse, up to the first that smooths real detail away.
+
+    A seasonal cycle, say, can vanish altogether within the windows of a coarse pilot.
+    """
+    if len(pilots) == 1:
+        return pilots
+    finer: list[tuple[Floats, Floats]] = []
+    for number, pilot in enumerate(pilots):
+        steps = [FirstStep(each, sample, points, tuples, pilot, options) for each in statistics]
+        value = np.concatenate([step.value for step in steps])
+        for fine, variance in finer:
+            if np.nansum((fine - value) ** 2) > _DISAGREEMENT * np.nansum(variance):
+                return pilots[:number]
+        if number + 1 < len(pilots):
+            finer.append((value, np.concatenate([step.influence_sums()[:, 0] for step in steps])))
+    return pilots
 
 
 class Risk:

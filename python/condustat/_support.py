@@ -39,11 +39,18 @@ def check_covariates(source: Sample | Data) -> None:
     n_cells = len(category_cells(data.z[:, exact])[0]) if exact.any() else 1
     needed = _ROWS_NEEDED[n_continuous] * n_cells
     if len(data.z) < needed:
-        cells = f" in {n_cells:,} categories" if n_cells > 1 else ""
+        cells = hint = ""
+        if n_cells > 1:
+            widest = max(range(len(names)), key=lambda j: len(data.covariates.levels(j)))
+            cells = f" in {n_cells:,} categories"
+            hint = (
+                f" Column {names[widest]!r} has {len(data.covariates.levels(widest)):,} labels; if "
+                "they are numbers or dates held as text, parse them."
+            )
         raise ValueError(
             f"z has too few rows for its covariates: automatic settings for {n_continuous} "
             f"continuous covariate(s){cells} need at least {needed:,} rows; got {len(data.z):,}. "
-            "Use fewer covariates, or give the points and the bandwidth."
+            f"Use fewer covariates, or give the points and the bandwidth.{hint}"
         )
 
 

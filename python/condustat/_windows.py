@@ -11,7 +11,8 @@ import numpy as np
 from condustat._first_step import Options, Sample, window_sizes
 from condustat._kernels import KERNELS
 from condustat._points import representative_points, thin
-from condustat._types import Floats
+from condustat._support import category_cells
+from condustat._types import Flags, Floats
 
 if TYPE_CHECKING:
     from condustat._functionals import Statistic
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 # Each step multiplies a window's volume by a factor in this range.
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
 _FEWEST_ROWS = 20
+# A heap of equal z with over this many rows stands alone.
+_HEAP_ROWS = 5.5
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 
@@ -40,61 +43,96 @@ def fewest_rows(statistic: Statistic, sample: Sample, options: Options) -> float
 
 
 def narrow(
-    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float
+    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float | Floats
 ) -> Floats:
     """Return (P, p) bandwidths, each shrunk until its window holds about `rows` rows at most."""
     widths = np.broadcast_to(bandwidth, points.shape).copy()
     n_smooth = (~sample.covariates.exact).sum()
-    if rows >= sample.n_rows or n_smooth == 0:
+    rows = np.broadcast_to(rows, len(points))
+    if n_smooth == 0 or np.all(rows >= sample.n_rows):
         return widths
     plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
     shrinking = np.arange(len(points))
     # A few rounds suffice, and no number of them would split a heap of equal z.
     for _ in range(4):
         sizes = window_sizes(sample, points[shrinking], widths[shrinking], plain)
-        widths[shrinking] *= (rows / np.maximum(sizes, rows))[:, None] ** (1 / n_smooth)
-        shrinking = shrinking[sizes > 1.2 * rows]
+        excess = np.maximum(sizes / rows[shrinking], 1)
+        widths[shrinking] /= excess[:, None] ** (1 / n_smooth)
+        shrinking = shrinking[excess > 1.2]
         if not len(shrinking):
             break
     return widths
 
 
 def widen(
-    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float
+    sample: Sample,
+    points: Floats,
+    bandwidth: Floats,
+    options: Options,
+    rows: float | Floats,
+    heaped: Flags | None = None,
 ) -> Floats:
     """Return (P, p) bandwidths, each grown until its window holds `rows` effective rows.
 
-    A point that lies beyond the data by more than its bandwidth keeps that bandwidth, so that it
-    gets no estimate rather than one from far away.
+    Along `heaped` covariates a wider window swallows whole heaps, so those grow only for a window
+    that is all but empty. A point that lies beyond the data by more than its bandwidth keeps that
+    bandwidth, so that it gets no estimate rather than one from far away.
     """
     widths = np.broadcast_to(bandwidth, points.shape).copy()
-    smooth = ~sample.covariates.exact
+    smooth, rows = ~sample.covariates.exact, np.broadcast_to(rows, len(points))
+    if heaped is not None and heaped.any():
+        _grow(sample, points, widths, options, rows, smooth & ~heaped)
+        rows = np.minimum(rows, _HEAP_ROWS)
+    _grow(sample, points, widths, options, rows, smooth)
+    return widths
+
+
+def _grow(
+    sample: Sample, points: Floats, widths: Floats, options: Options, rows: Floats, axes: Flags
+) -> None:
+    if not axes.any():
+        return
     sizes = window_sizes(sample, points, widths, options)
     growing = np.flatnonzero(sizes < rows)
-    if not (len(growing) and smooth.any()):
-        return widths
-    z = sample.data.z
-    low, high = np.array([(column.min(), column.max()) for column in z.T]).T
+    if not len(growing):
+        return
+    low, high = np.array([(column.min(), column.max()) for column in sample.data.z.T]).T
     within = np.all((points >= low - widths) & (points <= high + widths), axis=1)
     growing = growing[within[growing]]
     while True:
         # Past twice the range of z, a wider window gains nothing.
-        growing = growing[np.any(widths[growing] < 2 * (high - low), axis=1, where=smooth)]
+        growing = growing[np.any(widths[growing] < 2 * (high - low), axis=1, where=axes)]
         if not len(growing):
-            return widths
-        growth = np.clip(rows / np.maximum(sizes[growing], 1), _LEAST_GROWTH, _MOST_GROWTH)
-        widths[growing] *= growth[:, None] ** (1 / smooth.sum())
+            return
+        shortfall = rows[growing] / np.maximum(sizes[growing], 1)
+        growth = np.clip(shortfall, _LEAST_GROWTH, _MOST_GROWTH)
+        widths[growing] *= growth[:, None] ** (axes / axes.sum())
         sizes[growing] = window_sizes(sample, points[growing], widths[growing], options)
-        growing = growing[sizes[growing] < rows]
+        growing = growing[sizes[growing] < rows[growing]]
+
+
+def category_rows(sample: Sample, points: Floats) -> Floats:
+    """Return the number of rows, at least 1, that share each point's categories."""
+    exact = sample.covariates.exact
+    if not exact.any():
+        return np.full(len(points), float(sample.n_rows))
+    cell = category_cells(np.concatenate([points[:, exact], sample.data.z[:, exact]]))[1]
+    counts = np.bincount(cell[len(points) :], minlength=cell.max() + 1)
+    return np.maximum(counts[cell[: len(points)]], 1.0)
 
 
 def rows_per_cluster(sample: Sample, bandwidth: Floats) -> float:
-    """Return how many rows of its own cluster a typical row meets in a window this wide."""
+    """Return how many rows of its own cluster a typical row meets in a window this wide.
+
+    Only the excess over chance counts, so clusters that span all of z give 1: a wider window
+    would bring no more of them.
+    """
     z, groups = sample.data.z, sample.data.groups
     if groups is None:
         return 1.0
+    chance = np.sum((np.bincount(groups) / len(groups)) ** 2)
     sizes = []
     for point in representative_points(thin(z), 9):
         counts = np.bincount(groups[np.all(np.abs(z - point) <= bandwidth, axis=1)])
-        sizes.append(counts @ counts / counts.sum())
-    return float(np.mean(sizes))
+        sizes.append(counts @ counts / counts.sum() - chance * (counts.sum() - 1))
+    return max(float(np.mean(sizes)), 1.0)

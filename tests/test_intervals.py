@@ -1,0 +1,141 @@
+"""Standard errors, intervals and bands of `estimate`."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
+from scipy.stats import t as student
+
+import condustat as cs
+
+AT = np.linspace(0, 1, 9)
+
+
+def half_width(limits):
+    return (limits[:, 1] - limits[:, 0]) / 2
+
+
+def test_influence_is_the_derivative_by_each_input_rows_log_weight():
+    data = cs.datasets.dependence(120, rng=0)
+    curve = cs.estimate("kendall_tau", data.z, data.y, AT, bandwidth=0.3)
+    influence = curve.influence()
+    for row in (0, 57, 119):
+        nudges = np.exp(np.outer([1e-5, -1e-5], np.arange(120) == row))
+        up, down = (
+            cs.estimate("kendall_tau", data.z, data.y, AT, bandwidth=0.3, sample_weight=w).value
+            for w in nudges
+        )
+        assert_allclose(influence[row], (up - down) / 2e-5, atol=1e-9)
+    assert_allclose(curve.cov(), influence.T @ influence, atol=1e-15)
+    assert_allclose(curve.stderr**2, curve.cov().diagonal())
+
+
+def test_groups_sum_the_influence_within_clusters():
+    data = cs.datasets.spread(600, cluster_size=6, rng=0)
+    plain, robust = (
+        cs.estimate("variance", data.z, data.y, AT, bandwidth=0.3, groups=groups)
+        for groups in (None, data.groups)
+    )
+    totals = plain.influence().reshape(100, 6, -1).sum(axis=1)
+    assert_allclose(robust.value, plain.value)
+    assert_allclose(robust.influence(), totals, atol=1e-14)
+    assert_allclose(robust.cov(), totals.T @ totals, atol=1e-14)
+    assert half_width(robust.conf_int()).mean() > 1.3 * half_width(plain.conf_int()).mean()
+
+
+def test_few_clusters_get_students_quantile():
+    data = cs.datasets.spread(20_000, shape="flat", rng=0)
+    groups = np.arange(20_000) % 4
+    curve = cs.estimate("mean", data.z, data.y, AT, bandwidth=0.3, degree=2, groups=groups)
+    assert (half_width(curve.conf_int()) > student.ppf(0.975, 3) * curve.stderr).all()
+
+
+def test_with_many_rows_the_interval_is_the_normal_one_of_degree_two():
+    data = cs.datasets.dependence(100_000, rng=0)
+    plain, quadratic = (
+        cs.estimate("kendall_tau", data.z, data.y, AT, bandwidth=0.3, degree=degree)
+        for degree in (0, 2)
+    )
+    limits = plain.conf_int(0.9)
+    assert_allclose(half_width(limits), norm.ppf(0.95) * quadratic.stderr, rtol=0.01)
+    assert_allclose(limits.mean(axis=1), quadratic.value, atol=3e-4)
+    # At the edges the plain estimate is many standard errors off, and the interval isn't.
+    truth = data.theta("kendall_tau", AT)
+    assert (np.abs(plain.value - truth) > 5 * plain.stderr)[[0, -1]].all()
+    assert (np.abs(limits.mean(axis=1) - truth) < 2 * half_width(limits)).all()
+
+
+def test_the_band_of_disjoint_windows_is_sidaks():
+    data = cs.datasets.spread(50_000, rng=0)
+    curve = cs.estimate("mean", data.z, data.y, np.arange(0.05, 1, 0.1), bandwidth=0.05)
+    assert_allclose(half_width(curve.conf_band()), half_width(curve.conf_int(0.95**0.1)), rtol=0.02)
+
+
+def test_the_band_of_one_repeated_point_is_its_interval():
+    data = cs.datasets.spread(2000, rng=0)
+    curve = cs.estimate("mean", data.z, data.y, [0.5] * 20, bandwidth=0.2)
+    assert_allclose(half_width(curve.conf_band()), half_width(curve.conf_int()), rtol=0.03)
+
+
+def test_the_band_barely_depends_on_how_dense_the_grid_is():
+    data = cs.datasets.spread(1000, rng=0)
+    coarse, dense = (
+        cs.estimate("mean", data.z, data.y, np.linspace(0, 1, size), bandwidth=0.2).conf_band()
+        for size in (201, 5001)
+    )
+    assert_allclose(half_width(dense[::25]), half_width(coarse), rtol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "low", "high"),
+    [
+        ("kendall_tau", [0, 1], -1, 1),
+        ("correlation", [0, 1], -1, 1),
+        ("spearman_rho", [0, 1], -1, 1),
+        ("hoeffding_d", [0, 1], 0, 1),
+        ("variance", 0, 0, np.inf),
+        ("std", 0, 0, np.inf),
+        ("kurtosis", 0, -np.inf, np.inf),
+        ("gini_index", 0, 0, 1),
+        ("rank_probability", 0, 0, 1),
+    ],
+)
+def test_limits_are_nested_repeatable_and_in_range(name, columns, low, high):
+    rng = np.random.default_rng(0)
+    z = rng.random(80)
+    y = np.exp(4 * z[:, None] + rng.normal(size=(80, 1)) + 0.2 * rng.normal(size=(80, 2)))
+    curve = cs.estimate(name, z, y[:, columns])
+    band, wide, tight = curve.conf_band(), curve.conf_int(), curve.conf_int(0.5)
+    chain = np.column_stack([band[:, 0], wide[:, 0], tight, wide[:, 1], band[:, 1]])
+    assert (np.diff(chain) >= 0).all()
+    assert low <= chain.min() < chain.max() <= high
+    assert_array_equal(band, curve.conf_band())
+
+
+def test_perfect_separation_keeps_some_doubt():
+    rng = np.random.default_rng(0)
+    status = rng.random(200) < 0.5
+    y = np.column_stack([status + 0.5 * rng.random(200), status])
+    curve = cs.estimate("auc", rng.random(200), y, [0.5], bandwidth=0.3)
+    (lower, upper), *_ = curve.conf_int()
+    assert curve.value[0] == upper == 1
+    assert 0.8 < lower < 0.99
+
+
+def test_sampled_tuples_widen_the_interval():
+    data = cs.datasets.spread(3000, rng=0)
+    gap = cs.Functional(lambda a, b: np.abs(a - b), 2)
+    exact, sampled = (
+        cs.estimate(gap, data.z, data.y, [0.5], bandwidth=0.2, n_tuples=size, rng=0)
+        for size in (None, 200)
+    )
+    assert exact.mc_error is None
+    assert half_width(sampled.conf_int()) > 1.96 * sampled.mc_error > half_width(exact.conf_int())
+
+
+@pytest.mark.parametrize("level", [0, 1, 95, np.nan])
+@pytest.mark.parametrize("method", ["conf_int", "conf_band", "to_frame"])
+def test_bad_confidence_level(method, level):
+    curve = cs.estimate("mean", np.arange(20), np.arange(20) % 3, [10], bandwidth=5)
+    with pytest.raises(ValueError, match="confidence_level"):
+        getattr(curve, method)(level)
