@@ -139,3 +139,23 @@ def test_the_scale_of_the_weights_is_irrelevant(scale):
 def test_variance_by_hand(y, weight, expected):
     options = {"bandwidth": 2, "kernel": "uniform", "sample_weight": weight}
     assert_close(estimate("variance", [0, 0.5, 1], y, [0.5], **options).value, expected)
+
+
+@pytest.mark.parametrize("heavy", HEAVY[1:], ids=str)
+@pytest.mark.parametrize("name", [name for name, k in reference.ORDERS.items() if k == 2])
+def test_dominant_weights_among_many_rows(name, heavy):
+    """The heavy rows fall in different chunks. A sum over pairs with no subtraction is accurate."""
+    rng = np.random.default_rng(6)
+    z, y, weight = rng.random(700), observations(name, 700, rng), np.ones(700)
+    weight[np.argsort(z)[[650, 20, 300, 450][: len(heavy)]]] = heavy
+    w = reference.weights(z, [0.4], 1.0, sample_weight=weight)[0]
+    pairs = np.outer(w, w)
+    np.fill_diagonal(pairs, 0)
+
+    def over_pairs(g, order, *_):
+        if order == 1:
+            return np.average(g(y), weights=w)
+        return np.average(g(y.T[..., :, None], y.T[..., None, :]), weights=pairs)
+
+    actual = estimate(name, z, y, [0.4], bandwidth=1.0, sample_weight=weight)
+    assert_close(actual.value, reference.built_in(name, y, w, values=over_pairs))

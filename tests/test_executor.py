@@ -81,7 +81,8 @@ def assert_as_local(executor, *arguments, **options):
 
 @pytest.mark.parametrize("name", reference.BUILT_INS)
 def test_each_built_in(name):
-    assert_as_local(Recorder(), name, *sample(name), POINTS)
+    tuples = PAIRS if name in ("rank_probability", "probabilistic_index") else None
+    assert_as_local(Recorder(), name, *sample(name), POINTS, tuples)
 
 
 SETTINGS = {

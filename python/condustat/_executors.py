@@ -53,14 +53,13 @@ def run_tasks(
 
 def _submit(executor: Any, task: Callable[[], T]) -> Future[T] | None:
     """The task's future, or None if the executor has served and been closed."""
-    future: Future[T]
     if _is_dask(executor):
         if _is_closed_dask(executor) and executor in _HAVE_SERVED:
             return None
         # Rows travel with their task. Scattered instead, they would be lost with their worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            future = executor.get_executor(pure=False).submit(task)
+            future: Future[T] = executor.get_executor(pure=False).submit(task)
     else:
         try:
             future = executor.submit(task)

@@ -30,11 +30,13 @@ def _heaviside(value: float, at_zero: float) -> float:
 _REPLACEMENTS = {id(np.where): _where, id(np.clip): _clip, id(np.heaviside): _heaviside}
 
 
-@numba.extending.overload_method(numba.types.Boolean, "astype", strict=False)
-@numba.extending.overload_method(numba.types.Number, "astype", strict=False)
 def _astype(value: Any, dtype: Any) -> Any:
     """Let ``(a < b).astype(float)`` compile: NumPy's scalars have this method, Numba's lack it."""
     return lambda value, dtype: dtype(value * 1)  # Numba has float(1), but not float(True).
+
+
+for _kind in (numba.types.Boolean, numba.types.Number):
+    numba.extending.overload_method(_kind, "astype", strict=False)(_astype)
 
 
 def scalar_function(g: Callable[..., Any], order: int) -> Any:
@@ -70,7 +72,7 @@ def fingerprint(value: Any, names: tuple[str, ...] = ()) -> Hashable:
         return tuple(fingerprint(item, names) for item in value)
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, value.tobytes()
-    return type(value), value if isinstance(value, Hashable) else id(value)
+    return id(type(value)), value if isinstance(value, Hashable) else id(value)
 
 
 def _translate(value: Any, names: tuple[str, ...] = ()) -> Any:
