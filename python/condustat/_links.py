@@ -74,7 +74,7 @@ def _logit(p: Floats) -> Floats:
 
 
 def _expit(eta: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-eta, 700))))
 
 
 def _logit_slope(p: Floats) -> Floats:

@@ -7,6 +7,7 @@ trend that is straight in z or in its quantile needs neither.
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,12 @@ from ..basis._families import numbered
 from ..basis._features import Cosines, Features, LegendrePolynomials
 from ..basis._terms import Product, Products, Terms, contrasts
 from ..basis._variables import Variable
-from .quantile_scale import QuantileScale
+from .quantile_scale import QuantileScale, Scales
 
 _HIGHEST_DEGREE = 30
 _MOST_TERMS = 150
+# A straight trend is likely a priori, and costs more to miss than to keep.
+_TREND_CHARGE = 1.5
 # A term stays only if this share of its length is new, given the simpler terms.
 _NOVELTY = 0.1
 
@@ -30,13 +33,15 @@ class _Form(NamedTuple):
     highest_degree: int
     # Added to its score, in variances of one term, so that noise seldom favours a richer form.
     handicap: float
+    # Cp's charge for a term. Once a curve has proved to bend, more of its terms are real.
+    charge: float
 
 
 _FORMS = (
-    _Form(LegendrePolynomials, True, _HIGHEST_DEGREE, 8),
-    _Form(Cosines, True, _HIGHEST_DEGREE, 3),
-    _Form(LegendrePolynomials, True, 2, 1),
-    _Form(LegendrePolynomials, False, 2, 0),
+    _Form(LegendrePolynomials, True, _HIGHEST_DEGREE, 10, 3),
+    _Form(Cosines, True, _HIGHEST_DEGREE, 4, 3),
+    _Form(LegendrePolynomials, True, 2, 1, 5),
+    _Form(LegendrePolynomials, False, 2, 0, 5),
 )
 
 
@@ -46,11 +51,13 @@ class Candidate(NamedTuple):
     terms: Terms
     matrix: Floats
     roughness: Floats | None = None  # how much harder the adaptive Lasso penalises each
+    charges: Floats | None = None  # for each in Cp, in place of the usual one
     within_slot: list[int] | None = None  # the terms in one argument of g, simplest first
     handicap: float = 0.0
 
 
-class _OverRange(NamedTuple):
+@dataclass(frozen=True)
+class _OverRange:
     """The quantile or plain scale, with [start, stop] stretched to [0, 1]; level beyond."""
 
     scale: QuantileScale
@@ -60,13 +67,13 @@ class _OverRange(NamedTuple):
 
     def __call__(self, z: Floats) -> Floats:
         unit = self.scale(z) if self.ranked else self.scale.clipped(z)
-        if (self.start, self.stop) == (0, 1):
+        if self.stop - self.start > 1 - 1e-12:
             return unit
         return np.clip((unit - self.start) / (self.stop - self.start or 1.0), 0, 1)
 
 
 def default_candidates(
-    variables: list[Variable], scales: dict[int, QuantileScale], resolution: float
+    variables: list[Variable], scales: Scales, resolution: float
 ) -> list[Candidate]:
     """Each form, the reference first. `resolution` counts the windows along an axis."""
     degree = max(round(min(0.6 * resolution, 1.5 * math.sqrt(resolution) + 2)), 1)
@@ -74,9 +81,7 @@ def default_candidates(
     return [_candidate(variables, scales, form, min(degree, form.highest_degree)) for form in forms]
 
 
-def _candidate(
-    variables: list[Variable], scales: dict[int, QuantileScale], form: _Form, degree: int
-) -> Candidate:
+def _candidate(variables: list[Variable], scales: Scales, form: _Form, degree: int) -> Candidate:
     p = len(variables) // (variables[-1].slot + 1)
     features = contrasts(variables)
     for v in variables:
@@ -85,7 +90,7 @@ def _candidate(
             start, stop = scale(np.array([v.low, v.high])).tolist()
             letter = "C" if form.family is Cosines else "P"
             names = numbered(letter, f"rank({v.name})" if form.ranked else v.name, degree)
-            features[v.position] = form.family(names, scale._replace(start=start, stop=stop))
+            features[v.position] = form.family(names, replace(scale, start=start, stop=stop))
     # Products of two straight lines, or of two contrasts, are always on offer.
     graded = sorted(_hyperbolic_cross(variables, features, max(degree + 1, 4)))
     simplest = sum(cost == 2 for cost, _ in graded)
@@ -94,9 +99,14 @@ def _candidate(
     kept = _novel_columns(matrix)
     costs, products = [graded[i][0] for i in kept], [graded[i][1] for i in kept]
     within = [i for i, term in enumerate(products) if len({j // p for j, _ in term}) == 1]
-    roughness = np.square(np.array(costs) - 1.0)
+    degrees = np.array(costs) - 1.0
     return Candidate(
-        Products(features, products), matrix[:, kept], roughness, within, form.handicap
+        Products(features, products),
+        matrix[:, kept],
+        roughness=degrees**2,
+        charges=np.where(degrees == 1, _TREND_CHARGE, form.charge),
+        within_slot=within,
+        handicap=form.handicap * (variables[-1].slot + 1),
     )
 
 
@@ -123,7 +133,8 @@ def _end_of_tier(graded: list[tuple[int, Product]], limit: int) -> int:
 def _novel_columns(matrix: Floats) -> list[int]:
     """Gram-Schmidt, skipping what heaps, small categories or correlated covariates can't tell."""
     found = np.empty((matrix.shape[1] + 1, len(matrix)))
-    found[0], kept = len(matrix) ** -0.5, []
+    found[0] = len(matrix) ** -0.5
+    kept: list[int] = []
     for index, column in enumerate(matrix.T):
         known = found[: len(kept) + 1]
         rest = column - (known @ column) @ known

@@ -68,7 +68,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
     lam_ : float
         The λ of the fit.
     link_ : Link
-    bandwidth_ : ndarray of shape (p,)
+    bandwidth_ : float or time span, or ndarray of shape (p,)
         In the units of ``z``. If automatic, its typical value: windows widen where z is sparse.
     design_ : Design
         The M design rows that were used.
@@ -177,7 +177,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         self.n_on_edge_ = fitted.n_on_edge
         self.covariates_, self.y_names_ = covariates, data.y_names
         self.n_features_in_ = len(covariates.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if covariates.named:
             self.feature_names_in_ = np.array(covariates.names, dtype=object)
         self._facts = describe(settings, fitted, observed)

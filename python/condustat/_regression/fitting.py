@@ -6,17 +6,19 @@ from .._data import Data
 from .._kernels import KERNELS
 from .._links import Link, resolve_link
 from .._queries import is_automatic
+from .._support import check_covariates
 from .._types import Flags, Floats
 from .._warnings import warn
 from ..basis._base import expand
 from ..basis._variables import design_variables
+from .automatic_design import place_automatic
 from .default_basis import Candidate, default_candidates
 from .fitted import Fitted, Unpenalised
 from .inference import Inference
 from .least_squares import check_solvable, reduce
 from .observed import Observed, observe
-from .placement import Placer, is_automatic_design
-from .quantile_scale import QuantileScale
+from .placement import place_given
+from .quantile_scale import Scales, quantile_scales
 from .reach import Reach
 from .response import Response, linearised, pull_inside, transformed
 from .selection import Penalised, best_basis, choose
@@ -25,29 +27,33 @@ from .settings import Settings
 # Small automatic windows reach the edge of a link's domain now and then, and that is no news.
 _QUIET_EDGE_SHARE = 0.25
 
-Scales = dict[int, QuantileScale]
-
 
 def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Observed]:
     """`flat` says that z came as one plain column."""
     flexible = settings.basis is None
-    resolve_link(settings.link)  # A wrong name shouldn't cost a first step.
-    placer = Placer(settings.statistic, data, settings.options, settings.n_jobs, flexible)
-    by_hand = not (is_automatic_design(settings.design) or is_automatic(settings.bandwidth))
-    scales = {} if by_hand and not flexible else placer.scales(check=not by_hand)
-    observed = observe(placer.place(settings.design, settings.bandwidth, scales))
+    automatic_design = settings.design is None or isinstance(settings.design, str)
+    automatic_bandwidth = is_automatic(settings.bandwidth)
+    settings.statistic.check(data.y, None)
+    if len(data.z) == 1:
+        raise ValueError("z and y must have at least 2 rows; got 1 sample.")
+    if automatic_bandwidth or (flexible and automatic_design):
+        check_covariates(data)
+    scales = quantile_scales(data) if flexible or automatic_design or automatic_bandwidth else {}
+    observed = observe(
+        (place_automatic if automatic_design else place_given)(settings, data, scales)
+    )
 
     candidates, reach = _candidates(settings, observed, scales, flat)
     link, response, n_on_edge = _response(settings, observed, candidates[0].matrix)
     inferences = _reduce(candidates, response, observed, settings.fit_intercept)
     best = best_basis(inferences, [candidate.handicap for candidate in candidates])
     chosen, problem = candidates[best], inferences[best].problem
+    if not flexible and (settings.delta or settings.lam in (0, "bic", "cp")):
+        check_solvable(problem, chosen.terms.names, penalised=settings.lam != 0)
     penalised = Penalised.of(problem, settings.standardize, settings.delta, chosen.roughness)
     if isinstance(settings.lam, str):
-        lam, b = choose(penalised, inferences[best], settings.lam)
+        lam, b = choose(penalised, inferences[best], settings.lam, chosen.charges)
     else:
-        if settings.lam == 0:
-            check_solvable(problem, chosen.terms.names)
         lam, b = settings.lam, penalised.solve(settings.lam)
     intercept, coef = problem.coefficients(b)
 
@@ -100,8 +106,8 @@ def _candidates(
             "basis must have a term that varies over the design; got none. z may have too few "
             "rows away from its most common value."
         )
-    if not (finite := np.isfinite(matrix).all(axis=0)).all():
-        names = ", ".join(name for name, ok in zip(terms.names, finite, strict=True) if not ok)
+    if len(broken := np.flatnonzero(~np.isfinite(matrix).all(axis=0))):
+        names = ", ".join(terms.names[j] for j in broken)
         raise ValueError(f"basis must be finite at every design point; these aren't: {names}.")
     return candidates, reach
 

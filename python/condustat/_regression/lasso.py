@@ -5,6 +5,7 @@ Active-set steps then finish the job, and the optimality conditions are checked.
 """
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -38,27 +39,27 @@ class Lasso:
         pull = np.abs(residual @ self._factor[:, ~free]) / self._penalty[~free]
         return 2 * float(pull.max(initial=0.0))
 
-    def solve(self, lams: Floats) -> Floats:
-        """One row of coefficients for each of a decreasing sequence of positive `lams`."""
-        solutions = np.zeros((len(lams), len(self._usable)))
+    def solve(self, lams: Floats) -> Iterator[Floats]:
+        """Yield the coefficients for each of a decreasing sequence of positive `lams`."""
         if not self._usable.any():
-            return solutions
-        b, failed = np.zeros(len(self._penalty)), []
-        for row, lam, descended in zip(solutions, lams, self._descend(lams), strict=True):
+            yield from np.zeros((len(lams), len(self._usable)))
+            return
+        b, warned = np.zeros(len(self._penalty)), False
+        for lam, descended in zip(lams, self._descend(lams), strict=True):
             bound = lam / 2 * self._penalty
             # Where descent has stalled, the last exact solution is the better start.
             if self._objective(descended, bound) < self._objective(b, bound):
                 b = descended
-            row[self._usable] = b = self._finish(b, bound)
-            if not self._is_optimal(b, bound):
-                failed.append(lam)
-        if failed:
-            warn(
-                f"The Lasso didn't converge for {len(failed)} value(s) of lam up to "
-                f"{failed[0]:.3g}: the terms are too nearly collinear. Use a larger lam or a "
-                "smaller basis."
-            )
-        return solutions
+            b = self._finish(b, bound)
+            if not warned and not self._is_optimal(b, bound):
+                warned = True
+                warn(
+                    f"The Lasso didn't converge at lam = {lam:.3g}: the terms are too nearly "
+                    "collinear. Use a larger lam or a smaller basis."
+                )
+            solution = np.zeros(len(self._usable))
+            solution[self._usable] = b
+            yield solution
 
     def _descend(self, lams: Floats) -> Floats:
         scale = np.where(self._penalty > 0, self._penalty, 1e-6 * self._penalty.max() or 1.0)

@@ -58,9 +58,10 @@ class LeastSquares:
         b = Span.of(self.factor).pseudo_inverse() @ self.target
         return np.where(self.factor.any(axis=0), b, 0.0)
 
-    def mean_square(self, b: Floats) -> Floats:
-        """RSS / M for each row of `b`."""
-        return np.asarray(self.remainder + np.square(self.target - b @ self.factor.T).sum(axis=-1))
+    def mean_square(self, b: Floats) -> float:
+        """RSS / M."""
+        residual = self.target - self.factor @ b
+        return self.remainder + float(residual @ residual)
 
 
 def reduce(
@@ -92,17 +93,22 @@ def reduce(
     return problem, np.column_stack([weights * fit_intercept, to_target])
 
 
-def check_solvable(problem: LeastSquares, names: list[str]) -> None:
+def check_solvable(problem: LeastSquares, names: list[str], penalised: bool) -> None:
     """Raise if rounding has erased part of the basis, so that least squares can't be optimal.
 
-    Repeated columns are harmless: they leave a clear gap between the singular values.
+    Repeated columns are harmless: they leave a clear gap between the singular values. A
+    `penalised` fit needs least squares only as a guide, and a redundant basis suits it. It is
+    misled only when the loss comes from an offset in z, as with high powers of calendar years.
     """
     _, values, right = np.linalg.svd(problem.factor, full_matrices=False)
     lost = values <= RANK_TOLERANCE
-    if lost.any() and values[~lost].min(initial=1.0) < 1e-7:
-        involved = np.linalg.norm(right[values < 1e-7], axis=0) > 0.01
-        listed = ", ".join(name for name, flag in zip(names, involved, strict=True) if flag)
+    if not lost.any() or values[~lost].min(initial=1.0) > 1e-7:
+        return
+    involved = np.flatnonzero(np.linalg.norm(right[values < 1e-7], axis=0) > 0.01)
+    offset = np.abs(problem.centre[involved]) > 10 * problem.spread[involved]
+    if not penalised or offset.mean() > 0.5:
         raise ValueError(
-            f"basis has terms too nearly collinear for least squares: {listed}. Use Legendre in "
-            "place of Polynomial, centre z, take fewer terms, or give a positive lam."
+            "basis has terms too nearly collinear for least squares: "
+            f"{', '.join(names[j] for j in involved)}. Use Legendre in place of Polynomial, centre "
+            "z, take fewer terms, or give a positive lam with adaptive=False."
         )

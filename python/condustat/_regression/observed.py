@@ -11,8 +11,8 @@ from .._warnings import warn
 from .placement import Placement
 from .precision import Precision, concentration, variance_correction
 
-# Up to this many queries, their own covariance matrix is the cheaper route.
-_MOST_QUERIES = 1000
+# Windows this large need no small-sample correction, which saves a pass over the rows.
+_FULL_WINDOW = 1000
 # Automatic windows may lose this share without a word: they overlap, and lie in sparse corners.
 _QUIET_LOSS = 0.1
 
@@ -57,14 +57,14 @@ class Observed:
     def noise(self, maps: Floats) -> tuple[Floats, Precision]:
         """The covariance of `theta @ maps`, and how well it is known."""
         sample, n_slots = self.placement.request.sample, self.tuples.shape[1]
-        shares = concentration(self.step.influence_sums()[self.used])
+        if sample.n_groups is None and np.median(self.n_effective) > _FULL_WINDOW:
+            shares = 3 / self.n_effective, np.zeros(len(self.tuples))
+        else:
+            shares = concentration(self.step.influence_sums()[self.used])
         n_units = sample.n_groups or sample.n_rows
         precision = Precision.of(*shares, self.n_effective, sample.n_rows, n_units, n_slots)
         if self.automatic:
             maps = maps * np.sqrt(variance_correction(*shares))[:, None]
-        if len(self.used) <= _MOST_QUERIES and n_slots == 1:
-            covariance = np.nan_to_num(self.step.covariance()[np.ix_(self.used, self.used)])
-            return maps.T @ covariance @ maps, precision
         padded = np.zeros((len(self.used), maps.shape[1]))
         padded[self.used] = maps
         return self.step.project(padded), precision

@@ -37,7 +37,8 @@ class Reach:
 
     def check(self, columns: Columns) -> None:
         """Warn once if any prediction is an extrapolation."""
-        outside, names = np.zeros(len(columns[0]), np.bool_), {}
+        outside = np.zeros(len(columns[0]), np.bool_)
+        names: dict[str, None] = {}
         for position, column in enumerate(columns):
             j = position % len(self.covariates.names)
             low, high = self.limits[:, j]

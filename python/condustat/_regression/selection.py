@@ -1,6 +1,7 @@
 """The Lasso path, and the choice of lam along it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .least_squares import LeastSquares
 _PATH = np.logspace(0, -8, 65)
 # Twice Mallows's charge for a term, because the terms were also searched for.
 _CP_CHARGE = 4
+_PATIENCE = 1.5
 
 
 class Path(NamedTuple):
@@ -63,9 +65,9 @@ class Penalised:
         lasso = self._lasso()
         # A few warm starts on the way down are faster than one cold one.
         above = lasso.largest_lam() * _PATH[4::8]
-        return np.asarray(lasso.solve(np.r_[above[above > lam], lam])[-1])
+        return [*lasso.solve(np.r_[above[above > lam], lam])][-1]
 
-    def trace(self) -> tuple[Floats, Floats]:
+    def trace(self) -> tuple[Floats, Iterator[Floats]]:
         """The lams of the path, and `b` for each."""
         lasso = self._lasso()
         lams = (lasso.largest_lam() or 1.0) * _PATH
@@ -73,7 +75,7 @@ class Penalised:
 
     def path(self) -> Path:
         lams, b = self.trace()
-        intercept, coef = self.problem.coefficients(b)
+        intercept, coef = self.problem.coefficients(np.array([*b]))
         return Path(lams, coef, intercept, self.problem.spread)
 
     def _lasso(self) -> Lasso:
@@ -92,20 +94,31 @@ def best_basis(inferences: list[Inference], handicaps: list[float]) -> int:
     return int(np.argmin(scores))
 
 
-def choose(penalised: Penalised, inference: Inference, rule: str) -> tuple[float, Floats]:
+def choose(
+    penalised: Penalised, inference: Inference, rule: str, charges: Floats | None
+) -> tuple[float, Floats]:
     """The best lam of the path by "bic" or "cp", and its `b`.
 
     Design rows share observations, so both rules take the noise from the influence values.
     """
-    lams, b = penalised.trace()
-    supports, which = np.unique(b != 0, axis=0, return_inverse=True)
-    if rule == "bic":
-        charge = math.log(inference.precision.n_units)
-        wald = [inference.wald(~kept, kept)[0] + charge * kept.sum() for kept in supports]
-        scores = np.array(wald)[which]
-    else:
-        variances = np.array([inference.variance_of_fit(kept) for kept in supports])
-        scores = penalised.problem.mean_square(b) + _CP_CHARGE * variances[which]
-    # Among equal scores, the one that shrinks least.
-    best = len(lams) - 1 - int(scores[::-1].argmin())
-    return float(lams[best]), b[best]
+    problem, support = penalised.problem, None
+    # The part of the score that no point of the path escapes.
+    floor = problem.mean_square(problem.solve()) if rule == "cp" else 0.0
+    least, best = math.inf, (0.0, np.empty(0))
+    for lam, b in zip(*penalised.trace(), strict=True):
+        kept = b != 0
+        if support != (support := kept.tobytes()):
+            if rule == "cp":
+                each = _CP_CHARGE if charges is None else charges @ kept / max(kept.sum(), 1)
+                charge = each * inference.variance_of_fit(kept)
+            else:
+                charge = math.log(inference.precision.n_units) * kept.sum()
+                misfit = inference.wald(~kept, kept)[0]
+            # Later points keep more terms, give or take a few, so none of them can win.
+            if charge > _PATIENCE * (least - floor):
+                break
+        if rule == "cp":
+            misfit = problem.mean_square(b)
+        if misfit + charge <= least:  # Among equal scores, the one that shrinks least.
+            least, best = misfit + charge, (float(lam), b)
+    return best

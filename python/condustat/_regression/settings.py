@@ -9,7 +9,7 @@ import numpy as np
 from .._checks import flag, one_of, positive_number
 from .._first_step import Options
 from .._functionals import Statistic, resolve
-from .._links import Link
+from .._links import Link, resolve_link
 from ..basis._base import check_basis
 
 
@@ -31,6 +31,9 @@ class Settings:
     def of(cls, model: Any) -> "Settings":
         if model.basis is not None:
             check_basis(model.basis)
+        resolve_link(model.link)
+        if isinstance(model.design, str):
+            one_of("design", model.design, ("diagonal", "tuples"))
         delta = positive_number("delta", model.delta)
         return cls(
             statistic=resolve(model.functional),

@@ -100,11 +100,8 @@ def describe(settings: Settings, fitted: Fitted, observed: Observed) -> Descript
         )
     if settings.options.n_tuples:
         notes.append(f"Each first-step estimate sampled {settings.options.n_tuples:,} tuples.")
-    if settings.basis is None:
-        notes.append(
-            "Pk is the Legendre polynomial of degree k and Ck(u) is cos(kπu); rank() is the "
-            "quantile scale."
-        )
+    if settings.basis is None and not covariates.exact.all():
+        notes.append(_glossary(fitted.chosen.terms.names))
     return Description(title, facts, notes, settings.fit_intercept)
 
 
@@ -159,6 +156,15 @@ def _bandwidth(settings: Settings, observed: Observed) -> str:
         parts.append(shown if len(covariates.names) == 1 else f"{name}: {shown}")
     varies = (is_automatic(settings.bandwidth) and not covariates.exact.all()) or widths.ndim == 2
     return ", ".join(parts) + " (typical; it varies with z)" * varies
+
+
+def _glossary(names: list[str]) -> str:
+    """Explain the names of the default basis."""
+    meaning = "Pk is the Legendre polynomial of degree k, over the covariate's range"
+    if any(name.startswith("C1(rank(") for name in names):
+        meaning = "Ck(u) is cos(kπu)"
+    ranked = any("(rank(" in name for name in names)
+    return meaning + "; rank() maps a covariate's quantiles smoothly onto [0, 1]" * ranked + "."
 
 
 def _constancy(fitted: Fitted) -> str:

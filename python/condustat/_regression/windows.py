@@ -10,12 +10,16 @@ from .._functionals import Statistic
 from .._kernels import KERNELS
 from .._support import category_cells
 from .._types import Floats, Indices
+from .quantile_scale import Scales
 
-# At this ratio of half-width to spacing, overlapping windows give every row the same total weight.
-OVERLAP = 1.23
-_MOST_POINTS = {"diagonal": 2000, "tuples": 400}
-_MOST_POINTS_IN_PAIRS = 80
-_MOST_TUPLES = _MOST_POINTS_IN_PAIRS**2
+# Half-width over spacing. Near these two ratios, every row gets the same total weight from the
+# windows. The second takes fewer points, which counts on tuples and with several covariates.
+_DENSE, _SPARSE = 1.23, 0.8
+_MOST_POINTS = 2000
+_MOST_POINTS_ON_TUPLES = 400
+# Along one axis on tuples, where the cost is rows × points: for a given basis, and the default.
+_MOST_STEPS_ON_TUPLES = (32, 48)
+_MOST_TUPLES = 6400
 # Evaluations of g that the windows of an enumerated functional aim to stay within.
 _MOST_WORK = 1e9
 
@@ -48,15 +52,17 @@ def size_windows(statistic: Statistic, data: Data) -> Cells:
     return Cells(codes, n_rows, np.minimum(in_window / informative, 1) ** (1 / p) / 2)
 
 
-def grid_steps(cells: Cells, n_continuous: int, kind: str) -> Indices:
-    """The number of points along each axis of each cell."""
-    steps = OVERLAP / cells.half_width + 1
-    most = _MOST_POINTS[kind]
-    if kind == "tuples" and n_continuous == 1:
-        most = _MOST_POINTS_IN_PAIRS * min(len(steps), 5)
+def grid_steps(
+    cells: Cells, n_continuous: int, on_tuples: bool, flexible: bool
+) -> tuple[Indices, float]:
+    """The number of points along each axis of each cell, and the half-width over their spacing."""
+    overlap = _SPARSE if on_tuples or n_continuous > 1 else _DENSE
+    steps, most = overlap / cells.half_width + 1, _MOST_POINTS
+    if on_tuples:
+        steps, most = steps.clip(max=_MOST_STEPS_ON_TUPLES[flexible]), _MOST_POINTS_ON_TUPLES
     if n_continuous:
         steps *= min(most / (steps**n_continuous).sum(), 1) ** (1 / n_continuous)
-    return np.maximum(steps + 0.499, 3).astype(np.intp)
+    return np.maximum(steps + 0.499, 3).astype(np.intp), overlap
 
 
 def grid(cells: Cells, steps: Indices, data: Data) -> tuple[Floats, Indices]:
@@ -71,25 +77,31 @@ def grid(cells: Cells, steps: Indices, data: Data) -> tuple[Floats, Indices]:
     return np.concatenate(blocks), np.repeat(np.arange(len(steps)), steps**p)
 
 
-def balanced_tuples(n_points: int, order: int) -> Indices:
+def balanced_tuples(n_points: int, order: int, n_rows: int) -> Indices:
     """Every tuple, or a subset in which each point fills each slot equally often.
 
     Points may repeat: with two categories, θ(a, a) can't be had from θ(a, b) and θ(b, a).
     """
     if n_points**order <= _MOST_TUPLES:
         return np.indices((n_points,) * order).reshape(order, -1).T.copy()
-    count = max(_MOST_TUPLES // n_points, 16)
-    shifts = np.random.default_rng(0).integers(n_points, size=(count, order))
-    if order == 2:  # Each pair comes with its mirror image.
-        shifts[1::2] = shifts[:-1:2, ::-1] if count % 2 else shifts[::2, ::-1]
-        shifts = shifts[: count - count % 2]
+    half = max(min(_MOST_TUPLES, 2 * n_rows) // (2 * n_points), 6)
+    shifts = np.random.default_rng(0).integers(n_points, size=(half, order))
+    shifts = np.vstack([shifts, shifts[:, ::-1]])  # Each tuple comes with its mirror image.
     shifts = np.unique((shifts - shifts[:, :1]) % n_points, axis=0)
     return ((np.arange(n_points)[:, None, None] + shifts) % n_points).reshape(-1, order)
 
 
-def kernel_width(kernel: str) -> float:
-    """The bandwidth at which a kernel is as wide as the Epanechnikov kernel of bandwidth 1."""
-    return math.sqrt(KERNELS["epanechnikov"].moment / KERNELS[KERNELS[kernel].base].moment)
+def quantile_widths(
+    half_width: Floats, scales: Scales, data: Data, kernel: str
+) -> tuple[Floats, Floats]:
+    """Each point's bandwidth on the quantile scale, and a typical one in the units of z."""
+    # Half-widths are for the Epanechnikov kernel; another one matches its variance.
+    factor = math.sqrt(KERNELS["epanechnikov"].moment / KERNELS[KERNELS[kernel].base].moment)
+    widths = np.outer(half_width * factor, ~data.covariates.exact)
+    typical = np.median(widths, axis=0)
+    for j, scale in scales.items():
+        typical[j] *= scale.typical_stretch()
+    return widths, typical
 
 
 def _informative_share(statistic: Statistic, data: Data) -> float:

@@ -131,7 +131,7 @@ class Contrasts(Features):
         return (x == np.arange(1, count + 1)[:, None]).astype(np.float64)
 
     def combine(self, x: Floats, coef: Floats) -> Floats:
-        return np.pad(coef, (1, len(self.names) - len(coef)))[x.astype(np.intp)]
+        return np.asarray(np.pad(coef, (1, len(self.names) - len(coef)))[x.astype(np.intp)])
 
 
 def _powers(x: Floats, count: int) -> Floats:

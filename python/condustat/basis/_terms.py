@@ -63,7 +63,7 @@ class Products(Terms):
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         """Skip the terms that the Lasso dropped, and never form the matrix."""
-        kept = {self.products[index]: coef[index] for index in np.flatnonzero(coef)}
+        kept = {self.products[index]: coef[index] for index in np.flatnonzero(coef).tolist()}
         # Terms that differ only in their last factor share one matrix-vector product.
         sums: dict[tuple[Product, int], Floats] = {}
         for (*lead, (j, i)), value in sorted(kept.items(), reverse=True):
