@@ -134,7 +134,8 @@ def curve_coverage(case, replications):
 
     def trial(rng):
         data = case.draw(rng)
-        limits = case.fit(data).predict_interval(*queries)
+        # The intervals don't depend on lam, so the path can be spared.
+        limits = case.fit(data, lam=0).predict_interval(*queries)
         return {"covered": covers(limits, data.theta(case.functional, *queries))}
 
     rates = replicate(trial, ("curve", *case), replications)["covered"].mean(axis=0)
@@ -170,7 +171,7 @@ def test_size(case, replications):
 
     def trial(rng):
         data = case.draw(rng)
-        # The test uses the unpenalised fit whatever lam is, so the path can be spared.
+        # The test doesn't depend on lam either.
         fits = {name: case.fit(data, basis=basis, lam=0) for name, basis in bases.items()}
         return {name: model.wald_test().pvalue < 0.05 for name, model in fits.items()}
 

@@ -102,3 +102,12 @@ def test_bad_link_arguments():
         cs.Link(np.log, "exp")
     with pytest.raises(ValueError, match="domain"):
         cs.Link(np.log, np.exp, domain=(1, 0))
+
+
+def test_estimates_all_on_the_edge_show_no_trend():
+    with pytest.warns(cs.CondustatWarning, match="edge"):
+        model = cs.UStatRegression("kendall_tau").fit(DATA.z, np.c_[DATA.z, DATA.z])
+    assert not model.coef_.any()
+    assert model.wald_test().pvalue == 1
+    with pytest.raises(ValueError, match="y is constant"):
+        cs.UStatRegression("variance").fit(DATA.z, np.ones(2000))

@@ -116,3 +116,9 @@ def test_the_summary_shows_the_fit_and_keeps_names_as_text():
     assert all(part in text for part in ("$x_$", "3,000", "atanh", "95%", "3 df"))
     assert "<b>" not in html
     assert all(part in html for part in ("&lt;b&gt;x&lt;/b&gt;^2", "a&amp;b", row[1]))
+
+
+def test_an_offset_in_y_leaves_the_test_alone():
+    y = DATA.z / 4 + DATA.y[:, 0]
+    plain, shifted = (cs.UStatRegression("mean").fit(DATA.z, y + c).wald_test() for c in (0, 1e9))
+    assert shifted == pytest.approx(plain, rel=1e-3)

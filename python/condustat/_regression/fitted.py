@@ -39,7 +39,7 @@ class Fitted:
     reference: Unpenalised
     varying: Flags  # the reference's terms in the test that θ is constant
     reach: Reach
-    bounds: tuple[float, float]  # of Λ(θ) in predictions
+    bounds: tuple[float, float] | None  # of Λ(θ), to keep the default basis from straying
     n_slots: int
     n_on_edge: int
 
@@ -47,8 +47,9 @@ class Fitted:
         columns = self._columns(points)
         theta = np.empty(len(columns[0]))
         for rows, part in chunks(columns):
-            eta = self.intercept + self.chosen.terms.combine(part, self.coef)
-            theta[rows] = self.link.inverse(eta.clip(*self.bounds))
+            eta = self.chosen.terms.combine(part, self.coef)
+            eta += self.intercept
+            theta[rows] = self.link.inverse(eta if self.bounds is None else eta.clip(*self.bounds))
         return theta
 
     def predict_interval(self, points: tuple[Any, ...], confidence_level: float) -> Floats:

@@ -57,7 +57,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
         lam, b = settings.lam, penalised.solve(settings.lam)
     intercept, coef = problem.coefficients(b)
 
-    margin = np.ptp(response.y) if flexible else np.inf
+    margin = np.ptp(response.y) / 2
     fitted = Fitted(
         link=link,
         penalised=penalised,
@@ -68,7 +68,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
         reference=Unpenalised(candidates[0].terms, inferences[0]),
         varying=_varying(candidates[0], inferences[0]),
         reach=reach,
-        bounds=(response.y.min() - margin / 2, response.y.max() + margin / 2),
+        bounds=(response.y.min() - margin, response.y.max() + margin) if flexible else None,
         n_slots=observed.tuples.shape[1],
         n_on_edge=n_on_edge,
     )

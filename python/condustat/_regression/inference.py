@@ -87,8 +87,8 @@ class Inference:
         squares = np.square(self.problem.target @ added @ directions)
         # A direction without variance is no evidence if its estimate is 0, as for the symmetric
         # terms of a comparison; it is decisive otherwise, as under perfect separation.
-        size = self.problem.level**2 + self.problem.target @ self.problem.target
-        floor = _NO_VARIANCE * (np.trace(self.covariance) + _NO_VARIANCE * size) or 1.0
+        rounding = (1e-14 * self.problem.level) ** 2 + 1e-20 * np.square(self.problem.target).sum()
+        floor = _NO_VARIANCE * np.trace(self.covariance) + rounding or 1.0
         counted = np.maximum(variances, squares) > floor
         statistic = np.sum((squares / variances.clip(min=floor))[counted])
         return float(statistic), added @ directions[:, counted]

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Flags, Floats
+from .._types import Flags, Floats, Indices
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
-RANK_TOLERANCE = 1e-10
+_RANK_TOLERANCE = 1e-10
+_FAINT = 1e-7
+_RIDGE = 1e-3
 
 
 class Span(NamedTuple):
@@ -26,7 +28,7 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, columns: Floats) -> "Span":
         left, values, right = np.linalg.svd(columns, full_matrices=False)
-        rank = np.count_nonzero(values > RANK_TOLERANCE)
+        rank = np.count_nonzero(values > _RANK_TOLERANCE)
         return cls(left[:, :rank], values[:rank], right[:rank])
 
     def pseudo_inverse(self) -> Floats:
@@ -57,6 +59,24 @@ class LeastSquares:
         """The unpenalised `b`; the shortest one if the columns are collinear."""
         b = Span.of(self.factor).pseudo_inverse() @ self.target
         return np.where(self.factor.any(axis=0), b, 0.0)
+
+    def pilot(self) -> Floats:
+        """The `b` behind the adaptive weights: ridge regression where least squares is noise."""
+        if not len(self.blurred()):
+            return self.solve()
+        left, values, right = Span.of(self.factor)
+        return np.asarray((self.target @ left * values / (values**2 + _RIDGE)) @ right)
+
+    def blurred(self) -> Indices:
+        """The terms of which rounding has erased a combination.
+
+        Repeated columns don't count: they leave a clear gap between the singular values.
+        """
+        _, values, right = np.linalg.svd(self.factor, full_matrices=False)
+        lost = values <= _RANK_TOLERANCE
+        if not lost.any() or values[~lost].min(initial=1.0) > _FAINT:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(np.linalg.norm(right[values <= _FAINT], axis=0) > 0.01)
 
     def mean_square(self, b: Floats) -> float:
         """RSS / M."""
@@ -96,15 +116,11 @@ def reduce(
 def check_solvable(problem: LeastSquares, names: list[str], penalised: bool) -> None:
     """Raise if rounding has erased part of the basis, so that least squares can't be optimal.
 
-    Repeated columns are harmless: they leave a clear gap between the singular values. A
-    `penalised` fit needs least squares only as a guide, and a redundant basis suits it. It is
+    A `penalised` fit needs least squares only as a guide, and a redundant basis suits it. It is
     misled only when the loss comes from an offset in z, as with high powers of calendar years.
     """
-    _, values, right = np.linalg.svd(problem.factor, full_matrices=False)
-    lost = values <= RANK_TOLERANCE
-    if not lost.any() or values[~lost].min(initial=1.0) > 1e-7:
+    if not len(involved := problem.blurred()):
         return
-    involved = np.flatnonzero(np.linalg.norm(right[values < 1e-7], axis=0) > 0.01)
     offset = np.abs(problem.centre[involved]) > 10 * problem.spread[involved]
     if not penalised or offset.mean() > 0.5:
         raise ValueError(

@@ -44,6 +44,8 @@ class Reach:
             low, high = self.limits[:, j]
             if j in self.unseen:
                 beyond = np.isin(column, self.unseen[j])
+            elif column.min(initial=low) >= low and column.max(initial=high) <= high:
+                continue
             else:
                 beyond = (column < low) | (column > high)
             if beyond.any():

@@ -34,14 +34,22 @@ def pull_inside(
         return theta, 0
     size = high - low
     if np.isinf(size):
-        size = float(np.median(room[room > 0])) if (room > 0).any() else 1.0
+        size = float(np.median(room[room > 0])) if (room > 0).any() else 0.0
     outside = room < -_EDGE * size
-    if outside.mean() > (0.5 if may_overshoot else 0):
+    if size == 0 and not outside.any():
+        raise ValueError(
+            f"link {link.name!r} needs estimates inside its domain; every one is {theta[0]:g}, as "
+            "when y is constant. Check y, or use link='identity'."
+        )
+    if outside.mean() > (0.5 if may_overshoot and size else 0):
         raise ValueError(
             f"link {link.name!r} needs estimates from {low:g} to {high:g}; got {outside.sum():,} "
             f"of {len(theta):,} outside, reaching {theta[room.argmin()]:.4g}. Choose another link."
         )
-    edge, margin = room <= _EDGE * size, size / (2 * n_effective + 2)
+    if not (edge := room <= _EDGE * size).any():
+        return theta, 0
+    # One margin for all, or equal estimates would seem to follow the sizes of their windows.
+    margin = size / (2 * np.median(n_effective[edge]) + 2)
     inside = np.where(theta - low < high - theta, low + margin, high - margin)
     return np.where(edge, inside, theta), int(edge.sum())
 

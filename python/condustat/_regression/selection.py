@@ -16,6 +16,7 @@ from .least_squares import LeastSquares
 _PATH = np.logspace(0, -8, 65)
 # Twice Mallows's charge for a term, because the terms were also searched for.
 _CP_CHARGE = 4
+# The search stops once the charge for the terms alone is this many times the best score.
 _PATIENCE = 1.5
 
 
@@ -51,7 +52,7 @@ class Penalised:
         """`delta` is the exponent of the adaptive weights, or None for the plain Lasso."""
         penalty = (problem.spread if standardize else 1) / problem.length
         if delta is not None:
-            pilot = np.abs(problem.solve())
+            pilot = np.abs(problem.pilot())
             # A coefficient that is zero but for rounding, as symmetry makes some, never enters.
             null = pilot <= 1e-13 * np.linalg.norm([problem.level, *problem.target])
             size = np.where(null | (penalty == 0), 1, pilot * penalty)

@@ -43,6 +43,9 @@ def size_windows(statistic: Statistic, data: Data) -> Cells:
     informative = n_rows * _informative_share(statistic, data)
     # h ∝ n^(−1/(p + 2)); the floor leaves enough rows for a standard error in every window.
     in_window = np.maximum(0.6 * informative ** (2 / (p + 2)), 15 * max(statistic.order, 2))
+    if statistic.diagonal_only and not statistic.ordinal and statistic.order > 2:
+        # A ratio of high moments, such as the kurtosis, is much biased in a small window.
+        in_window = np.maximum(in_window, np.minimum(statistic.order * in_window, informative / 4))
     if data.groups is not None:
         # Pairs from one cluster bias a window's estimate by their share of its pairs.
         in_window *= min(math.sqrt(n / (data.groups.max() + 1)), 3)

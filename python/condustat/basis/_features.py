@@ -40,6 +40,13 @@ class Powers(Features):
     def table(self, x: Floats, count: int) -> Floats:
         return _powers(x, count)
 
+    def combine(self, x: Floats, coef: Floats) -> Floats:
+        total: Floats = coef[-1] * x
+        for value in coef[-2::-1]:  # Horner's rule
+            total += value
+            total *= x
+        return total
+
 
 @dataclass(frozen=True)
 class LegendrePolynomials(Features):

@@ -17,7 +17,7 @@ from ._variables import Columns, Variable
 Product = tuple[tuple[int, int], ...]
 
 # Rows evaluated at a time, so that the tables stay in the cache.
-_CHUNK = 8192
+_CHUNK = 16384
 
 
 class Terms(ABC):
