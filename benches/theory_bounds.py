@@ -110,7 +110,7 @@ def bias(scale, n=500_000, bandwidths=(0.4, 0.2)):
         f"n = {n:,}; h = {'; '.join(map(str, bandwidths))}",
         f"Bias / h² near {np.divide(*smoothing_bias(-0.5, 0.5, 0.01)) / 0.01**2:.3f}. As printed, "
         "it would fall fourfold",
-        "; ".join(f"{ratio.mean():.3f} ± {stats.sem(ratio):.3f}" for ratio in scaled),
+        "; ".join(f"{ratio.mean():.4f} ± {stats.sem(ratio):.4f}" for ratio in scaled),
     )
 
 

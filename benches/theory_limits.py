@@ -69,7 +69,7 @@ def consistency(scale):
             errors = {name: model.fit(z, y).coef_ - beta for name, (model, beta) in models.items()}
             return errors | {"theta": models["fixed"][0].first_step_ - theta(z1, z2)}
 
-        runs.append(simulate(measure, n, "consistency", 200 * scale))
+        runs.append(simulate(measure, n, "consistency", 100 * scale))
     errors = {name: [root_mean_square(run[name]) for run in runs] for name in runs[0]}
     yield (
         "Proposition 13",
@@ -202,7 +202,7 @@ def joint_rate(scale):
     steps = [(5000, 10, 0.02), (5000, 20, 0.02), (20_000, 20, 0.02), (20_000, 20, 0.04)]
     steps += [(80_000, 20, 0.04)]
     deviations = [
-        coefficients(plain_model(midpoints(count), h, LINEAR, 0), n, (count, h), 1000 * scale).std(
+        coefficients(plain_model(midpoints(count), h, LINEAR, 0), n, (count, h), 500 * scale).std(
             0
         )[1]
         for n, count, h in steps

@@ -1,4 +1,4 @@
-"""The finite-sample guarantees of arXiv:1903.10914, with the corrections in docs/method.md.
+"""The finite-sample guarantees of arXiv:1903.10914, with its constants checked and corrected.
 
 They concern independent rows without sample weights, `degree=0` and a bandwidth fixed in advance.
 """

@@ -67,7 +67,8 @@ def coefficient_error(
     setting : Setting
         As for `estimate_error`, with constants that hold at every design tuple.
     design_matrix : array_like of shape (M, r)
-        The basis at the design tuples. It gives M, C_ψ and the restricted eigenvalue.
+        The basis at the design tuples, as from `UStatRegression.design_matrix`. It gives M, C_ψ
+        and the restricted eigenvalue.
     sparsity : int
         The most coefficients that aren't zero in the true model.
     link_slope : float
@@ -146,7 +147,7 @@ def restricted_eigenvalue(design_matrix: ArrayLike, sparsity: int, cone: float =
     Parameters
     ----------
     design_matrix : array_like of shape (M, r)
-        X, the basis at the design tuples.
+        X, the basis at the design tuples, as from `UStatRegression.design_matrix`.
     sparsity : int
         s.
     cone : float

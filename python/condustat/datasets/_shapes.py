@@ -61,14 +61,11 @@ class Score:
 
     def __call__(self, z: Floats) -> Floats:
         """The score of each row of an (N, p) array."""
-        score: Floats
         if self.shape in WAVES:
             terms = WAVES[self.shape](LAWS[self.covariate].cdf(z))
-            score = terms.sum(axis=1) / sqrt(self.n_covariates)
-        else:
-            constant, linear, quadratic = self.polynomial()
-            score = constant + (z * (linear + quadratic * z)).sum(axis=1)
-        return score
+            return np.asarray(terms.sum(axis=1) / sqrt(self.n_covariates))
+        constant, linear, quadratic = self.polynomial()
+        return np.asarray(constant + (z * (linear + quadratic * z)).sum(axis=1))
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         """n independent rows of covariates."""
