@@ -11,6 +11,10 @@ from condustat._statistic import Statistic
 from condustat._types import Floats, Indices
 
 
+# With fewer rows times points, the fast sums are over sooner than the folding would be.
+_WORTHWHILE = 50_000
+
+
 @dataclass(frozen=True)
 class Folding:
     """Query i has the estimate of tuple `source[i]`, or 1 minus it where `sign[i]` is −1."""
@@ -38,6 +42,8 @@ def fold(
     statistic: Statistic, sample: Sample, points: Floats, tuples: NDArray[np.integer[Any]]
 ) -> Folding | None:
     """Put each tuple's points in order, if the statistic's symmetry allows it."""
+    if not statistic.enumerated and sample.n_rows * len(points) < _WORTHWHILE:
+        return None
     if not (statistic.symmetric or _is_complementary(statistic, sample)):
         return None
     # In this order the tuples that remain fill whole tiles of the core.

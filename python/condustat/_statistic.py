@@ -4,7 +4,7 @@ import math
 import pickle
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -59,19 +59,17 @@ class Statistic:
     def on_columns(self, *columns: int) -> "Statistic":
         """The same statistic of some columns of a wider y."""
         self._check_width(len(columns))
-        own = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        return replace(
-            Statistic(**own),
-            parts=tuple(
-                part.on_columns(*columns)
-                if isinstance(part, Statistic)
-                else part.on_columns(columns)
-                for part in self.parts
-            ),
-            n_columns=None,
-            min_columns=max(columns) + 1,
-            binary_columns=tuple(columns[j] for j in self.binary_columns),
-        )
+        moved = {
+            "parts": tuple(part.on_columns(*columns) for part in self.parts),
+            "n_columns": None,
+            "min_columns": max(columns) + 1,
+            "binary_columns": tuple(columns[j] for j in self.binary_columns),
+        }
+        return Statistic(**self._settings | moved)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def check(self, y: Floats, tuple_order: int | None) -> None:
         """Refuse observations or tuples of points that this statistic is not defined for."""
@@ -169,7 +167,7 @@ class Statistic:
         # The standard pickle refuses lambdas and local functions, which is how g is often written.
         import cloudpickle
 
-        state: bytes = cloudpickle.dumps({f.name: getattr(self, f.name) for f in fields(self)})
+        state: bytes = cloudpickle.dumps(self._settings)
         return state
 
     def __setstate__(self, state: bytes) -> None:

@@ -20,8 +20,8 @@ class BuiltInTerm:
     order: int
     columns: tuple[int, ...]
 
-    def on_columns(self, columns: tuple[int, ...]) -> Self:
-        return replace(self, columns=tuple(columns[j] for j in self.columns))
+    def on_columns(self, *columns: int) -> Self:
+        return type(self)(self.name, self.order, tuple(columns[j] for j in self.columns))
 
     def to_core(self, n_columns: int, diagonal: bool) -> _core.Term:
         return _core.Term.built_in(self.name, self.columns, diagonal)
@@ -47,7 +47,7 @@ class UserTerm:
     compile: bool
     columns: tuple[int, ...] | None = None
 
-    def on_columns(self, columns: tuple[int, ...]) -> Self:
+    def on_columns(self, *columns: int) -> Self:
         chosen = columns if self.columns is None else tuple(columns[j] for j in self.columns)
         return replace(self, columns=chosen)
 
@@ -114,4 +114,4 @@ def _as_tile(values: Any, shape: tuple[int, ...]) -> Floats:
                 f"{tile.shape}. Write it with elementwise NumPy operations."
             )
         tile = np.broadcast_to(tile, shape)
-    return np.require(tile, np.float64, ["C", "A"])
+    return np.require(tile, np.float64, ["C", "A", "W"])

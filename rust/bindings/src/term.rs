@@ -1,7 +1,7 @@
 //! The functions g: built in, written with NumPy, or compiled to native code.
 
-use condustat_core::{Error, Integrand, Result};
-use numpy::{PyArray1, PyReadonlyArrayDyn};
+use condustat_core::{Error, Integrand, Result, UseTile, fill_buffer};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 
 use crate::call::{exception, external};
@@ -76,8 +76,7 @@ impl Integrand for UserFunction {
     }
 
     fn fill(&self, heads: &[f64], tails: &[f64], paired: bool, out: &mut [f64]) -> Result<()> {
-        let n_tails = tails.len() / self.columns.len();
-        let n_heads = if paired { n_tails } else { out.len() / n_tails };
+        let (n_heads, n_tails) = self.counts(tails, paired, out.len());
         if let Some(native) = self.native {
             let (heads, tails, out) = (heads.as_ptr(), tails.as_ptr(), out.as_mut_ptr());
             // SAFETY: the engine sized the three buffers for these counts.
@@ -87,16 +86,54 @@ impl Integrand for UserFunction {
                 return Ok(());
             }
         }
+        self.call(heads, tails, paired, out.len(), &mut |values| {
+            out.copy_from_slice(values);
+            Ok(())
+        })
+    }
+
+    fn with_tile(
+        &self,
+        heads: &[f64],
+        tails: &[f64],
+        len: usize,
+        buffer: &mut Vec<f64>,
+        use_tile: &mut UseTile,
+    ) -> Result<()> {
+        match self.native {
+            Some(_) => use_tile(fill_buffer(self, heads, tails, len, buffer)?),
+            None => self.call(heads, tails, false, len, use_tile),
+        }
+    }
+}
+
+impl UserFunction {
+    /// The numbers of heads and of tails behind `len` values.
+    fn counts(&self, tails: &[f64], paired: bool, len: usize) -> (usize, usize) {
+        let n_tails = tails.len() / self.columns.len();
+        (if paired { n_tails } else { len / n_tails }, n_tails)
+    }
+
+    /// Calls into Python, and lends out the array that comes back without holding the GIL.
+    fn call(
+        &self,
+        heads: &[f64],
+        tails: &[f64],
+        paired: bool,
+        len: usize,
+        use_tile: &mut UseTile,
+    ) -> Result<()> {
+        let n_heads = self.counts(tails, paired, len).0;
         Python::attach(|py| {
             let arguments =
                 (PyArray1::from_slice(py, heads), n_heads, PyArray1::from_slice(py, tails), paired);
             let values = self.fill.bind(py).call1(arguments).map_err(external)?;
-            let values: PyReadonlyArrayDyn<f64> = values.extract().map_err(external)?;
-            let values = values.as_slice().ok().filter(|values| values.len() == out.len());
-            let values = values
-                .ok_or_else(|| Error::Internal("a tile of g has the wrong layout".to_owned()))?;
-            py.detach(|| out.copy_from_slice(values));
-            Ok(())
+            let values = values.cast::<PyArrayDyn<f64>>().map_err(external)?;
+            let mut values = values.try_readwrite().map_err(external)?;
+            match values.as_slice_mut() {
+                Ok(values) if values.len() == len => py.detach(|| use_tile(values)),
+                _ => Err(Error::Internal("a tile of g has the wrong layout".to_owned())),
+            }
         })
     }
 }

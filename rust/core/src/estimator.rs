@@ -295,7 +295,8 @@ impl Estimator {
     /// The measured windows, unless the call has been stopped.
     fn windows(&self, monitor: &Monitor) -> &Windows {
         if self.measured.get().is_none() {
-            let measured = self.windows.measure(monitor);
+            let pairs = self.terms.iter().flat_map(|term| term.sum.moment_columns());
+            let measured = self.windows.measure(&pairs.sorted().dedup().collect_vec(), monitor);
             if monitor.running() {
                 drop(self.measured.set(measured));
             }

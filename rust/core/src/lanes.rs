@@ -41,6 +41,9 @@ impl Lanes {
 
     #[inline(always)]
     pub fn zip(self, other: Self, f: impl Fn(f64, f64) -> f64) -> Self {
+        // SAFETY: this is no instruction at all. It stops the compiler from vectorising the loop
+        // around it across rows instead of across lanes, which takes a transposition for each row.
+        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
         Self::from_fn(|lane| f(self.0[lane], other.0[lane]))
     }
 
@@ -53,6 +56,11 @@ impl Lanes {
     #[inline(always)]
     pub fn max(self, other: Self) -> Self {
         self.zip(other, |a, b| if a > b { a } else { b })
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        self.zip(other, |a, b| if a < b { a } else { b })
     }
 
     /// e^x to about one unit in the last place for x below 700, and 0 for x below −700.
@@ -178,9 +186,9 @@ pub fn add_at(out: &mut [Lanes], rows: &[u32], values: &[Lanes], scale: Lanes) {
 /// Asks the processor to start loading a value that will soon be needed.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<T: ?Sized>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(size_of::<Lanes>()) {
+    for offset in (0..size_of_val(value)).step_by(size_of::<Lanes>()) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: a prefetch reads and writes nothing, and every x86-64 processor has it.
         unsafe {

@@ -16,7 +16,7 @@ mod sums;
 mod windows;
 
 pub use data::{Observations, Sample, midranks};
-pub use engine::{Integrand, NATIVE_TILE_LEN, Shard};
+pub use engine::{Integrand, NATIVE_TILE_LEN, Shard, UseTile, fill_buffer};
 pub use error::{Error, Result};
 pub use estimator::{Estimator, Means, Method, Queries, Settings};
 pub use influence::{Linearisation, gram};

@@ -142,6 +142,11 @@ pub(crate) fn tabulate<T: Send>(len: usize, value: impl Fn(usize) -> T + Sync + 
     }
 }
 
+/// Unlike `vec!`, this clears reused memory on every thread.
+pub(crate) fn zeros<T: Send + Default>(len: usize) -> Vec<T> {
+    tabulate(len, |_| T::default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

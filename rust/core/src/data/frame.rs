@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Rows, Sample, Sorted};
+use super::{Rows, Sample, Sorted, pieces};
+use crate::lanes::CHUNK;
 use crate::parallel::Monitor;
 
 /// Picking a frame out of a sorted column beats sorting it if it holds one row in this many.
@@ -51,6 +52,11 @@ impl<'a> Frame<'a> {
     pub fn global(&self, row: usize) -> usize {
         let index = self.offsets.partition_point(|&offset| offset <= row) - 1;
         self.rows.ranges()[index].start + row - self.offsets[index]
+    }
+
+    /// Pieces of `range` that end early if the call is stopped.
+    pub fn chunks(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> + '_ {
+        pieces(range, CHUNK).take_while(|_| self.monitor.running())
     }
 
     pub fn select<'b, T: Copy>(&self, column: &'b [T]) -> Cow<'b, [T]> {

@@ -1,13 +1,15 @@
 //! The observations: sorted once, searched by box, and viewed a few windows at a time.
 
+mod chunk;
 mod frame;
 mod rows;
 mod sample;
 mod slabs;
 mod sort;
 
+pub(crate) use chunk::Chunk;
 pub(crate) use frame::{Frame, Ranked};
 pub(crate) use rows::{Rows, overlap, pieces};
 pub use sample::{Observations, Sample};
 pub use sort::midranks;
-pub(crate) use sort::{Sorted, counting_sort};
+pub(crate) use sort::{Sorted, counting_sort, scatter};

@@ -34,6 +34,11 @@ impl Rows {
         self.0.iter().map(Range::len).sum()
     }
 
+    pub fn meets(&self, rows: &Range<usize>) -> bool {
+        let next = self.0.partition_point(|range| range.end <= rows.start);
+        self.0.get(next).is_some_and(|range| range.start < rows.end)
+    }
+
     /// From the first row to the last.
     pub fn hull(&self) -> Range<usize> {
         self.0.first().map_or(0, |range| range.start)..self.0.last().map_or(0, |range| range.end)

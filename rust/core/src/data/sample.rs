@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
 use super::slabs::Slab;
 use super::{Rows, Sorted};
 use crate::error::{Result, require};
+use crate::lanes::prefetch;
 use crate::parallel;
 
 /// The caller's arrays, of any strides. Every number must be finite, and weights positive.
@@ -47,7 +48,7 @@ impl Sample {
         )?;
 
         let columns: Vec<Cow<[f64]>> = (0..n_covariates)
-            .map(|j| z.index_axis_move(ndarray::Axis(1), j))
+            .map(|j| z.index_axis_move(Axis(1), j))
             .map(|z| z.to_slice().map_or_else(|| parallel::tabulate(n, |i| z[i]).into(), Cow::from))
             .collect();
         let (slabs, sorted) = Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>());
@@ -152,14 +153,22 @@ impl Sample {
 
 /// The rows of `matrix` in the given order, column after column.
 fn reorder(matrix: ArrayView2<f64>, order: &[u32]) -> Vec<f64> {
-    const PART: usize = 1 << 14;
-    let mut out = vec![0.0; matrix.len()];
-    let parts = out.chunks_mut(order.len()).enumerate().flat_map(|(column, out)| {
-        out.chunks_mut(PART).zip(order.chunks(PART)).map(move |part| (column, part))
-    });
-    parallel::map(parts, |(column, (out, order))| {
-        let column = matrix.column(column);
-        out.iter_mut().zip(order).for_each(|(out, &row)| *out = column[row as usize]);
-    });
-    out
+    // Few enough rows that those fetched for one column are still in the cache for the next.
+    const PART: usize = 2048;
+    const LOOKAHEAD: usize = 32;
+    let mut out = Array2::uninit((matrix.ncols(), order.len()));
+    parallel::map(
+        out.axis_chunks_iter_mut(Axis(1), PART).zip(order.chunks(PART)),
+        |(mut out, order)| {
+            for (out, column) in out.rows_mut().into_iter().zip(matrix.columns()) {
+                let out = out.into_slice().expect("a row is contiguous");
+                for (i, (out, &row)) in out.iter_mut().zip(order).enumerate() {
+                    order.get(i + LOOKAHEAD).inspect(|&&ahead| prefetch(&column[ahead as usize]));
+                    out.write(column[row as usize]);
+                }
+            }
+        },
+    );
+    // SAFETY: the parts cover every row, and each was written in every column.
+    unsafe { out.assume_init() }.into_raw_vec_and_offset().0
 }

@@ -1,15 +1,18 @@
 //! A stable distribution sort of finite numbers, in linear time on smooth data.
 //!
 //! Sorting is most of the cost of the cheaper statistics, and comparison sorts are several times
-//! slower. Long input is first dealt into cache-sized buckets between sampled splitters; each
+//! slower. Long input is first dealt into cache-sized buckets of about equal size; each
 //! bucket is then spread by linear interpolation and finished by insertion.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use multiversion::multiversion;
+
+use crate::lanes::{LANES, Lanes, prefetch};
 use crate::parallel;
 
-const BUCKET_LEN: usize = 4096;
+const BUCKET_LEN: usize = 2048;
 const MAX_BUCKETS: usize = 2048;
 const INSERTION_LEN: usize = 24;
 const MAX_DEPTH: u32 = 4;
@@ -30,19 +33,19 @@ impl Sorted {
             let order = parallel::tabulate(len, |i| i as u32);
             return Self { values: parallel::tabulate(len, |i| input[i]), order };
         }
-        let mut sorted = Self::zeroed(len);
-        if len <= 4 * BUCKET_LEN {
+        let mut sorted = Self { values: parallel::zeros(len), order: parallel::zeros(len) };
+        if len <= 8 * BUCKET_LEN {
             let order: Vec<u32> = (0..len as u32).collect();
             spread(&[(input, &order)], &mut sorted.values, &mut sorted.order, 0);
             return sorted;
         }
-        let splitters = Splitters::sample(input);
-        let part_len = (32 * splitters.0.len()).max(len / 16).min(1 << 18);
+        let buckets = Buckets::sample(input);
+        let part_len = (32 * buckets.count).max(len / 16).min(1 << 18);
         let parts = parallel::map(input.chunks(part_len).enumerate(), |(part, values)| {
-            splitters.deal(values, (part * part_len) as u32)
+            deal(&buckets, values, (part * part_len) as u32)
         });
         let (mut values, mut order) = (&mut sorted.values[..], &mut sorted.order[..]);
-        let buckets = (0..splitters.0.len()).map(|bucket| {
+        let buckets = (0..buckets.count).map(|bucket| {
             let pieces: Vec<Piece> = parts.iter().map(|part| part.piece(bucket)).collect();
             let len: usize = pieces.iter().map(|piece| piece.0.len()).sum();
             let fits = "the buckets add up to the input";
@@ -99,40 +102,46 @@ pub fn midranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// Calls `place(i, destination)` for a stable arrangement of `0..len` by `key(i) < n_keys`, and
-/// returns where each key starts, followed by `len`.
+/// Replaces each key, all below `n_keys`, by its place in a stable arrangement by key. Returns
+/// where each key starts, followed by the number of places.
+///
+/// Moving the items is left to a loop of its own, where no load has to wait for a store.
 #[inline(always)]
-pub fn counting_sort(
-    len: usize,
-    n_keys: usize,
-    key: impl Fn(usize) -> usize,
-    mut place: impl FnMut(usize, usize),
-) -> Vec<u32> {
-    let mut next = vec![0u32; n_keys + 2];
-    (0..len).for_each(|i| next[key(i) + 2] += 1);
-    accumulate(&mut next);
-    for i in 0..len {
-        let destination = &mut next[key(i) + 1];
-        place(i, *destination as usize);
-        *destination += 1;
+pub fn counting_sort(keys: &mut [u32], n_keys: usize) -> Vec<u32> {
+    let mut starts = vec![0u32; n_keys + 1];
+    let counts = &mut starts[1..];
+    let count = |&key: &u32| {
+        counts[key as usize] += 1;
+        counts[key as usize] - 1
+    };
+    let ranks: Vec<u32> = keys.iter().map(count).collect();
+    let mut total = 0;
+    for start in &mut starts {
+        total += *start;
+        *start = total;
     }
-    next.pop();
-    next
+    keys.iter_mut().zip(ranks).for_each(|(key, rank)| *key = starts[*key as usize] + rank);
+    starts
 }
 
-/// Turns counts into running totals and returns the largest count.
-fn accumulate(counts: &mut [u32]) -> u32 {
-    let (mut total, mut largest) = (0, 0);
-    for count in counts {
-        largest = largest.max(*count);
-        total += *count;
-        *count = total;
-    }
-    largest
+/// Makes `out` the items, each at its place.
+pub fn scatter<T: Copy + Default>(items: &[T], places: &[u32], out: &mut Vec<T>) {
+    out.resize(items.len(), T::default());
+    let out = &mut out[..];
+    items.iter().zip(places).for_each(|(&item, &place)| out[place as usize] = item);
 }
 
-/// The lower ends of a power-of-two number of buckets, as integers that order like the numbers.
-struct Splitters(Vec<i64>);
+/// An increasing map from numbers to buckets of about equal size.
+///
+/// Distances from the median are cut into cells by their leading bits, which resolves any skew and
+/// any offset, and a sample of the input says which bucket each cell goes to.
+struct Buckets {
+    median: f64,
+    /// The leading bits at and below which distances share the innermost cell.
+    floor: i64,
+    of_cell: Vec<u16>,
+    count: usize,
+}
 
 /// A part of the input, arranged by bucket.
 struct Dealt {
@@ -140,52 +149,56 @@ struct Dealt {
     starts: Vec<u32>,
 }
 
-impl Splitters {
+impl Buckets {
+    const CELL_BITS: u32 = 9;
+    /// On each side of the median: 2^`CELL_BITS` for each of 16 doublings of the distance.
+    const CELLS: i64 = 16 << Self::CELL_BITS;
+    const OVERSAMPLING: usize = 4;
+
     fn sample(input: &[f64]) -> Self {
-        const OVERSAMPLING: usize = 4;
-        let n_buckets = (input.len() / BUCKET_LEN).next_power_of_two().min(MAX_BUCKETS);
-        let mut keys: Vec<i64> = (0..(n_buckets * OVERSAMPLING) as u64)
+        let count = (input.len() / BUCKET_LEN).min(MAX_BUCKETS);
+        let mut sample: Vec<f64> = (0..(count * Self::OVERSAMPLING) as u64)
             // Steps of the golden ratio fall in with no period of the data.
             .map(|i| (i.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * input.len() as u64)
-            .map(|position| Self::key(input[(position >> 32) as usize]))
+            .map(|position| input[(position >> 32) as usize])
             .collect();
-        keys.sort_unstable();
-        Self(keys.into_iter().step_by(OVERSAMPLING).collect())
-    }
-
-    #[inline(always)]
-    fn key(value: f64) -> i64 {
-        let bits = (value + 0.0).to_bits() as i64; // Adding zero makes −0 equal to 0.
-        bits ^ ((bits >> 63) & i64::MAX)
-    }
-
-    /// Binary searches run side by side, so that their loads overlap.
-    #[inline(always)]
-    fn buckets<const N: usize>(&self, values: [f64; N]) -> [u16; N] {
-        let keys = values.map(Self::key);
-        let mut buckets = [0; N];
-        let mut step = self.0.len() / 2;
-        while step > 0 {
-            for (bucket, key) in buckets.iter_mut().zip(keys) {
-                let next = *bucket + step;
-                *bucket = select_unpredictable(self.0[next] <= key, next, *bucket);
-            }
-            step /= 2;
+        sample.sort_unstable_by(f64::total_cmp);
+        let (median, tail) = (sample[sample.len() / 2], sample.len() / 200);
+        let reach = (median - sample[tail]).max(sample[sample.len() - 1 - tail] - median);
+        let floor = (Self::leading_bits(2.0 * reach) - Self::CELLS).max(0);
+        let mut buckets = Self { median, floor, of_cell: Vec::new(), count };
+        for (&value, bucket) in sample.iter().step_by(Self::OVERSAMPLING).skip(1).zip(0..) {
+            buckets.of_cell.resize(buckets.cell(value) as usize, bucket);
         }
-        buckets.map(|bucket| bucket as u16)
+        buckets.of_cell.resize(2 * Self::CELLS as usize + 1, count as u16 - 1);
+        buckets
     }
 
-    fn deal(&self, values: &[f64], first: u32) -> Dealt {
-        let (fours, rest) = values.as_chunks::<4>();
-        let mut buckets: Vec<u16> = Vec::with_capacity(values.len());
-        fours.iter().for_each(|&four| buckets.extend_from_slice(&self.buckets(four)));
-        buckets.extend(rest.iter().flat_map(|&value| self.buckets([value])));
-        let mut entries = Sorted::zeroed(values.len());
-        let (out, order) = (&mut entries.values[..], &mut entries.order[..]);
-        let place = |i: usize, to: usize| (out[to], order[to]) = (values[i], first + i as u32);
-        let starts = counting_sort(values.len(), self.0.len(), |i| buckets[i].into(), place);
-        Dealt { entries, starts }
+    #[inline(always)]
+    fn leading_bits(value: f64) -> i64 {
+        (value.abs().to_bits() >> (52 - Self::CELL_BITS)) as i64
     }
+
+    #[inline(always)]
+    fn cell(&self, value: f64) -> u32 {
+        let distance = value - self.median;
+        let steps = (Self::leading_bits(distance) - self.floor).clamp(0, Self::CELLS);
+        (Self::CELLS + if distance < 0.0 { -steps } else { steps }) as u32
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn deal(buckets: &Buckets, values: &[f64], first: u32) -> Dealt {
+    let mut places = vec![0; values.len()];
+    places.iter_mut().zip(values).for_each(|(place, &value)| *place = buckets.cell(value));
+    places.iter_mut().for_each(|place| *place = buckets.of_cell[*place as usize].into());
+    let starts = counting_sort(&mut places, buckets.count);
+    let mut entries = Sorted::zeroed(values.len());
+    let (out, order) = (&mut entries.values[..], &mut entries.order[..values.len()]);
+    for ((&value, position), to) in values.iter().zip(first..u32::MAX).zip(places) {
+        (out[to as usize], order[to as usize]) = (value, position);
+    }
+    Dealt { entries, starts }
 }
 
 impl Dealt {
@@ -196,15 +209,22 @@ impl Dealt {
 }
 
 /// Sorts the concatenation of `pieces` into `values` and `order`.
+#[multiversion(targets("x86_64+avx2"))]
 fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
-    let (low, high) = extremes(pieces.iter().map(|piece| piece.0));
+    let (low, high) = extremes(pieces);
     if low >= high || depth == MAX_DEPTH {
         let entries = pieces.iter().flat_map(|(v, o)| v.iter().copied().zip(o.iter().copied()));
         let mut entries: Vec<(f64, u32)> = entries.collect();
         if low < high {
-            entries.sort_by_key(|entry| Splitters::key(entry.0));
+            // Adding zero makes −0 equal to 0.
+            entries.sort_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)));
         }
         return entries.into_iter().enumerate().for_each(|(i, e)| (values[i], order[i]) = e);
+    }
+    if values.len() <= 8 * BUCKET_LEN {
+        // Writes in random order would otherwise wait for these lines one by one.
+        prefetch(values);
+        prefetch(order);
     }
     let n_slots = (2 * values.len()).min(1 << 20);
     let scale = n_slots as f64 / (high - low);
@@ -212,20 +232,19 @@ fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
     for piece in pieces {
         slots.extend(piece.0.iter().map(|value| whole_part((value - low) * scale, n_slots)));
     }
-    let mut next = vec![0u32; n_slots + 2];
-    slots.iter().for_each(|&slot| next[slot as usize + 1] += 1);
-    let fullest = accumulate(&mut next);
-    let mut slots = slots.iter();
+    let starts = counting_sort(&mut slots, n_slots + 1);
+    let (mut places, order) = (&slots[..], &mut order[..values.len()]);
     for piece in pieces {
-        for ((&value, &position), &slot) in piece.0.iter().zip(piece.1).zip(&mut slots) {
-            let to = &mut next[slot as usize];
-            (values[*to as usize], order[*to as usize]) = (value, position);
-            *to += 1;
+        for ((&value, &position), &to) in piece.0.iter().zip(piece.1).zip(places) {
+            (values[to as usize], order[to as usize]) = (value, position);
         }
+        places = &places[piece.0.len()..];
     }
+    let fullest =
+        starts.iter().zip(&starts[1..]).fold(0, |most, (start, end)| most.max(end - start));
     if fullest as usize > INSERTION_LEN {
         let mut start = 0;
-        for end in next.iter().map(|&end| end as usize) {
+        for end in starts.iter().map(|&end| end as usize) {
             if end - start > INSERTION_LEN && !values[start..end].is_sorted() {
                 let crowd = (values[start..end].to_vec(), order[start..end].to_vec());
                 let (values, order) = (&mut values[start..end], &mut order[start..end]);
@@ -245,16 +264,18 @@ fn whole_part(x: f64, most: usize) -> u32 {
     (x + (1u64 << 52) as f64).to_bits() as u32
 }
 
-fn extremes<'a>(pieces: impl Iterator<Item = &'a [f64]>) -> (f64, f64) {
-    let (mut low, mut high) = ([f64::INFINITY; 4], [f64::NEG_INFINITY; 4]);
-    let mut include = |lane: usize, value: f64| {
-        low[lane] = if value < low[lane] { value } else { low[lane] };
-        high[lane] = if value > high[lane] { value } else { high[lane] };
-    };
-    for (fours, rest) in pieces.map(<[f64]>::as_chunks::<4>) {
-        fours.iter().for_each(|four| (0..4).for_each(|lane| include(lane, four[lane])));
-        rest.iter().for_each(|&value| include(0, value));
+#[inline(always)]
+fn extremes(pieces: &[Piece]) -> (f64, f64) {
+    let (mut low, mut high) = (Lanes::splat(f64::INFINITY), Lanes::splat(f64::NEG_INFINITY));
+    for (eights, rest) in pieces.iter().map(|piece| piece.0.as_chunks::<LANES>()) {
+        for &eight in eights {
+            (low, high) = (low.min(Lanes(eight)), high.max(Lanes(eight)));
+        }
+        for &value in rest {
+            (low, high) = (low.min(Lanes::splat(value)), high.max(Lanes::splat(value)));
+        }
     }
+    let (low, high) = std::hint::black_box((low.0, high.0));
     (low.into_iter().fold(low[0], f64::min), high.into_iter().fold(high[0], f64::max))
 }
 

@@ -31,6 +31,34 @@ pub trait Integrand: Send + Sync {
     /// Writes g of each head with each tail, as (heads, tails); or, if `paired`, of the first
     /// head with the first tail, and so on.
     fn fill(&self, heads: &[f64], tails: &[f64], paired: bool, out: &mut [f64]) -> Result<()>;
+
+    /// Lends `use_tile` the `len` values of g of each head with each tail. A g that makes its own
+    /// array overrides this, to save the copy into `buffer`.
+    fn with_tile(
+        &self,
+        heads: &[f64],
+        tails: &[f64],
+        len: usize,
+        buffer: &mut Vec<f64>,
+        use_tile: &mut UseTile,
+    ) -> Result<()> {
+        use_tile(fill_buffer(self, heads, tails, len, buffer)?)
+    }
+}
+
+pub type UseTile<'a> = dyn FnMut(&mut [f64]) -> Result<()> + Send + 'a;
+
+/// Fills a tile of `len` values in `buffer`, which grows as needed.
+pub fn fill_buffer<'a>(
+    integrand: &(impl Integrand + ?Sized),
+    heads: &[f64],
+    tails: &[f64],
+    len: usize,
+    buffer: &'a mut Vec<f64>,
+) -> Result<&'a mut [f64]> {
+    buffer.resize(len.max(buffer.len()), 0.0);
+    integrand.fill(heads, tails, false, &mut buffer[..len])?;
+    Ok(&mut buffer[..len])
 }
 
 /// A g written in Rust, of `K` rows of `D` columns.

@@ -1,13 +1,16 @@
 //! Sums of any g: over every tuple, or over a random sample of them.
 
+mod contraction;
 mod enumeration;
+mod heads;
 mod integrand;
 mod sampling;
+mod strand;
 mod tuple_sampler;
 mod weight_table;
 
 pub(crate) use enumeration::Enumeration;
 pub use enumeration::Shard;
 pub(crate) use integrand::{Formula, One, check_symmetry};
-pub use integrand::{Integrand, NATIVE_TILE_LEN};
+pub use integrand::{Integrand, NATIVE_TILE_LEN, UseTile, fill_buffer};
 pub(crate) use sampling::{Draws, Sampling};

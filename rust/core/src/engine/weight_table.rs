@@ -39,9 +39,9 @@ impl WeightTable {
         let groups = points.chunks(LANES).zip(weights.axis_chunks_iter_mut(Axis(0), LANES));
         parallel::map(groups, |(points, mut table)| {
             let weights = batch.weights(&padded(points));
-            weights.stream(weights.span(), &mut |rows, chunk| {
+            weights.stream(weights.span(), |rows, chunk| {
                 for (lane, mut of_point) in table.outer_iter_mut().enumerate() {
-                    rows.iter().zip(&*chunk).for_each(|(&row, w)| of_point[row as usize] = w[lane]);
+                    rows.clone().zip(&*chunk).for_each(|(row, w)| of_point[row] = w[lane]);
                 }
             });
         });

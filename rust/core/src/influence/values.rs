@@ -10,7 +10,7 @@ use itertools::Itertools;
 use multiversion::multiversion;
 use ndarray::{Array1, ArrayView2};
 
-use crate::data::{overlap, pieces};
+use crate::data::overlap;
 use crate::error::{Result, require};
 use crate::estimator::Estimator;
 use crate::lanes::{CHUNK, LANES, Lanes};
@@ -75,7 +75,6 @@ impl Block<'_> {
 
 /// Room for one chunk of rows.
 pub struct Scratch {
-    indices: [u32; CHUNK],
     weights: [[Lanes; CHUNK]; 2],
     derivatives: [Lanes; CHUNK],
     values: [Lanes; CHUNK],
@@ -84,7 +83,7 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         let zeros = [Lanes::ZERO; CHUNK];
-        Self { indices: [0; CHUNK], weights: [zeros; 2], derivatives: zeros, values: zeros }
+        Self { weights: [zeros; 2], derivatives: zeros, values: zeros }
     }
 }
 
@@ -154,8 +153,7 @@ impl<'a> Influence<'a> {
         let weights = slots.iter().map(|points| self.batch.weights(points)).collect();
         let mut block = Block { cells: cells.to_vec(), tile, weights, trends: Vec::new() };
         let trend = |(slot, weights): (usize, &Weights)| {
-            let fit =
-                weights.regress(|rows, out| derive(self, &block, slot, rows[0] as usize, out));
+            let fit = weights.regress(|first, out| derive(self, &block, slot, first, out));
             fit.into_iter().map(|coefficient| coefficient * -1.0).collect()
         };
         block.trends = block.weights.iter().enumerate().map(trend).collect();
@@ -169,7 +167,7 @@ impl<'a> Influence<'a> {
         scratch: &mut Scratch,
         mut visit: impl FnMut(usize, &[Lanes]),
     ) {
-        let Scratch { indices, weights: buffers, derivatives, values } = scratch;
+        let Scratch { weights: buffers, derivatives, values } = scratch;
         let mut last_tile = None;
         for (index, block) in
             self.blocks.iter().enumerate().filter(|(_, block)| block.touches(&rows))
@@ -180,16 +178,14 @@ impl<'a> Influence<'a> {
                 if inside.is_empty() {
                     continue;
                 }
-                indices.iter_mut().zip(0..).for_each(|(row, i)| *row = inside.start as u32 + i);
-                let (indices, derivatives) =
-                    (&indices[..inside.len()], &mut derivatives[..inside.len()]);
+                let derivatives = &mut derivatives[..inside.len()];
                 // The blocks of a crossed tile have the same weights in the second slot.
                 let buffer = &mut buffers[usize::from(slot == 1)];
                 if slot != 1 || last_tile.replace(block.tile) != Some(block.tile) {
-                    weights.fill(indices, buffer);
+                    weights.fill(inside.clone(), buffer);
                 }
                 derive(self, block, slot, inside.start, derivatives);
-                weights.add_polynomial(trend, indices, derivatives);
+                weights.add_polynomial(trend, inside.clone(), derivatives);
                 add_products(buffer, derivatives, &mut values[inside.start - rows.start..]);
             }
             visit(index, &values[..rows.len()]);
@@ -199,7 +195,7 @@ impl<'a> Influence<'a> {
     /// Hands `visit` all the influence values, in order of the rows for each block.
     pub fn stream(&self, mut visit: impl FnMut(usize, Range<usize>, &[Lanes])) {
         let (frame, mut scratch) = (&self.batch.frame, Scratch::new());
-        for rows in pieces(0..frame.len(), CHUNK).take_while(|_| frame.monitor.running()) {
+        for rows in frame.chunks(0..frame.len()) {
             self.visit(rows.clone(), &mut scratch, |block, values| {
                 visit(block, rows.clone(), values)
             });

@@ -9,7 +9,7 @@ use super::{Partials, Sum, Term};
 use crate::engine::Formula;
 use crate::lanes::{LANES, Lanes};
 use crate::plan::{Batch, Layout};
-use crate::windows::{Group, Window};
+use crate::windows::Group;
 
 pub fn term(a: usize, b: usize, diagonal: bool) -> Term {
     let general = if diagonal {
@@ -27,7 +27,6 @@ struct Covariance {
 }
 
 /// Values that go with 1, a, b and a·b, where a and b are measured from their centres.
-#[derive(Clone, Copy, Default)]
 struct Bilinear {
     centres: [Lanes; 2],
     one: Lanes,
@@ -44,45 +43,53 @@ impl Bilinear {
 }
 
 impl Covariance {
-    fn moments(&self, batch: &Batch, y: [&[f64]; 2], points: &Group) -> Bilinear {
-        let weights = batch.weights(points);
-        let centres = self.columns.map(|column| weights.anchor_values(column));
-        let mut moments =
-            Bilinear { centres, one: weights.collect(Window::total), ..Bilinear::default() };
-        weights.stream(weights.span(), &mut |rows, chunk| {
-            add_moments(&mut moments, chunk, y.map(|column| &column[rows[0] as usize..]));
-        });
-        moments
+    fn moments(&self, batch: &Batch, points: &Group) -> Bilinear {
+        let windows = points.map(|point| &batch.windows.each[point as usize]);
+        let pair = windows[0].y_moments.partition_point(|moments| moments.columns < self.columns);
+        // A call that was stopped early has none.
+        let sum =
+            |lane: usize, i: usize| windows[lane].y_moments.get(pair).map_or(0.0, |m| m.sums[i]);
+        let [a, b, ab] = [0, 1, 2].map(|i| Lanes::from_fn(|lane| sum(lane, i)));
+        let centre =
+            |column| Lanes::from_fn(|lane| batch.frame.sample.y(column)[windows[lane].anchor]);
+        Bilinear {
+            centres: self.columns.map(centre),
+            one: Lanes::from_fn(|lane| windows[lane].total()),
+            a,
+            b,
+            ab,
+        }
     }
 }
 
 impl Sum for Covariance {
     fn totals(&self, batch: &Batch) -> Vec<Lanes> {
-        let [a, b] = self.columns.map(|column| batch.frame.y(column));
-        let moments = |points| self.moments(batch, [&a, &b], points);
-        if batch.layout == Layout::Diagonal {
-            let total = |m: Bilinear| m.one * m.ab - m.a * m.b;
-            return batch.tiles.iter().map(|tile| total(moments(&tile.slots[0]))).collect();
-        }
         let mut totals = Vec::new();
-        for tiles in batch.tiles.chunk_by(|x, y| x.slots[1] == y.slots[1]) {
-            let second = moments(&tiles[0].slots[1]);
-            for first in tiles.iter().map(|tile| moments(&tile.slots[0])) {
-                let (raw_a, raw_ab) = first.with_raw_a();
-                totals.extend((0..LANES).map(|p| {
-                    let shift = second.centres[1] - first.centres[1][p];
-                    second.one * raw_ab[p] - (second.b + shift * second.one) * raw_a[p]
-                }));
+        for tile in batch.tiles {
+            let first = self.moments(batch, &tile.slots[0]);
+            if batch.layout == Layout::Diagonal {
+                totals.push(first.one * first.ab - first.a * first.b);
+                continue;
             }
+            let (second, (raw_a, raw_ab)) =
+                (self.moments(batch, &tile.slots[1]), first.with_raw_a());
+            totals.extend((0..LANES).map(|p| {
+                let shift = second.centres[1] - first.centres[1][p];
+                second.one * raw_ab[p] - (second.b + shift * second.one) * raw_a[p]
+            }));
         }
         totals
+    }
+
+    fn moment_columns(&self) -> Option<[usize; 2]> {
+        Some(self.columns)
     }
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         let [a, b] = self.columns.map(|column| batch.frame.y(column));
         for ((tile, scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let m = self.moments(batch, [&a, &b], other);
+                let m = self.moments(batch, other);
                 let (raw_a, raw_ab) = m.with_raw_a();
                 let [one, of_a, of_b, ab] = match (batch.layout, slot) {
                     (Layout::Diagonal, _) => [m.ab, m.b * -1.0, m.a * -1.0, m.one],
@@ -98,21 +105,6 @@ impl Sum for Covariance {
             }
         }
     }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn add_moments(moments: &mut Bilinear, weights: &[Lanes], y: [&[f64]; 2]) {
-    let [centre_a, centre_b] = moments.centres;
-    let (mut sum_a, mut sum_b, mut sum_ab) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
-    for ((&weight, &a), &b) in weights.iter().zip(y[0]).zip(y[1]) {
-        let (a, weighted_b) = (Lanes::splat(a) - centre_a, (Lanes::splat(b) - centre_b) * weight);
-        sum_a += a * weight;
-        sum_b += weighted_b;
-        sum_ab += a * weighted_b;
-    }
-    moments.a += sum_a;
-    moments.b += sum_b;
-    moments.ab += sum_ab;
 }
 
 #[multiversion(targets("x86_64+avx2"))]

@@ -74,8 +74,8 @@ fn add_weight_of_others(weights: &Weights, scale: Lanes, out: &mut [Lanes]) {
     let at_anchors: Vec<_> =
         weights.anchors().map(|(row, lane)| (row, lane, out[row][lane])).collect();
     let total = weights.collect(Window::total);
-    weights.stream(0..out.len(), &mut |rows, chunk| {
-        add_differences(&total, chunk, &scale, &mut out[rows[0] as usize..]);
+    weights.stream(0..out.len(), |rows, chunk| {
+        add_differences(&total, chunk, &scale, &mut out[rows.start..]);
     });
     for (row, lane, before) in at_anchors {
         out[row][lane] = before + scale[lane] * weights.window(lane).rest;
@@ -95,9 +95,9 @@ fn crossed(batch: &Batch, tile: &Tile) -> [Lanes; LANES] {
     let anchors: Vec<_> = second.anchors().collect();
     let mut buffer = [Lanes::ZERO; CHUNK];
     let mut repeated = [Lanes::ZERO; LANES];
-    second.stream(overlap(&first.span(), &second.span()), &mut |rows, chunk| {
+    second.stream(overlap(&first.span(), &second.span()), |rows, chunk| {
         for &(row, lane) in &anchors {
-            if let Some(weight) = chunk.get_mut(row.wrapping_sub(rows[0] as usize)) {
+            if let Some(weight) = chunk.get_mut(row.wrapping_sub(rows.start)) {
                 weight[lane] = 0.0;
             }
         }
@@ -107,7 +107,7 @@ fn crossed(batch: &Batch, tile: &Tile) -> [Lanes; LANES] {
     let mut totals: [Lanes; LANES] =
         std::array::from_fn(|p| rest * first.window(p).total() - repeated[p]);
     for (row, q) in anchors {
-        let at_anchor = first.fill(&[row as u32], &mut buffer)[0];
+        let at_anchor = first.fill(row..row + 1, &mut buffer)[0];
         for (p, total) in totals.iter_mut().enumerate() {
             let (one, two) = (first.window(p), second.window(q));
             let others =

@@ -7,7 +7,7 @@
 use super::pairs::{PairSweep, Pairs};
 use super::sweep::{Direction, Emit, Path, State};
 use super::{Term, sign};
-use crate::data::counting_sort;
+use crate::data::{counting_sort, scatter};
 use crate::engine::Formula;
 use crate::lanes::Lanes;
 use crate::windows::Weights;
@@ -55,15 +55,14 @@ impl PairSweep for Kendall {
                 sweep(&along.order, &keys, along.has_ties().then_some(&along.values));
                 continue;
             }
-            grouped_keys.resize(keys.len(), 0);
-            values.resize(if along.has_ties() { keys.len() } else { 0 }, 0.0);
-            let group = |i: usize| keys[i] as usize >> group_shift;
-            let starts = counting_sort(keys.len(), n_groups, group, |i, to| {
-                (rows[to], grouped_keys[to]) = (along.order[i], keys[i]);
-                if let Some(value) = values.get_mut(to) {
-                    *value = along.values[i];
-                }
-            });
+
+            let mut places: Vec<u32> = keys.iter().map(|key| key >> group_shift).collect();
+            let starts = counting_sort(&mut places, n_groups);
+            scatter(&along.order, &places, &mut rows);
+            scatter(&keys, &places, &mut grouped_keys);
+            if along.has_ties() {
+                scatter(&along.values, &places, &mut values);
+            }
             for group in starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
                 sweep(&rows[group.clone()], &grouped_keys[group.clone()], values.get(group));
             }

@@ -42,6 +42,11 @@ pub(crate) trait Sum: Send + Sync {
         None
     }
 
+    /// The two columns of y whose moments the sum needs in each window.
+    fn moment_columns(&self) -> Option<[usize; 2]> {
+        None
+    }
+
     /// The columns of y that the sum needs in sorted order.
     fn sorted_columns(&self) -> Vec<usize> {
         Vec::new()

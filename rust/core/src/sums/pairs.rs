@@ -1,5 +1,7 @@
 //! Turns a sweep into a sum of order 2, on the diagonal and on crossed tiles.
 
+use multiversion::multiversion;
+
 use super::sweep::{DIRECTIONS, Direction, Emit};
 use super::{Partials, Sum};
 use crate::data::Frame;
@@ -53,6 +55,7 @@ impl<S: PairSweep> Pairs<S> {
 }
 
 /// Adds Σ first(row)·answer(row) to `table`, skipping the rows outside the first slot's windows.
+#[multiversion(targets("x86_64+avx2"))]
 fn contract(
     first: &Weights,
     rows: &[u32],
@@ -61,13 +64,16 @@ fn contract(
     table: &mut [Lanes],
 ) {
     let (start, len) = (first.span().start as u32, first.span().len() as u32);
-    let (mut kept, mut count) = ([0u8; CHUNK], 0);
-    for (&row, index) in rows.iter().zip(0..) {
-        kept[count % CHUNK] = index;
-        count += usize::from(row.wrapping_sub(start) < len);
+    let (mut kept, mut kept_rows, mut count) = ([0u8; CHUNK], [0; CHUNK], 0);
+    for (word, offset) in rows.chunks(64).zip((0..).step_by(64)) {
+        let inside = |(bit, row): (usize, &u32)| u64::from(row.wrapping_sub(start) < len) << bit;
+        let mut bits = word.iter().enumerate().map(inside).fold(0, |bits, bit| bits | bit);
+        while bits != 0 {
+            let index = offset + bits.trailing_zeros() as usize;
+            (kept[count % CHUNK], kept_rows[count % CHUNK]) = (index as u8, rows[index]);
+            (count, bits) = (count + 1, bits & (bits - 1));
+        }
     }
-    let mut kept_rows = [0; CHUNK];
-    kept_rows.iter_mut().zip(&kept[..count]).for_each(|(row, &index)| *row = rows[index as usize]);
     let kept_answers = kept[..count].iter().map(|&index| &answers[index as usize]);
     add_outer(first.fill(&kept_rows[..count], buffer), kept_answers, table);
 }

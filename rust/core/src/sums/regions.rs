@@ -7,7 +7,7 @@ use std::ops::Add;
 use multiversion::multiversion;
 
 use super::{Partials, Sum};
-use crate::data::counting_sort;
+use crate::data::{counting_sort, scatter};
 use crate::lanes::{CHUNK, Lanes, prefetch};
 use crate::parallel::Monitor;
 use crate::plan::Batch;
@@ -97,10 +97,9 @@ impl<'a> Plane<'a> {
     fn new(weights: &Weights<'a>, [a, b]: [usize; 2]) -> Self {
         let (first, second) = (weights.frame.sorted(a), weights.frame.sorted(b));
         let (across, up) = (first.levels(), second.levels());
-        let mut rows = vec![0; across.len()];
-        let key = |i: usize| across[second.order[i] as usize] as usize;
-        let starts =
-            counting_sort(across.len(), first.n_distinct, key, |i, to| rows[to] = second.order[i]);
+        let mut places: Vec<u32> = second.order.iter().map(|&row| across[row as usize]).collect();
+        let (starts, mut rows) = (counting_sort(&mut places, first.n_distinct), Vec::new());
+        scatter(&second.order, &places, &mut rows);
         let mut in_order = vec![Lanes::ZERO; rows.len()];
         for (rows, out) in rows.chunks(CHUNK).zip(in_order.chunks_mut(CHUNK)) {
             weights.fill(rows, out);

@@ -70,7 +70,7 @@ impl<K: PartialEq> Path<'_, K> {
                 rows.copy_from_slice(&self.rows[self.rows.len() - steps.end..][..steps.len()]);
                 rows.reverse();
             }
-            let chunk = weights.fill(rows, &mut buffer);
+            let chunk = weights.fill(&*rows, &mut buffer);
             advance(self, &mut state, steps.start, pass, chunk, answers);
             if pass != Pass::Tell {
                 emit(rows, chunk, answers);

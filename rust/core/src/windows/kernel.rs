@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use multiversion::multiversion;
 
+use crate::data::Chunk;
 use crate::error::Error;
 use crate::lanes::{CHUNK, Lanes};
 
@@ -54,11 +55,11 @@ impl Axis<'_> {
         (self.bandwidth - (self.centre - z).abs()).max(Lanes::ZERO) * self.inverse
     }
 
-    /// 1 − u², cut off at 0, and exactly 0 on the edge.
+    /// 1 − u², cut off at 0. The 1 is rounded as u² is on the edge, where the weight is exactly 0.
     #[inline(always)]
     fn parabola(&self, z: f64) -> Lanes {
-        let depth = self.depth(z);
-        depth * (Lanes::splat(2.0) - depth)
+        let (u, edge) = ((self.centre - z) * self.inverse, self.bandwidth * self.inverse);
+        (edge * edge - u * u).max(Lanes::ZERO)
     }
 
     #[inline(always)]
@@ -70,7 +71,7 @@ impl Axis<'_> {
     #[inline(always)]
     fn square(&self, z: f64) -> Lanes {
         let u = (self.centre - z) * self.inverse;
-        (u * u).map(|square| if square < 1e300 { square } else { 1e300 })
+        (u * u).min(Lanes::splat(1e300))
     }
 }
 
@@ -82,14 +83,12 @@ impl Kernel {
 
 /// Writes the product kernel of `rows`. Gaussian weights are multiplied by e^`lift`.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: &[u32], out: &mut [Lanes]) {
-    // A bare loop of loads keeps many cache misses in flight when the rows are scattered.
+pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: Chunk, out: &mut [Lanes]) {
     let mut gathered = [0.0; CHUNK];
     macro_rules! for_rows {
         ($axis:ident, |$out:ident, $z:ident| $body:expr) => {{
             let $axis = Axis { ..*$axis };
-            gathered.iter_mut().zip(rows).for_each(|(z, &row)| *z = $axis.z[row as usize]);
-            for ($out, &$z) in out.iter_mut().zip(&gathered) {
+            for ($out, &$z) in out.iter_mut().zip(rows.of($axis.z, &mut gathered)) {
                 $body;
             }
         }};
@@ -110,7 +109,7 @@ pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: &[u32], out: 
         }
         for out in out.iter_mut() {
             // Rows of another category can lie nearer than those that set the lift.
-            *out = out.map(|power| if power < 400.0 { power } else { 400.0 }).exp();
+            *out = out.min(Lanes::splat(400.0)).exp();
         }
     }
     for (index, axis) in axes.iter().enumerate() {

@@ -16,13 +16,13 @@ pub fn monomials(covariates: &[usize], degree: usize) -> Vec<Monomial> {
 /// The factors L·D·Lᵀ of a window's moment matrix. Where the rows cannot tell a monomial from the
 /// earlier ones it is left out, so that the fit drops to the degree that the window supports.
 #[derive(Clone, Default)]
-pub struct Moments {
+pub struct NormalEquations {
     lower: Vec<Vec<f64>>,
     /// 0 for a monomial that was left out.
     pivots: Vec<f64>,
 }
 
-impl Moments {
+impl NormalEquations {
     /// `entry(i, j)` is asked for j ≤ i.
     pub fn factor(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         let mut factors = Self::default();
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn two_distinct_values_support_a_line_and_no_more() {
-        let moments = Moments::factor(3, |i, j| 1.0 + 3.0f64.powi((i + j) as i32));
+        let moments = NormalEquations::factor(3, |i, j| 1.0 + 3.0f64.powi((i + j) as i32));
         let line = moments.solve((0..3).map(|i| 5.0 + 9.0 * 3.0f64.powi(i)).collect());
         assert_eq!(line, [3.0, 2.0, 0.0]);
     }

@@ -3,6 +3,7 @@
 mod kernel;
 mod local_fit;
 mod neighbours;
+mod tally;
 mod weights;
 mod window;
 

@@ -10,7 +10,7 @@ use multiversion::multiversion;
 use super::kernel::{self, Axis};
 use super::local_fit::Monomial;
 use super::{Group, Window, Windows};
-use crate::data::{Frame, pieces};
+use crate::data::{Chunk, Frame};
 use crate::lanes::{CHUNK, LANES, Lanes};
 
 /// A local polynomial below this share of its value at the origin is a rounded zero.
@@ -84,8 +84,13 @@ impl<'a> Weights<'a> {
         occupied.map(|(lane, window)| (self.frame.local(window.anchor), lane))
     }
 
-    /// Writes the weights of at most [`CHUNK`] rows, and returns them.
-    pub fn fill<'b>(&self, rows: &[u32], buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
+    /// Writes the weights of a chunk of rows, and returns them.
+    pub fn fill<'b, 'c>(
+        &self,
+        rows: impl Into<Chunk<'c>>,
+        buffer: &'b mut [Lanes],
+    ) -> &'b mut [Lanes] {
+        let rows = rows.into();
         let out = self.fill_kernel(rows, buffer);
         if !self.polynomial.is_empty() {
             multiply_by_polynomial(self, rows, out);
@@ -93,33 +98,20 @@ impl<'a> Weights<'a> {
         out
     }
 
-    /// Writes the weights of at most [`CHUNK`] consecutive rows.
-    pub fn fill_range(&self, range: Range<usize>, buffer: &mut [Lanes]) {
-        self.for_chunks(range, |rows| _ = self.fill(rows, buffer));
-    }
-
     /// The kernel times the sample weight, without the local polynomial.
-    fn fill_kernel<'b>(&self, rows: &[u32], buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
+    fn fill_kernel<'b>(&self, rows: Chunk, buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
         let out = &mut buffer[..rows.len()];
         kernel::evaluate(self.all.kernel, &self.axes, &self.lift, rows, out);
         if let Some(sample_weights) = &self.frame.sample_weights {
-            multiply_by_column(sample_weights, rows, out);
+            multiply_by_column(rows.of(sample_weights, &mut [0.0; CHUNK]), out);
         }
         out
     }
 
     /// Hands `visit` the rows of `range` with their weights, a chunk at a time.
-    pub fn stream(&self, range: Range<usize>, visit: &mut dyn FnMut(&[u32], &mut [Lanes])) {
+    pub fn stream(&self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut [Lanes])) {
         let mut buffer = [Lanes::ZERO; CHUNK];
-        self.for_chunks(range, |rows| visit(rows, self.fill(rows, &mut buffer)));
-    }
-
-    fn for_chunks(&self, range: Range<usize>, mut visit: impl FnMut(&[u32])) {
-        let mut rows = [0; CHUNK];
-        for chunk in pieces(range, CHUNK).take_while(|_| self.frame.monitor.running()) {
-            rows.iter_mut().zip(0..).for_each(|(row, i)| *row = chunk.start as u32 + i);
-            visit(&rows[..chunk.len()]);
-        }
+        self.frame.chunks(range).for_each(|rows| visit(rows.clone(), self.fill(rows, &mut buffer)));
     }
 
     pub fn monomials(&self) -> &'a [Monomial] {
@@ -131,39 +123,42 @@ impl<'a> Weights<'a> {
         let mut entries: Vec<_> =
             (1..=self.monomials().len()).map(|len| vec![Lanes::ZERO; len]).collect();
         let (mut kernel, mut scaled) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
-        self.for_chunks(self.span(), |rows| {
+        for rows in self.frame.chunks(self.span()).map(Chunk::from) {
             let kernel = self.fill_kernel(rows, &mut kernel);
             for (monomial, entries) in self.monomials().iter().zip(&mut entries) {
                 scaled[..rows.len()].copy_from_slice(kernel);
                 multiply_by_monomial(self, monomial, rows, &mut scaled);
                 add_moments(self, rows, &scaled, entries);
             }
-        });
+        }
         entries
     }
 
-    /// The local polynomial that fits, in each window, the values that `fill` writes for a chunk.
-    pub fn regress(&self, mut fill: impl FnMut(&[u32], &mut [Lanes])) -> Vec<Lanes> {
+    /// The local polynomial that fits, in each window, the values that `fill` writes from a row on.
+    pub fn regress(&self, mut fill: impl FnMut(usize, &mut [Lanes])) -> Vec<Lanes> {
         let mut sums = vec![Lanes::ZERO; self.monomials().len()];
         if sums.is_empty() {
             return sums;
         }
         let (mut kernel, mut values) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
-        self.for_chunks(self.span(), |rows| {
-            fill(rows, &mut values[..rows.len()]);
+        for rows in self.frame.chunks(self.span()) {
+            fill(rows.start, &mut values[..rows.len()]);
+            let rows = rows.into();
             multiply(self.fill_kernel(rows, &mut kernel), &mut values);
             add_moments(self, rows, &values, &mut sums);
-        });
+        }
         for (lane, window) in self.windows.iter().enumerate() {
-            let solved = window.moments.solve(sums.iter().map(|sum| sum[lane]).collect());
+            let solved = window.equations.solve(sums.iter().map(|sum| sum[lane]).collect());
             sums.iter_mut().zip(solved).for_each(|(sum, value)| sum[lane] = value);
         }
         sums
     }
 
     /// Adds a local polynomial, given by its coefficients, to `out`.
-    pub fn add_polynomial(&self, coefficients: &[Lanes], rows: &[u32], out: &mut [Lanes]) {
-        add_polynomial(self, coefficients, rows, out);
+    pub fn add_polynomial(&self, coefficients: &[Lanes], rows: Range<usize>, out: &mut [Lanes]) {
+        if !coefficients.is_empty() {
+            add_polynomial(self, coefficients, rows.into(), out);
+        }
     }
 }
 
@@ -171,24 +166,25 @@ impl<'a> Weights<'a> {
 macro_rules! for_monomial {
     ($weights:expr, $monomial:expr, $rows:expr, |$index:ident, $value:ident| $body:expr) => {{
         let along = |j: usize| ($weights.axes[j].z, $weights.origins[j], $weights.axes[j].inverse);
-        let rows = $rows.iter().map(|&row| row as usize).enumerate();
+        let [buffer, buffer2] = &mut [[0.0; CHUNK]; 2];
         match $monomial[..] {
             [j] => {
                 let (z, origin, inverse) = along(j);
-                for ($index, row) in rows {
-                    let $value = (Lanes::splat(z[row]) - origin) * inverse;
+                for ($index, &z) in $rows.of(z, buffer).iter().enumerate() {
+                    let $value = (Lanes::splat(z) - origin) * inverse;
                     $body
                 }
             }
             [j, l] => {
                 let ((z, origin, inverse), (z2, origin2, inverse2)) = (along(j), along(l));
-                for ($index, row) in rows {
-                    let $value = (origin - z[row]) * inverse * ((origin2 - z2[row]) * inverse2);
+                let pairs = $rows.of(z, buffer).iter().zip($rows.of(z2, buffer2));
+                for ($index, (&z, &z2)) in pairs.enumerate() {
+                    let $value = (origin - z) * inverse * ((origin2 - z2) * inverse2);
                     $body
                 }
             }
             _ => {
-                for ($index, _) in rows {
+                for $index in 0..$rows.len() {
                     let $value = Lanes::ONE;
                     $body
                 }
@@ -198,20 +194,20 @@ macro_rules! for_monomial {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn add_polynomial(weights: &Weights, coefficients: &[Lanes], rows: &[u32], out: &mut [Lanes]) {
+fn add_polynomial(weights: &Weights, coefficients: &[Lanes], rows: Chunk, out: &mut [Lanes]) {
     for (monomial, &coefficient) in weights.monomials().iter().zip(coefficients) {
         for_monomial!(weights, monomial, rows, |i, x| out[i] += coefficient * x);
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn multiply_by_monomial(weights: &Weights, monomial: &Monomial, rows: &[u32], out: &mut [Lanes]) {
+fn multiply_by_monomial(weights: &Weights, monomial: &Monomial, rows: Chunk, out: &mut [Lanes]) {
     for_monomial!(weights, monomial, rows, |i, x| out[i] *= x);
 }
 
 /// Adds Σ values·x to `sums`, for as many monomials x as it has.
 #[multiversion(targets("x86_64+avx2"))]
-fn add_moments(weights: &Weights, rows: &[u32], values: &[Lanes], sums: &mut [Lanes]) {
+fn add_moments(weights: &Weights, rows: Chunk, values: &[Lanes], sums: &mut [Lanes]) {
     for (monomial, sum) in weights.monomials().iter().zip(sums) {
         let mut total = Lanes::ZERO;
         for_monomial!(weights, monomial, rows, |i, x| total += values[i] * x);
@@ -220,7 +216,7 @@ fn add_moments(weights: &Weights, rows: &[u32], values: &[Lanes], sums: &mut [La
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn multiply_by_polynomial(weights: &Weights, rows: &[u32], out: &mut [Lanes]) {
+fn multiply_by_polynomial(weights: &Weights, rows: Chunk, out: &mut [Lanes]) {
     let mut values = [Lanes::ZERO; CHUNK];
     add_polynomial(weights, &weights.polynomial, rows, &mut values);
     let floor = weights.polynomial[0].abs() * ROUNDED_ZERO;
@@ -230,9 +226,9 @@ fn multiply_by_polynomial(weights: &Weights, rows: &[u32], out: &mut [Lanes]) {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn multiply_by_column(column: &[f64], rows: &[u32], out: &mut [Lanes]) {
-    for (out, &row) in out.iter_mut().zip(rows) {
-        *out = *out * column[row as usize];
+fn multiply_by_column(column: &[f64], out: &mut [Lanes]) {
+    for (out, &factor) in out.iter_mut().zip(column) {
+        *out = *out * factor;
     }
 }
 

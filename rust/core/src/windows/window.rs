@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use multiversion::multiversion;
+
 use ndarray::ArrayView2;
 
-use super::local_fit::{self, Moments, Monomial};
+use super::local_fit::{self, Monomial, NormalEquations};
+use super::tally::{self, Moments};
 use super::{Kernel, Weights, neighbours};
 use crate::data::{Frame, Rows, Sample};
 use crate::error::{Result, require};
-use crate::lanes::{LANES, Lanes, summarise};
+use crate::lanes::LANES;
 use crate::parallel::{self, Monitor};
 
 /// All the rows that a Gaussian window leaves out weigh less than e^−this of one that it keeps.
@@ -49,7 +50,9 @@ pub struct Window {
     /// The local polynomial that multiplies the kernel, in powers of z − z[`origin`].
     pub origin: usize,
     pub polynomial: Vec<f64>,
-    pub moments: Moments,
+    pub equations: NormalEquations,
+    /// For the pairs of columns that the sums asked for, in increasing order.
+    pub y_moments: Vec<Moments>,
 }
 
 impl Window {
@@ -122,17 +125,18 @@ impl Windows {
     }
 
     /// Fills in everything about the windows that takes a pass over their rows.
-    pub fn measure(&self, monitor: &Monitor) -> Self {
+    pub fn measure(&self, column_pairs: &[[usize; 2]], monitor: &Monitor) -> Self {
         let mut windows = self.clone();
-        windows.update(monitor, weigh_anchors);
         if !self.monomials.is_empty() {
+            // The polynomials are centred on the anchors of the plain kernel weights.
+            windows.update(monitor, |weights, group| tally::measure(weights, &[], group));
             windows.update(monitor, fit_polynomials);
-            windows.update(monitor, weigh_anchors);
         }
+        windows.update(monitor, |weights, group| tally::measure(weights, column_pairs, group));
         windows
     }
 
-    fn update(&mut self, monitor: &Monitor, change: fn(&Weights, &mut [Window])) {
+    fn update(&mut self, monitor: &Monitor, change: impl Fn(&Weights, &mut [Window]) + Sync) {
         let changed = parallel::map(&self.groups, |points| {
             let mut windows: Vec<_> =
                 points.iter().map(|&p| self.each[p as usize].clone()).collect();
@@ -197,64 +201,17 @@ fn gaussian_rows(sample: &Sample, centre: &[f64], bandwidth: &[f64], order: usiz
     (within((nearest[order - 1] + 2.0 * slack).sqrt()), lift)
 }
 
-fn weigh_anchors(weights: &Weights, windows: &mut [Window]) {
-    let mut tally = Tally::default();
-    weights.stream(weights.span(), &mut |rows, chunk| add_to_tally(&mut tally, rows[0], chunk));
-    for (lane, window) in windows.iter_mut().enumerate() {
-        window.anchor_weight = tally.anchor_weight[lane];
-        if window.anchor_weight != 0.0 {
-            window.anchor = weights.frame.global(tally.anchor[lane]);
-        }
-        window.rest = tally.rest[lane];
-        window.rest_of_squares = tally.rest_of_squares[lane];
-    }
-}
-
-#[derive(Default)]
-struct Tally {
-    anchor: [usize; LANES],
-    anchor_weight: Lanes,
-    rest: Lanes,
-    rest_of_squares: Lanes,
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn add_to_tally(tally: &mut Tally, first_row: u32, chunk: &mut [Lanes]) {
-    let (largest, mut sum, mut squares) = summarise(chunk);
-    // Only a clear gain moves an anchor, so that this branch is rare.
-    let moved = largest
-        .zip(tally.anchor_weight.abs(), |new, old| if new > 1.25 * old { new } else { -1.0 });
-    if moved != Lanes::splat(-1.0) {
-        let mut places = Lanes::splat(-1.0);
-        for (&weight, place) in chunk.iter().zip(0u8..) {
-            let here = weight
-                .abs()
-                .zip(moved, |size, most| if size == most { place.into() } else { -1.0 });
-            places = here.max(places);
-        }
-        // Each new anchor swaps places with the one before it, and the chunk is added up again.
-        for lane in (0..LANES).filter(|&lane| places[lane] >= 0.0) {
-            let place = places[lane] as usize;
-            std::mem::swap(&mut tally.anchor_weight[lane], &mut chunk[place][lane]);
-            tally.anchor[lane] = first_row as usize + place;
-        }
-        (_, sum, squares) = summarise(chunk);
-    }
-    tally.rest += sum;
-    tally.rest_of_squares += squares;
-}
-
 fn fit_polynomials(weights: &Weights, windows: &mut [Window]) {
     let entries = weights.moment_matrix();
     let sample = weights.frame.sample;
     for (lane, window) in windows.iter_mut().enumerate() {
         window.origin = window.anchor;
-        window.moments = Moments::factor(entries.len(), |i, j| entries[i][j][lane]);
+        window.equations = NormalEquations::factor(entries.len(), |i, j| entries[i][j][lane]);
         let at_centre = |&j: &usize| {
             (window.place.centre[j] - sample.z(j)[window.origin]) / window.place.bandwidth[j]
         };
         let target =
             weights.monomials().iter().map(|m| m.iter().map(at_centre).product()).collect();
-        window.polynomial = window.moments.solve(target);
+        window.polynomial = window.equations.solve(target);
     }
 }

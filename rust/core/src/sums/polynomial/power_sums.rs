@@ -109,7 +109,7 @@ impl PowerSums {
             {
                 let (smaller, own) = weights.split_at_mut(index);
                 match set.members[0] {
-                    (slot, _, 0) => input.weights[slot].fill_range(rows.clone(), &mut own[0]),
+                    (slot, _, 0) => _ = input.weights[slot].fill(rows.clone(), &mut own[0]),
                     // The sets of one slot come right after the empty one.
                     (slot, _, rest) => multiply(&smaller[1 + slot], &smaller[rest], &mut own[0]),
                 }

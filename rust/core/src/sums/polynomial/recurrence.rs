@@ -87,7 +87,7 @@ impl<'a> Run<'a> {
         for (slot, buffer) in
             weights.iter_mut().enumerate().filter(|(slot, _)| active >> slot & 1 == 1)
         {
-            input.weights[slot].fill_range(rows.clone(), buffer);
+            input.weights[slot].fill(rows.clone(), buffer);
         }
         let steps = recurrence.steps.iter().filter(|step| active >> step.slot & 1 == 1).collect();
         Self { rows, weights, steps, n_powers: recurrence.n_powers }

@@ -1,0 +1,47 @@
+//! A few rows of a frame, handled together.
+
+use std::ops::Range;
+
+use crate::lanes::CHUNK;
+
+/// At most [`CHUNK`] rows of a frame.
+#[derive(Clone, Copy)]
+pub enum Chunk<'a> {
+    /// Consecutive rows: the first, and their number.
+    Run(usize, usize),
+    Scattered(&'a [u32]),
+}
+
+impl Chunk<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Run(_, len) => len,
+            Self::Scattered(rows) => rows.len(),
+        }
+    }
+
+    /// The values of a column at these rows.
+    #[inline(always)]
+    pub fn of<'b>(self, column: &'b [f64], buffer: &'b mut [f64; CHUNK]) -> &'b [f64] {
+        match self {
+            Self::Run(first, len) => &column[first..][..len],
+            Self::Scattered(rows) => {
+                // A bare loop of loads keeps many cache misses in flight.
+                buffer.iter_mut().zip(rows).for_each(|(value, &row)| *value = column[row as usize]);
+                &buffer[..rows.len()]
+            }
+        }
+    }
+}
+
+impl From<Range<usize>> for Chunk<'_> {
+    fn from(rows: Range<usize>) -> Self {
+        Self::Run(rows.start, rows.len())
+    }
+}
+
+impl<'a> From<&'a [u32]> for Chunk<'a> {
+    fn from(rows: &'a [u32]) -> Self {
+        Self::Scattered(rows)
+    }
+}
