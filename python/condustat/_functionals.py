@@ -134,7 +134,8 @@ def _sum(name: str, order: int, *columns: int, **traits: Any) -> Statistic:
 
 
 def _derived(func: Callable[..., Any], *parts: Statistic, **traits: Any) -> Statistic:
-    return replace(combine(func, *parts), **{"diagonal_only": True, "analytic": True} | traits)
+    traits.setdefault("diagonal_only", True)
+    return replace(combine(func, *parts), analytic=True, **traits)
 
 
 def _normalised(product: Statistic, square: Callable[[int], Statistic], **traits: Any) -> Statistic:

@@ -59,7 +59,7 @@ class Statistic:
     def on_columns(self, *columns: int) -> "Statistic":
         """The same statistic of some columns of a wider y."""
         self._check_width(len(columns))
-        moved = {
+        moved: dict[str, Any] = {
             "parts": tuple(part.on_columns(*columns) for part in self.parts),
             "n_columns": None,
             "min_columns": max(columns) + 1,
