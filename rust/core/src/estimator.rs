@@ -72,8 +72,8 @@ pub struct Estimator {
     pub(crate) layout: Layout,
     pub(crate) tiles: Vec<Tile>,
     pub(crate) terms: Vec<Summed>,
-    /// One for each order, lowest first.
-    pub(crate) denominators: Vec<Arc<dyn Sum>>,
+    /// One for each order, with it, lowest first.
+    pub(crate) denominators: Vec<(usize, Arc<dyn Sum>)>,
     pub(crate) draws: Option<Arc<Draws>>,
     pub(crate) shard: Shard,
     pub(crate) n_queries: usize,
@@ -145,7 +145,7 @@ impl Estimator {
         };
         let mut estimator = Self {
             terms: terms.iter().map(summed).collect(),
-            denominators: orders.iter().map(denominator).collect(),
+            denominators: orders.iter().map(|order| (*order, denominator(order))).collect(),
             evaluations: 0.0,
             measured: OnceLock::new(),
             windows,
@@ -237,7 +237,7 @@ impl Estimator {
         match self.layout {
             Layout::Diagonal => 1,
             Layout::Paired => self.order,
-            Layout::Crossed => 2 * (self.terms.len() + 1),
+            Layout::Crossed => 2 * self.terms.len(),
         }
     }
 
@@ -288,7 +288,7 @@ impl Estimator {
         let reciprocal = |total: Lanes| Lanes::ONE / total.map(usable_mass);
         self.denominators
             .iter()
-            .map(|sum| sum.totals(batch).into_iter().map(reciprocal).collect())
+            .map(|(_, sum)| sum.totals(batch).into_iter().map(reciprocal).collect())
             .collect()
     }
 
@@ -339,7 +339,7 @@ impl Estimator {
 
     /// Each term's means, and the highest denominator.
     fn means_of(&self, batch: &Batch) -> (Vec<Vec<Lanes>>, Vec<Lanes>) {
-        let mut masses = self.denominators.iter().map(|sum| sum.totals(batch)).collect_vec();
+        let mut masses = self.denominators.iter().map(|(_, sum)| sum.totals(batch)).collect_vec();
         let means = |term: &Summed| {
             let masses = masses[term.denominator].iter().map(|mass| mass.map(usable_mass));
             match if self.owns(term) { term.sum.fixed_mean(batch) } else { Some(0.0) } {

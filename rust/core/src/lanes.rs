@@ -3,6 +3,7 @@
 //! The operations are plain loops that the compiler turns into vector instructions inside
 //! functions marked `#[multiversion]`, which picks the instruction set at run time.
 
+use std::hint::select_unpredictable;
 use std::ops::{Add, AddAssign, Div, Index, IndexMut, Mul, MulAssign, Sub, SubAssign};
 
 use multiversion::multiversion;
@@ -175,11 +176,16 @@ where
     }
 }
 
-/// Adds `scale·values[i]` to `out[rows[i]]`.
+/// Adds `scale·values[i]` to `out[rows[i] − first]`, for the rows that `out` reaches.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn add_at(out: &mut [Lanes], rows: &[u32], values: &[Lanes], scale: Lanes) {
+pub fn add_at(out: &mut [Lanes], first: usize, rows: &[u32], values: &[Lanes], scale: Lanes) {
+    let mut nowhere = Lanes::ZERO;
+    let Some(last) = out.len().checked_sub(1) else { return };
     for (&row, &value) in rows.iter().zip(values) {
-        out[row as usize] += value * scale;
+        let index = (row as usize).wrapping_sub(first);
+        // A branch would be taken at random, and each wrong guess discards loads in flight.
+        *select_unpredictable(index <= last, &mut out[index.min(last)], &mut nowhere) +=
+            value * scale;
     }
 }
 

@@ -161,6 +161,16 @@ impl Batch<'_> {
         Weights::new(self.windows, &self.frame, points)
     }
 
+    /// The rows of the frame that a slot's derivatives are held for. The slots of a crossed tile
+    /// often lie apart, and holding only their own rows halves the memory.
+    pub fn held_rows(&self, points: &Group) -> Range<usize> {
+        if self.layout == Layout::Crossed {
+            self.frame.local_range(self.windows.hull_of(points))
+        } else {
+            0..self.frame.len()
+        }
+    }
+
     pub fn n_slots(&self) -> usize {
         self.tiles[0].slots.len()
     }

@@ -55,7 +55,8 @@ impl Sum for Enumeration {
         let job = Job::new(self, batch, true);
         let partials = job.run();
         for (&(tile, slot, lane), partials) in job.targets.iter().zip(partials.rows()) {
-            for (out, partial) in out[tile][slot].iter_mut().zip(partials) {
+            let first = batch.held_rows(&batch.tiles[tile].slots[slot]).start;
+            for (out, partial) in out[tile][slot].iter_mut().zip(partials.iter().skip(first)) {
                 out[lane] += partial * scales[tile][lane];
             }
         }

@@ -1,5 +1,7 @@
 //! The rows of a tile of g, and what is done to the tile once it is filled.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 
@@ -60,10 +62,19 @@ impl<'a> Heads<'a> {
         Self { queries, rows, arguments, weights, last_of: last_of.collect(), last_points }
     }
 
-    /// The distinct derivatives by one argument's weights, each with a query that has it.
-    pub fn targets(&self, job: &Job, argument: usize) -> (Vec<usize>, Vec<usize>) {
-        let targets = self.queries.iter().map(|&query| job.target_of[query][argument]);
-        targets.enumerate().unique_by(|pair| pair.1).unzip()
+    /// The distinct derivatives by one argument's weights, each with a query that has it, among
+    /// the queries whose last window meets `tails`.
+    pub fn targets(
+        &self,
+        job: &Job,
+        argument: usize,
+        tails: Range<usize>,
+    ) -> (Vec<usize>, Vec<usize>) {
+        let targets = self.queries.iter().map(|&query| job.target_of[query][argument]).enumerate();
+        let meets = |&(index, _): &(usize, usize)| {
+            job.supports[self.last_points[self.last_of[index]]].meets(&tails)
+        };
+        targets.filter(meets).sorted_by_key(|pair| pair.1).dedup_by(|a, b| a.1 == b.1).unzip()
     }
 
     /// (last points, heads): Σ weight·g over the tails of a tile.
@@ -86,11 +97,17 @@ impl<'a> Heads<'a> {
     }
 
     /// The targets of the last argument, and a tile's part in them as (targets, tails).
-    pub fn tail_partials(&self, job: &Job, values: ArrayView2<f64>) -> (Vec<usize>, Array2<f64>) {
+    pub fn tail_partials(
+        &self,
+        job: &Job,
+        tails: &[usize],
+        values: ArrayView2<f64>,
+    ) -> (Vec<usize>, Array2<f64>) {
         if job.targets.is_empty() {
             return Default::default();
         }
-        let (indices, targets) = self.targets(job, job.order - 1);
+        let (indices, targets) =
+            self.targets(job, job.order - 1, tails[0]..tails[tails.len() - 1] + 1);
         (targets, self.weights.select(Axis(0), &indices).dot(&values))
     }
 

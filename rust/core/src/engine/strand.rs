@@ -107,15 +107,11 @@ impl<'a> Strand<'a> {
                 let mut values = ArrayViewMut2::from_shape(shape, values).expect("a whole tile");
                 heads.mask_repeats(job.increasing, tails, &mut values);
                 let mut product = heads.contract(job, tails, values.view());
-                let mut partials = heads.tail_partials(job, values.view());
-                if !product
-                    .iter()
-                    .chain(&partials.1)
-                    .fold(true, |finite, sum| finite & sum.is_finite())
-                {
+                let mut partials = heads.tail_partials(job, tails, values.view());
+                if !(product.sum() + partials.1.sum()).is_finite() {
                     heads.clear_unweighted(job, tails, &mut values)?;
                     product = heads.contract(job, tails, values.view());
-                    partials = heads.tail_partials(job, values.view());
+                    partials = heads.tail_partials(job, tails, values.view());
                 }
                 *sums += &product;
                 for (target, partials) in partials.0.into_iter().zip(partials.1.rows()) {
@@ -130,7 +126,7 @@ impl<'a> Strand<'a> {
     fn add_head_partials(&mut self, heads: &Heads, sums: &Array2<f64>) {
         let job = self.job;
         for argument in 0..job.order - 1 {
-            let (indices, targets) = heads.targets(job, argument);
+            let (indices, targets) = heads.targets(job, argument, 0..usize::MAX);
             for (index, target) in indices.into_iter().zip(targets) {
                 let mut partials = sums.row(heads.last_of[index]).to_owned();
                 for other in (0..job.order - 1).filter(|&other| other != argument) {

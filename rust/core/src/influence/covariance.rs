@@ -39,7 +39,7 @@ fn columns(influence: &Influence) -> Vec<Column> {
         (ranked.values.iter().dedup().map(|&id| id as u32).collect_vec(), ranked.levels());
     let mut columns = start(&ids, ids.len());
     influence.stream(|block, rows, values| {
-        add_at(&mut columns[block].values, &places[rows], values, Lanes::ONE)
+        add_at(&mut columns[block].values, 0, &places[rows], values, Lanes::ONE)
     });
     columns
 }

@@ -15,8 +15,8 @@ use crate::error::{Result, require};
 use crate::estimator::Estimator;
 use crate::lanes::{CHUNK, LANES, Lanes};
 use crate::parallel::{self, Monitor};
-use crate::plan::{Batch, Cell, Layout};
-use crate::sums::{Partials, Sum};
+use crate::plan::{Batch, Cell, Layout, Tile};
+use crate::sums::{Partials, Sum, add_weight_of_others};
 use crate::windows::Weights;
 
 /// A statistic near its value, as a linear function of the terms' means. Both arrays are
@@ -56,6 +56,9 @@ pub struct Influence<'a> {
     pub batch: &'a Batch<'a>,
     pub blocks: Vec<Block<'a>>,
     parts: Vec<Part>,
+    /// Each block's factor for an exact denominator of order 2, whose derivatives are cheaper to
+    /// work out as they are read than to store.
+    pair_scales: Option<Vec<Lanes>>,
 }
 
 /// Eight queries.
@@ -63,6 +66,8 @@ pub struct Block<'a> {
     pub cells: Vec<Cell>,
     tile: usize,
     weights: Vec<Weights<'a>>,
+    /// For each slot, the first row that its derivatives are held for.
+    offsets: Vec<usize>,
     /// For each slot, minus the local polynomial that fits ψ. Empty for degree 0.
     trends: Vec<Vec<Lanes>>,
 }
@@ -76,6 +81,7 @@ impl Block<'_> {
 /// Room for one chunk of rows.
 pub struct Scratch {
     weights: [[Lanes; CHUNK]; 2],
+    spare: [Lanes; CHUNK],
     derivatives: [Lanes; CHUNK],
     values: [Lanes; CHUNK],
 }
@@ -83,13 +89,14 @@ pub struct Scratch {
 impl Scratch {
     pub fn new() -> Self {
         let zeros = [Lanes::ZERO; CHUNK];
-        Self { weights: [zeros; 2], derivatives: zeros, values: zeros }
+        Self { weights: [zeros; 2], spare: zeros, derivatives: zeros, values: zeros }
     }
 }
 
 impl<'a> Influence<'a> {
     pub fn new(estimator: &Estimator, batch: &'a Batch<'a>, line: Linearisation) -> Self {
-        let mut influence = Self { batch, blocks: Vec::new(), parts: Vec::new() };
+        let mut influence =
+            Self { batch, blocks: Vec::new(), parts: Vec::new(), pair_scales: None };
         let reciprocals = estimator.reciprocals(batch);
         let mut of_denominators = vec![batch.zero_blocks(); reciprocals.len()];
         for (index, term) in estimator.terms.iter().enumerate() {
@@ -108,12 +115,16 @@ impl<'a> Influence<'a> {
                 influence.add(&*term.sum, scales);
             }
         }
-        if estimator.shard.index == 0 {
-            estimator
-                .denominators
-                .iter()
-                .zip(of_denominators)
-                .for_each(|(sum, s)| influence.add(&**sum, s));
+        let denominators = estimator.denominators.iter().zip(of_denominators);
+        for ((order, sum), scales) in denominators.filter(|_| estimator.shard.index == 0) {
+            if *order == 2 && estimator.draws.is_none() {
+                // On the diagonal the one slot stands for both arguments.
+                let arguments = 2.0 / batch.n_slots() as f64;
+                influence.pair_scales =
+                    Some(scales.into_iter().map(|scale| scale * arguments).collect());
+            } else {
+                influence.add(&**sum, scales);
+            }
         }
         for (index, tile) in batch.tiles.iter().enumerate() {
             let cells = tile.cells.iter().copied().sorted_by_key(|cell| cell.block).collect_vec();
@@ -129,8 +140,8 @@ impl<'a> Influence<'a> {
     fn add(&mut self, sum: &dyn Sum, scales: Vec<Lanes>) {
         let batch = self.batch;
         let zeros = || {
-            let slots =
-                |_| (0..batch.n_slots()).map(|_| vec![Lanes::ZERO; batch.frame.len()]).collect();
+            let slot = |points| vec![Lanes::ZERO; batch.held_rows(points).len()];
+            let slots = |tile: &'a Tile| tile.slots.iter().map(slot).collect();
             batch.tiles.iter().map(slots).collect()
         };
         if batch.layout == Layout::Crossed {
@@ -147,13 +158,18 @@ impl<'a> Influence<'a> {
 
     fn block(&self, tile: usize, cells: &[Cell]) -> Block<'a> {
         let mut slots = self.batch.tiles[tile].slots.clone();
+        let offsets = slots.iter().map(|points| self.batch.held_rows(points).start).collect();
         if self.batch.layout == Layout::Crossed {
             slots[0] = [slots[0][cells[0].block as usize]; LANES];
         }
         let weights = slots.iter().map(|points| self.batch.weights(points)).collect();
-        let mut block = Block { cells: cells.to_vec(), tile, weights, trends: Vec::new() };
+        let mut block = Block { cells: cells.to_vec(), tile, weights, offsets, trends: Vec::new() };
         let trend = |(slot, weights): (usize, &Weights)| {
-            let fit = weights.regress(|first, out| derive(self, &block, slot, first, out));
+            let mut buffer = Vec::new();
+            let fit = weights.regress(|first, out| {
+                buffer.resize(CHUNK, Lanes::ZERO);
+                derive(self, &block, slot, first, &mut buffer, out)
+            });
             fit.into_iter().map(|coefficient| coefficient * -1.0).collect()
         };
         block.trends = block.weights.iter().enumerate().map(trend).collect();
@@ -167,7 +183,7 @@ impl<'a> Influence<'a> {
         scratch: &mut Scratch,
         mut visit: impl FnMut(usize, &[Lanes]),
     ) {
-        let Scratch { weights: buffers, derivatives, values } = scratch;
+        let Scratch { weights: buffers, spare, derivatives, values } = scratch;
         let mut last_tile = None;
         for (index, block) in
             self.blocks.iter().enumerate().filter(|(_, block)| block.touches(&rows))
@@ -184,7 +200,7 @@ impl<'a> Influence<'a> {
                 if slot != 1 || last_tile.replace(block.tile) != Some(block.tile) {
                     weights.fill(inside.clone(), buffer);
                 }
-                derive(self, block, slot, inside.start, derivatives);
+                derive(self, block, slot, inside.start, spare, derivatives);
                 weights.add_polynomial(trend, inside.clone(), derivatives);
                 add_products(buffer, derivatives, &mut values[inside.start - rows.start..]);
             }
@@ -205,20 +221,35 @@ impl<'a> Influence<'a> {
 
 /// Writes ψ for one slot of a block, from row `first` on.
 #[multiversion(targets("x86_64+avx2"))]
-fn derive(influence: &Influence, block: &Block, slot: usize, first: usize, out: &mut [Lanes]) {
+fn derive(
+    influence: &Influence,
+    block: &Block,
+    slot: usize,
+    first: usize,
+    buffer: &mut [Lanes],
+    out: &mut [Lanes],
+) {
     let row_of_tile = block.cells[0].block as usize % LANES;
 
     if influence.parts.is_empty() {
         out.fill(Lanes::ZERO);
     }
     for (index, part) in influence.parts.iter().enumerate() {
-        let partials = &part.partials[block.tile][slot][first..][..out.len()];
-        let Some(scales) = &part.scales else { return out.copy_from_slice(partials) };
+        let partials = &part.partials[block.tile][slot][first - block.offsets[slot]..][..out.len()];
+        let Some(scales) = &part.scales else {
+            out.copy_from_slice(partials);
+            continue;
+        };
         let scale = scales[block.tile * LANES + row_of_tile];
         for (out, partial) in out.iter_mut().zip(partials) {
             let term = if slot == 0 { scale * *partial } else { scale * partial[row_of_tile] };
             *out = if index == 0 { term } else { *out + term };
         }
+    }
+    if let Some(scales) = &influence.pair_scales {
+        let scale = scales[block.tile * influence.batch.layout.n_blocks() + row_of_tile];
+        let other = &block.weights[block.weights.len() - 1 - slot];
+        add_weight_of_others(other, scale, first..first + out.len(), buffer, out);
     }
 }
 

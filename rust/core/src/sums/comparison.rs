@@ -1,7 +1,7 @@
 //! g = 1{y1 > y2} and g = 1{y1 ≠ y2}, by a running sum of weights along sorted y. O(m).
 
 use super::pairs::{PairSweep, Pairs};
-use super::sweep::{Direction, Emit, Path, State};
+use super::sweep::{Emit, Factors, Path, State};
 use super::{Term, indicator};
 use crate::data::Frame;
 use crate::engine::Formula;
@@ -28,15 +28,15 @@ impl PairSweep for Comparison {
         vec![self.column]
     }
 
-    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit) {
+    fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
         let sorted = weights.frame.sorted(self.column);
         let ties = sorted.has_ties().then_some(&sorted.values[..]);
-        Path { rows: &sorted.order, ties, direction }.sweep(Passed(Lanes::ZERO), weights, emit);
+        Path { rows: &sorted.order, ties }.sweep(Passed(Lanes::ZERO), factors, weights, emit);
     }
 
-    fn factors(&self, direction: Direction) -> [f64; 2] {
+    fn factors(&self) -> [Factors; 2] {
         let reversed = indicator(self.either_way);
-        if direction == Direction::Up { [1.0, reversed] } else { [reversed, 1.0] }
+        [[1.0, reversed], [reversed, 1.0]]
     }
 
     fn fixed_mean(&self, frame: &Frame) -> Option<f64> {
@@ -47,6 +47,10 @@ impl PairSweep for Comparison {
 struct Passed(Lanes);
 
 impl State for Passed {
+    fn clear(&mut self) {
+        self.0 = Lanes::ZERO;
+    }
+
     #[inline(always)]
     fn ask(&self, _position: usize) -> Lanes {
         self.0

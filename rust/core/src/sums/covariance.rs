@@ -89,7 +89,7 @@ impl Sum for Covariance {
         let [a, b] = self.columns.map(|column| batch.frame.y(column));
         for ((tile, scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let m = self.moments(batch, other);
+                let (m, rows) = (self.moments(batch, other), batch.held_rows(&tile.slots[slot]));
                 let (raw_a, raw_ab) = m.with_raw_a();
                 let [one, of_a, of_b, ab] = match (batch.layout, slot) {
                     (Layout::Diagonal, _) => [m.ab, m.b * -1.0, m.a * -1.0, m.one],
@@ -99,7 +99,7 @@ impl Sum for Covariance {
                 .map(|coefficient| coefficient * *scale);
                 add_form(
                     &Bilinear { centres: m.centres, one, a: of_a, b: of_b, ab },
-                    [&a, &b],
+                    [&a[rows.clone()], &b[rows]],
                     out,
                 );
             }

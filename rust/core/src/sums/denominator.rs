@@ -3,6 +3,8 @@
 //! Orders 1 and 2 have closed forms. They keep each window's anchor out of every subtraction, so
 //! that a dominant weight cancels nothing, and a window with too few rows gives exactly 0.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 use super::polynomial::Polynomial;
@@ -52,40 +54,47 @@ impl Sum for Denominator {
         }
     }
 
+    /// Not for crossed tiles, whose derivatives come from [`add_weight_of_others`] as they are read.
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         if self.order == 1 {
             let tiles = out.iter_mut().zip(scales);
             return tiles.for_each(|(out, &scale)| out[0].iter_mut().for_each(|out| *out += scale));
         }
-        if self.order > 2 || batch.layout == Layout::Paired {
-            return self.polynomial.add_partials(batch, scales, out);
-        }
-        let arguments_in_slot = if batch.layout == Layout::Diagonal { 2.0 } else { 1.0 };
-        for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
-            for (other, out) in tile.slots.iter().rev().zip(out) {
-                add_weight_of_others(&batch.weights(other), scale * arguments_in_slot, out);
-            }
-        }
+        self.polynomial.add_partials(batch, scales, out);
     }
 }
 
-/// Adds, for each row of the frame, the total weight of the other rows.
-fn add_weight_of_others(weights: &Weights, scale: Lanes, out: &mut [Lanes]) {
-    let at_anchors: Vec<_> =
-        weights.anchors().map(|(row, lane)| (row, lane, out[row][lane])).collect();
+/// Adds, for each of a chunk of rows, `scale` times the total weight of the other rows.
+pub fn add_weight_of_others(
+    weights: &Weights,
+    scale: Lanes,
+    rows: Range<usize>,
+    buffer: &mut [Lanes],
+    out: &mut [Lanes],
+) {
     let total = weights.collect(Window::total);
-    weights.stream(0..out.len(), |rows, chunk| {
-        add_differences(&total, chunk, &scale, &mut out[rows.start..]);
-    });
-    for (row, lane, before) in at_anchors {
-        out[row][lane] = before + scale[lane] * weights.window(lane).rest;
+    if overlap(&weights.span(), &rows).is_empty() {
+        return add_multiples(out, scale, std::iter::repeat(total));
+    }
+    let others = weights.fill(rows.clone(), buffer);
+    subtract_from(&total, others);
+    for (row, lane) in weights.anchors().filter(|anchor| rows.contains(&anchor.0)) {
+        others[row - rows.start][lane] = weights.window(lane).rest;
+    }
+    add_multiples(out, scale, others.iter().copied());
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn subtract_from(total: &Lanes, weights: &mut [Lanes]) {
+    for weight in weights {
+        *weight = *total - *weight;
     }
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn add_differences(total: &Lanes, weights: &[Lanes], scale: &Lanes, out: &mut [Lanes]) {
-    for (out, &weight) in out.iter_mut().zip(weights) {
-        *out += (*total - weight) * *scale;
+fn add_multiples<I: Iterator<Item = Lanes>>(out: &mut [Lanes], scale: Lanes, values: I) {
+    for (out, value) in out.iter_mut().zip(values) {
+        *out += value * scale;
     }
 }
 

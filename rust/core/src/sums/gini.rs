@@ -2,7 +2,7 @@
 
 use super::Term;
 use super::pairs::{PairSweep, Pairs};
-use super::sweep::{Direction, Emit, Path, State};
+use super::sweep::{Emit, Factors, Path, State};
 use crate::engine::Formula;
 use crate::lanes::Lanes;
 use crate::windows::Weights;
@@ -21,12 +21,12 @@ impl PairSweep for Gini {
         vec![self.column]
     }
 
-    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit) {
+    fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
         let sorted = weights.frame.sorted(self.column);
         let state =
             Distances { y: &sorted.values, last: 0.0, weight: Lanes::ZERO, total: Lanes::ZERO };
         // Tied rows are a gap of zero apart, so they need no care.
-        Path::<f64> { rows: &sorted.order, ties: None, direction }.sweep(state, weights, emit);
+        Path::<f64> { rows: &sorted.order, ties: None }.sweep(state, factors, weights, emit);
     }
 }
 
@@ -40,6 +40,10 @@ struct Distances<'a> {
 }
 
 impl State for Distances<'_> {
+    fn clear(&mut self) {
+        (self.weight, self.total) = (Lanes::ZERO, Lanes::ZERO);
+    }
+
     #[inline(always)]
     fn ask(&self, position: usize) -> Lanes {
         self.total + self.weight * (self.y[position] - self.last).abs()

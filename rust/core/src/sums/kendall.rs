@@ -5,7 +5,7 @@
 //! sweeps the rows that agree on the earlier digits with a small tree.
 
 use super::pairs::{PairSweep, Pairs};
-use super::sweep::{Direction, Emit, Path, State};
+use super::sweep::{Emit, Factors, Path, State};
 use super::{Term, sign};
 use crate::data::{counting_sort, scatter};
 use crate::engine::Formula;
@@ -29,7 +29,7 @@ impl PairSweep for Kendall {
         self.columns.to_vec()
     }
 
-    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit) {
+    fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
         let mut columns = self.columns.map(|column| weights.frame.sorted(column));
         // The column with fewer distinct values needs the smaller tree.
         columns.sort_by_key(|column| column.n_distinct);
@@ -45,10 +45,8 @@ impl PairSweep for Kendall {
             let (group_shift, shift) = (2 * digits, 2 * (digits - depth));
             digits -= depth;
             let mut sweep = |rows: &[u32], keys: &[u32], ties: Option<&[f64]>| {
-                nodes.clear();
-                nodes.resize((1 << (2 * depth)) / 3, [Lanes::ZERO; 4]);
                 let tree = Tree { nodes: &mut nodes, keys, shift, depth };
-                Path { rows, ties, direction }.sweep(tree, weights, emit);
+                Path { rows, ties }.sweep(tree, factors, weights, emit);
             };
             let n_groups = ((across.n_distinct - 1) >> group_shift) + 1;
             if n_groups == 1 {
@@ -69,15 +67,15 @@ impl PairSweep for Kendall {
         }
     }
 
-    fn factors(&self, direction: Direction) -> [f64; 2] {
-        [if direction == Direction::Up { 1.0 } else { -1.0 }; 2]
+    fn factors(&self) -> [Factors; 2] {
+        [[1.0, -1.0]; 2]
     }
 }
 
 /// The weight under each node of a four-way tree, siblings side by side and the root's first.
 /// A row's own branch is never read, so ties count as exactly zero.
 struct Tree<'a> {
-    nodes: &'a mut [[Lanes; 4]],
+    nodes: &'a mut Vec<[Lanes; 4]>,
     keys: &'a [u32],
     shift: u32,
     depth: u32,
@@ -106,6 +104,11 @@ fn balance(siblings: &[Lanes; 4], digit: usize) -> Lanes {
 }
 
 impl State for Tree<'_> {
+    fn clear(&mut self) {
+        self.nodes.clear();
+        self.nodes.resize((1 << (2 * self.depth)) / 3, [Lanes::ZERO; 4]);
+    }
+
     #[inline(always)]
     fn ask(&self, position: usize) -> Lanes {
         let mut answer = Lanes::ZERO;
@@ -124,9 +127,9 @@ impl State for Tree<'_> {
 
     #[inline(always)]
     fn ask_and_tell(&mut self, position: usize, weight: Lanes) -> Lanes {
-        let mut answer = Lanes::ZERO;
-        for (node, digit) in self.descend(position) {
-            let siblings = &mut self.nodes[node];
+        let (mut answer, steps, nodes) = (Lanes::ZERO, self.descend(position), &mut self.nodes[..]);
+        for (node, digit) in steps {
+            let siblings = &mut nodes[node];
             answer += balance(siblings, digit);
             siblings[digit] += weight;
         }

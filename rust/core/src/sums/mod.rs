@@ -15,7 +15,7 @@ mod sweep;
 
 use std::sync::Arc;
 
-pub(crate) use denominator::Denominator;
+pub(crate) use denominator::{Denominator, add_weight_of_others};
 
 use crate::engine::Integrand;
 use crate::error::{Error, Result};
@@ -23,7 +23,7 @@ use crate::lanes::Lanes;
 use crate::plan::Batch;
 
 /// The derivatives of a sum by each row's weight: for each tile, for each slot, a value for each
-/// row of the frame. Only rows within the slot's windows need be right.
+/// of [`Batch::held_rows`]. Only rows within the slot's windows need be right.
 ///
 /// On the diagonal the one slot holds the total over the arguments of g. In a crossed tile the
 /// derivative by one slot's weights depends only on the other slot's point, which gives the lane.

@@ -2,7 +2,7 @@
 
 use multiversion::multiversion;
 
-use super::sweep::{DIRECTIONS, Direction, Emit};
+use super::sweep::{Emit, Factors};
 use super::{Partials, Sum};
 use crate::data::Frame;
 use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer, dot};
@@ -13,12 +13,12 @@ use crate::windows::Weights;
 pub trait PairSweep: Send + Sync {
     fn sorted_columns(&self) -> Vec<usize>;
 
-    /// Emits, in one or several parts for each row i, a sum over the rows j before it.
-    fn sweep(&self, weights: &Weights, direction: Direction, emit: &mut Emit);
+    /// Emits, in one or several parts for each row i, a sum over the rows j on either side of it.
+    fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit);
 
-    /// The factors that make that sum Σ w(j)·g(i, j) and Σ w(j)·g(j, i).
-    fn factors(&self, _direction: Direction) -> [f64; 2] {
-        [1.0, 1.0]
+    /// The factors that make that sum Σ w(j)·g(i, j), and those for Σ w(j)·g(j, i).
+    fn factors(&self) -> [Factors; 2] {
+        [[1.0, 1.0]; 2]
     }
 
     fn fixed_mean(&self, _frame: &Frame) -> Option<f64> {
@@ -29,28 +29,27 @@ pub trait PairSweep: Send + Sync {
 pub struct Pairs<S>(pub S);
 
 impl<S: PairSweep> Pairs<S> {
+    /// The factors for g(i, j) + g(j, i).
+    fn either_order(&self) -> Factors {
+        let [first, second] = self.0.factors();
+        [first[0] + second[0], first[1] + second[1]]
+    }
+
+    /// Walking one way meets each pair once.
     fn diagonal_total(&self, weights: &Weights) -> Lanes {
         let mut total = Lanes::ZERO;
-        self.0.sweep(weights, Direction::Up, &mut |_, chunk, answers| total += dot(chunk, answers));
-        total * self.0.factors(Direction::Up).iter().sum::<f64>()
+        self.0.sweep(weights, [1.0, 0.0], &mut |_, chunk, answers| total += dot(chunk, answers));
+        total * self.either_order()[0]
     }
 
     /// One sweep with the second slot's weights serves every group in the first slot.
     fn add_crossed_totals(&self, firsts: &[Weights], second: &Weights, totals: &mut [Lanes]) {
-        let mut scratch = [Lanes::ZERO; CHUNK];
-        for direction in DIRECTIONS {
-            let factor = self.0.factors(direction)[0];
-            if factor == 0.0 {
-                continue;
+        let mut buffer = [Lanes::ZERO; CHUNK];
+        self.0.sweep(second, self.0.factors()[0], &mut |rows, _, answers| {
+            for (first, table) in firsts.iter().zip(totals.chunks_mut(LANES)) {
+                contract(first, rows, answers, &mut buffer, table);
             }
-            let mut tables = vec![Lanes::ZERO; totals.len()];
-            self.0.sweep(second, direction, &mut |rows, _, answers| {
-                for (first, table) in firsts.iter().zip(tables.chunks_mut(LANES)) {
-                    contract(first, rows, answers, &mut scratch, table);
-                }
-            });
-            totals.iter_mut().zip(tables).for_each(|(total, part)| *total += part * factor);
-        }
+        });
     }
 }
 
@@ -98,17 +97,13 @@ impl<S: PairSweep> Sum for Pairs<S> {
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let weights = batch.weights(other);
-                for direction in DIRECTIONS {
-                    let factors = self.0.factors(direction);
-                    let diagonal = batch.layout == Layout::Diagonal;
-                    let factor = if diagonal { factors[0] + factors[1] } else { factors[slot] };
-                    if factor != 0.0 {
-                        self.0.sweep(&weights, direction, &mut |rows, _, answers| {
-                            add_at(out, rows, answers, scale * factor);
-                        });
-                    }
-                }
+                let (weights, first) =
+                    (batch.weights(other), batch.held_rows(&tile.slots[slot]).start);
+                let diagonal = batch.layout == Layout::Diagonal;
+                let factors = if diagonal { self.either_order() } else { self.0.factors()[slot] };
+                self.0.sweep(&weights, factors, &mut |rows, _, answers| {
+                    add_at(out, first, rows, answers, scale)
+                });
             }
         }
     }

@@ -254,7 +254,7 @@ impl<S: PlaneSum> Sum for OnPlane<S> {
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             let plane = Plane::new(&batch.weights(&tile.slots[0]), self.0.columns());
-            crate::lanes::add_at(&mut out[0], &plane.rows, &self.0.partials(&plane), scale);
+            crate::lanes::add_at(&mut out[0], 0, &plane.rows, &self.0.partials(&plane), scale);
         }
     }
 

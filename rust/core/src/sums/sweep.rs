@@ -7,19 +7,17 @@ use multiversion::multiversion;
 use crate::lanes::{CHUNK, Lanes};
 use crate::windows::Weights;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Direction {
-    Up,
-    Down,
-}
-
-pub const DIRECTIONS: [Direction; 2] = [Direction::Up, Direction::Down];
+/// What to multiply the answers by: of the walk up the order, and of the walk down. 0 skips it.
+pub type Factors = [f64; 2];
 
 /// Receives a chunk of rows, their weights, and their answers.
 pub type Emit<'a> = dyn FnMut(&[u32], &[Lanes], &[Lanes]) + 'a;
 
 /// A summary of the rows passed so far. A row is named by its position in the sorted order.
 pub trait State {
+    /// Forgets every row.
+    fn clear(&mut self);
+
     fn ask(&self, position: usize) -> Lanes;
 
     fn tell(&mut self, position: usize, weight: Lanes);
@@ -36,7 +34,61 @@ pub trait State {
 pub struct Path<'a, K> {
     pub rows: &'a [u32],
     pub ties: Option<&'a [K]>,
-    pub direction: Direction,
+}
+
+impl<K: PartialEq> Path<'_, K> {
+    /// Emits each row once, with the total of its answers from both walks.
+    pub fn sweep(
+        &self,
+        mut state: impl State,
+        [up, down]: Factors,
+        weights: &Weights,
+        emit: &mut Emit,
+    ) {
+        // Holding the first answers in sorted order spares the receiver a second scattered pass.
+        let mut held =
+            Vec::with_capacity(if up != 0.0 && down != 0.0 { self.rows.len() } else { 0 });
+        for (upwards, factor) in
+            [(true, up), (false, down)].into_iter().filter(|walk| walk.1 != 0.0)
+        {
+            state.clear();
+            Walk { rows: self.rows, ties: self.ties, upwards }.run(
+                &mut state,
+                weights,
+                |rows, chunk, answers| {
+                    let earlier =
+                        if upwards { held.len() } else { held.len().saturating_sub(answers.len()) };
+                    combine(answers, factor, &held[earlier..]);
+                    held.truncate(earlier);
+                    if upwards && down != 0.0 {
+                        held.extend_from_slice(answers)
+                    } else {
+                        emit(rows, chunk, answers)
+                    }
+                },
+            );
+        }
+    }
+}
+
+/// Scales `answers`, and adds to them any earlier ones, which are in the opposite order.
+#[multiversion(targets("x86_64+avx2"))]
+fn combine(answers: &mut [Lanes], factor: f64, earlier: &[Lanes]) {
+    if factor != 1.0 {
+        for answer in answers.iter_mut() {
+            *answer = *answer * factor;
+        }
+    }
+    for (answer, &earlier) in answers.iter_mut().zip(earlier.iter().rev()) {
+        *answer += earlier;
+    }
+}
+
+/// A path in one direction.
+struct Walk<'a, K> {
+    rows: &'a [u32],
+    ties: Option<&'a [K]>,
+    upwards: bool,
 }
 
 /// What to do with a chunk. A run of ties too long for one is asked whole, then told whole.
@@ -47,10 +99,10 @@ enum Pass {
     Tell,
 }
 
-impl<K: PartialEq> Path<'_, K> {
+impl<K: PartialEq> Walk<'_, K> {
     #[inline(always)]
     fn position(&self, step: usize) -> usize {
-        if self.direction == Direction::Up { step } else { self.rows.len() - 1 - step }
+        if self.upwards { step } else { self.rows.len() - 1 - step }
     }
 
     #[inline(always)]
@@ -59,19 +111,24 @@ impl<K: PartialEq> Path<'_, K> {
         step < self.rows.len() && self.ties.is_some_and(tied)
     }
 
-    pub fn sweep(&self, mut state: impl State, weights: &Weights, emit: &mut Emit) {
+    fn run(
+        &self,
+        state: &mut impl State,
+        weights: &Weights,
+        mut emit: impl FnMut(&[u32], &[Lanes], &mut [Lanes]),
+    ) {
         let mut rows = [0; CHUNK];
         let (mut buffer, mut answers) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
         let mut visit = |steps: Range<usize>, pass: Pass| {
             let (rows, answers) = (&mut rows[..steps.len()], &mut answers[..steps.len()]);
-            if self.direction == Direction::Up {
+            if self.upwards {
                 rows.copy_from_slice(&self.rows[steps.clone()]);
             } else {
                 rows.copy_from_slice(&self.rows[self.rows.len() - steps.end..][..steps.len()]);
                 rows.reverse();
             }
             let chunk = weights.fill(&*rows, &mut buffer);
-            advance(self, &mut state, steps.start, pass, chunk, answers);
+            advance(self, state, steps.start, pass, chunk, answers);
             if pass != Pass::Tell {
                 emit(rows, chunk, answers);
             }
@@ -96,7 +153,7 @@ impl<K: PartialEq> Path<'_, K> {
 
 #[multiversion(targets("x86_64+avx2"))]
 fn advance<K: PartialEq, S: State>(
-    path: &Path<K>,
+    path: &Walk<K>,
     state: &mut S,
     first: usize,
     pass: Pass,

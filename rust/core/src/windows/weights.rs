@@ -26,6 +26,8 @@ pub struct Weights<'a> {
     origins: Vec<Lanes>,
     polynomial: Vec<Lanes>,
     span: Range<usize>,
+    /// As rows of the frame.
+    anchors: [usize; LANES],
 }
 
 impl<'a> Weights<'a> {
@@ -43,9 +45,6 @@ impl<'a> Weights<'a> {
         };
         let fitted = !windows[0].polynomial.is_empty();
         let origin = |j| collect(&|w| frame.sample.z(j)[if fitted { w.origin } else { w.anchor }]);
-        let hulls = || windows.iter().map(|w| w.place.rows.hull()).filter(|hull| !hull.is_empty());
-        let hull =
-            hulls().map(|h| h.start).min().unwrap_or(0)..hulls().map(|h| h.end).max().unwrap_or(0);
         Self {
             frame,
             all,
@@ -56,7 +55,8 @@ impl<'a> Weights<'a> {
             polynomial: (0..windows[0].polynomial.len())
                 .map(|f| collect(&|w| w.polynomial[f]))
                 .collect(),
-            span: frame.local_range(hull),
+            anchors: windows.map(|window| frame.local(window.anchor)),
+            span: frame.local_range(all.hull_of(points)),
         }
     }
 
@@ -81,7 +81,7 @@ impl<'a> Weights<'a> {
     /// Each anchor as a row of the frame, with its lane. An empty window has none.
     pub fn anchors(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
         let occupied = self.windows.iter().enumerate().filter(|(_, w)| w.anchor_weight != 0.0);
-        occupied.map(|(lane, window)| (self.frame.local(window.anchor), lane))
+        occupied.map(|(lane, _)| (self.anchors[lane], lane))
     }
 
     /// Writes the weights of a chunk of rows, and returns them.

@@ -1,5 +1,6 @@
 //! Finds each point's rows, and measures what every sum needs to know about its weights.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -122,6 +123,13 @@ impl Windows {
 
     pub fn rows_of<'a>(&self, points: impl IntoIterator<Item = &'a u32>) -> Rows {
         Rows::union(points.into_iter().dedup().map(|&point| &self.each[point as usize].place.rows))
+    }
+
+    /// From the first row of any of the windows to the last.
+    pub fn hull_of(&self, points: &Group) -> Range<usize> {
+        let hulls = points.iter().map(|&point| self.each[point as usize].place.rows.hull());
+        let join = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
+        hulls.filter(|hull| !hull.is_empty()).reduce(join).unwrap_or_default()
     }
 
     /// Fills in everything about the windows that takes a pass over their rows.
