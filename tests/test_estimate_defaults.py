@@ -116,6 +116,26 @@ def test_a_covariate_that_is_nearly_always_zero():
     assert np.abs(curve.value - np.sin(2 * curve.design.points)).mean() < 0.1
 
 
+def test_no_points_fall_where_there_are_no_data():
+    rng = np.random.default_rng(0)
+    u, y = rng.random(1000), rng.normal(size=1000)
+    two_eras = cs.estimate("mean", u + 100 * (u > 0.5), y).design.points
+    assert len(two_eras) == 50
+    assert np.abs(two_eras % 100 - np.linspace(0.025, 0.975, 50)).max() < 0.02
+    correlated = cs.estimate("mean", np.column_stack([u, u + 0.1 * rng.random(1000)]), y)
+    assert np.abs(np.diff(correlated.design.points)).max() < 0.3
+
+
+def test_a_rare_status_gets_windows_with_enough_cases():
+    rng = np.random.default_rng(0)
+    status = rng.random(4000) < 0.015
+    y = np.column_stack([status + rng.normal(size=4000), status])
+    curve = cs.estimate("auc", rng.random(4000), y)
+    lower, upper = curve.conf_band().T
+    assert np.abs(curve.value - 0.76).max() < 0.15
+    assert ((lower < 0.76) & (upper > 0.76)).all()
+
+
 def test_categories_are_crossed_with_the_part_of_the_grid_they_reach():
     rng = np.random.default_rng(0)
     age = rng.uniform(20, 80, 3000)

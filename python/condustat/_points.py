@@ -9,7 +9,7 @@ import numpy as np
 
 from condustat._design import Design
 from condustat._support import category_cells, check_covariates
-from condustat._types import Floats
+from condustat._types import Flags, Floats
 
 if TYPE_CHECKING:
     from condustat._covariates import Covariates
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _DIAGONAL_STEPS = (1, 50, 15, 7)
 _TUPLE_STEPS = (1, 20, 5, 3)
 _MOST_TUPLES = 2500
+# A stretch of an axis without data gets no points if it is more than this share of it.
+_WIDEST_GAP = 0.15
 # Quantiles of this many rows are precise enough to place points.
 _MOST_ROWS = 2**16
 
@@ -65,7 +67,7 @@ def representative_points(z: Floats, n_points: int) -> Floats:
         )
         distance += np.subtract.outer(levels, ranks, dtype=np.float32) ** 2
         levels = rng.permutation(levels)
-    return z[distance.argmin(axis=1)]
+    return z.take(distance.argmin(axis=1), axis=0)
 
 
 def thin(rows: Any) -> Any:
@@ -83,7 +85,23 @@ def _grid(members: Floats, everyone: Floats, steps: int) -> Floats:
         slack = np.diff(axis).min(initial=np.ptp(axis)) / 2.01
         inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)
         axes.append(axis[inside] if inside.any() else np.median(own, keepdims=True))
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    grid: Floats = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    return grid if len(axes) == 1 else grid[_near_rows(axes, members).ravel()]
+
+
+def _near_rows(axes: list[Floats], z: Floats) -> Flags:
+    """Flag the nodes with a row in their cell or beside it; correlated z leave empty corners."""
+    cells = [
+        np.searchsorted(a[:-1] + np.diff(a) * 0.501, c) for a, c in zip(axes, z.T, strict=True)
+    ]
+    occupied = np.zeros([len(axis) for axis in axes], dtype=bool)
+    occupied[tuple(cells)] = True
+    near = occupied.copy()
+    for number in range(len(axes)):
+        source, target = np.moveaxis(occupied, number, 0), np.moveaxis(near, number, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return near
 
 
 def _axis(column: Floats, steps: int) -> Floats:
@@ -94,10 +112,20 @@ def _axis(column: Floats, steps: int) -> Floats:
     bulk = ordered[tail : n - tail]
     if bulk[0] == bulk[-1]:
         bulk = ordered
-    values = bulk[np.append(True, bulk[1:] > bulk[:-1])]
+    values: Floats = bulk[np.append(True, bulk[1:] > bulk[:-1])]
     if len(values) <= steps:
         return values
-    return np.linspace(bulk[0], bulk[-1], steps)
+    gaps = np.diff(values)
+    empty = gaps > max(_WIDEST_GAP, 3 / steps) * (values[-1] - values[0])
+    # Steps are even along the axis once its wide, empty stretches are cut out.
+    cuts = np.append(0, np.cumsum(gaps * empty))
+    position = values - cuts
+    even = np.linspace(position[0], position[-1], steps)
+    axis: Floats = (
+        even
+        + cuts[np.append(0, np.flatnonzero(empty) + 1)][np.searchsorted(position[:-1][empty], even)]
+    )
+    return axis
 
 
 def as_given(points: Floats, covariates: Covariates) -> Any:

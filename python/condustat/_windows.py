@@ -19,27 +19,40 @@ if TYPE_CHECKING:
 
 # Each step multiplies a window's volume by a factor in this range.
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
-_FEWEST_ROWS = 20
+FEWEST_ROWS = 20
 # A heap of equal z with over this many rows stands alone.
 _HEAP_ROWS = 5.5
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 
 
-def affordable_rows(statistic: Statistic, sample: Sample, options: Options) -> float:
+def affordable_rows(
+    statistic: Statistic, sample: Sample, options: Options, on_tuples: bool
+) -> float:
     """Return the most effective rows for an automatic window, whose cost may be m^k."""
-    if options.n_tuples is not None or not (statistic.enumerated or options.method == "enumerate"):
+    # The one built-in sum without a fast algorithm on tuples.
+    hoeffding = on_tuples and any(getattr(t, "name", "") == "hoeffding" for t in statistic.terms)
+    enumerated = statistic.enumerated or options.method == "enumerate" or hoeffding
+    if options.n_tuples is not None or not enumerated:
         return math.inf
     evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * sample.n_rows)
-    # A Gaussian window reaches about four times as many rows as it effectively uses.
-    reach = 1 if KERNELS[options.kernel].compact else 4
+    # A window reaches more rows than it effectively uses, a Gaussian one far more.
+    reach = 1.2 if KERNELS[options.kernel].compact else 4
     return float(max(evaluations ** (1 / statistic.order) / reach, statistic.order + 2))
 
 
-def fewest_rows(statistic: Statistic, sample: Sample, options: Options) -> float:
-    """Return the fewest effective rows for an automatic window."""
-    rows = min(_FEWEST_ROWS, sample.n_rows / 12, affordable_rows(statistic, sample, options) / 2)
-    return max(rows, statistic.order + 0.5)
+def rows_per_event(sample: Sample) -> float:
+    """Return how many times more rows a window needs because a column of y rarely varies.
+
+    With a status that is 1 in 2% of the rows, say, the information lies in those rows.
+    """
+    rarest = 0.5
+    for column in thin(sample.data.y).T:
+        # A value that fills over half of a column is its median.
+        middle = len(column) // 2
+        share = float(np.mean(column != np.partition(column, middle)[middle]))
+        rarest = min(rarest, share or rarest)
+    return 0.5 / rarest
 
 
 def narrow(

@@ -47,6 +47,6 @@ def skewed_limits(
         relative = np.divide(scale, centre, out=np.zeros_like(scale), where=centre > 0)
         slope = np.maximum(slope, relative)
     steps = np.stack([-quantile, quantile], axis=1)
-    # exprel is (e^x − 1) / x. The cap keeps a limit finite when the quantile is huge.
-    limits: Floats = steps * exprel(np.minimum(steps * slope[:, None], 50))
+    # exprel is (e^x − 1) / x. The cap stops a huge quantile from exploding a limit.
+    limits: Floats = steps * exprel(np.minimum(steps * slope[:, None], 3))
     return centre[:, None] + scale[:, None] * limits

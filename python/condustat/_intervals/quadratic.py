@@ -12,13 +12,20 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from condustat._band import MOST_QUERIES, pointwise_alpha
 from condustat._first_step import FirstStep
+from condustat._intervals.band import MOST_QUERIES, pointwise_alpha
+from condustat._intervals.limits import share_limits, skewed_limits
 from condustat._kernels import KERNELS
-from condustat._limits import share_limits, skewed_limits
 from condustat._request import Request
 from condustat._types import Floats, Indices, Seed
-from condustat._windows import affordable_rows, category_rows, narrow, rows_per_cluster, widen
+from condustat._windows import (
+    affordable_rows,
+    category_rows,
+    narrow,
+    rows_per_cluster,
+    rows_per_event,
+    widen,
+)
 
 # Independent rows that a window should hold under plain and under local-quadratic weights.
 _PLAIN_ROWS, _QUADRATIC_ROWS = 60, 16
@@ -35,12 +42,14 @@ class Intervals:
         statistic, sample = request.statistic, request.sample
         typical = np.median(np.atleast_2d(request.bandwidth), axis=0) if len(step.value) else None
         cluster_size = 1.0 if typical is None else rows_per_cluster(sample, typical / 8)
-        self._request = _quadratic_request(request, cluster_size, automatic)
+        # How many rows it takes to gain one independent, informative observation.
+        unit = cluster_size * rows_per_event(sample)
+        self._request = _quadratic_request(request, unit, automatic)
         self._step = quadratic = self._request.run()
         summary = _summary(quadratic)
         # A quadratic all but interpolates a handful of rows, and leaves no residuals to go by.
         n_terms = math.comb(int((~sample.covariates.exact).sum()) + 2, 2)
-        plain = ~np.isfinite(summary).all(axis=0) | (step.n_effective < 2 * n_terms)
+        plain = ~np.isfinite(summary[:3]).all(axis=0) | (step.n_effective < 2 * n_terms)
         if plain.any():
             summary = np.where(plain, _summary(step), summary)
         summary[:, np.isnan(step.value)] = np.nan
@@ -54,9 +63,11 @@ class Intervals:
         self._is_share = self._link != "identity" and bool(np.isfinite(self._bounds).all())
 
         n_units = sample.n_groups or math.inf
-        units = np.clip(self._n_effective / cluster_size, 1, n_units)
+        units = np.clip(self._n_effective / unit, 1, n_units)
         self._scale = np.sqrt(squares * (1 + 1 / np.maximum(units - 1, 1)) + sampling)
-        with np.errstate(divide="ignore", invalid="ignore"):
+        # Where the value is exact, the limits still enclose its rounding.
+        self._scale = np.maximum(self._scale, 1e-14 * np.abs(self._centre))
+        with np.errstate(all="ignore"):
             self._skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
             # Satterthwaite's rule: its factor is 3 for normal influence values, 2 for heavy tails.
             freedom = (3 if self._is_share else 2) * squares**2 / fourths
@@ -107,25 +118,25 @@ def _summary(step: FirstStep) -> Floats:
     return np.array([step.value, step.n_effective, *step.influence_sums().T, sampling])
 
 
-def _quadratic_request(request: Request, cluster_size: float, automatic: bool) -> Request:
+def _quadratic_request(request: Request, unit: float, automatic: bool) -> Request:
     """Return the request with local-quadratic weights, in windows that can carry them."""
-    statistic, sample, points, _, bandwidth, options = request
+    statistic, sample, points, tuples, bandwidth, options = request
     plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
     quadratic = dataclasses.replace(plain, degree=2)
     rows = category_rows(sample, points)
-    units = rows / cluster_size
-    fewest = cluster_size * np.clip(units / 8, 6, _QUADRATIC_ROWS)
-    affordable = affordable_rows(statistic, sample, options)
+    units = rows / unit
+    fewest = unit * np.clip(units / 8, 6, _QUADRATIC_ROWS)
+    affordable = affordable_rows(statistic, sample, options, tuples is not None)
     if automatic:
         n_smooth = (~sample.covariates.exact).sum()
         most = rows * np.maximum(_WIDEST_SHARE, 0.85 * units ** (-1 / (4 + n_smooth))) ** n_smooth
         widths = narrow(sample, points, bandwidth, plain, most)
-        widths = widen(sample, points, widths, plain, np.minimum(cluster_size * _PLAIN_ROWS, most))
+        widths = widen(sample, points, widths, plain, np.minimum(unit * _PLAIN_ROWS, most))
         widths = widen(sample, points, widths, quadratic, fewest)
     else:
         widths = np.minimum(widen(sample, points, bandwidth, quadratic, fewest), 2 * bandwidth)
     # Whatever the estimate itself could afford, its interval can too.
     widths = np.maximum(
-        narrow(sample, points, widths, plain, 1.5 * affordable), np.minimum(widths, bandwidth)
+        narrow(sample, points, widths, plain, affordable), np.minimum(widths, bandwidth)
     )
     return request._replace(bandwidth=widths, options=quadratic)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Above 1, so that a departure from the trend that clearly exceeds the noise is kept nearly whole.
 _SHRINKAGE_POWER = 1.5
-# Two pilots disagree when their mean squared difference is this many times the finer one's variance.
+# Two pilots disagree when their mean squared difference is this multiple of the finer's variance.
 _DISAGREEMENT = 2.0
 
 
@@ -99,7 +99,7 @@ class Risk:
         own = pilot + half
         distance = value[own] - smoother @ value[pilot]
         shared = np.sum(smoother * covariance[np.ix_(own, pilot)], axis=1)
-        return np.mean(distance**2 + 2 * shared), np.mean(covariance.diagonal()[own])
+        return float(np.mean(distance**2 + 2 * shared)), float(covariance.diagonal()[own].mean())
 
 
 def _trends(slots: list[Floats], exact: Flags) -> list[Floats]:
