@@ -160,6 +160,18 @@ def test_the_defaults_on_a_cluster(client):
     np.testing.assert_allclose(models[1].stderr_, models[0].stderr_, rtol=1e-9)
 
 
+def test_a_worker_reuses_the_memory_of_temporary_arrays(client):
+    resource = pytest.importorskip("resource")
+
+    def page_faults():
+        return sum(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_minflt).values())
+
+    estimate(G, *sample(), [0.5], bandwidth=1, executor=client)
+    before, n = page_faults(), 10_000
+    estimate(G, *sample(n=n), [0.5], bandwidth=1, executor=client)
+    assert page_faults() - before < n * n * 8 / 4096 / 2  # Half the pages of one temporary.
+
+
 def test_pairwise_on_a_cluster(client):
     call = functools.partial(cs.pairwise, "kendall_tau", *sample(3), POINTS, bandwidth=0.1)
     assert_close(call(executor=client), call())

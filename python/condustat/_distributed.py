@@ -12,6 +12,7 @@ from condustat import _core
 from condustat._backend import Line, LocalBackend, Options, Queries
 from condustat._data import Data
 from condustat._executors import count_workers, run_tasks
+from condustat._heap import reusing_memory
 from condustat._progress import progress_bar
 from condustat._sample import Sample
 from condustat._shares import Share, divide, select
@@ -61,6 +62,11 @@ class _Task:
     def influence(self) -> Floats:
         """The sums of powers of φ; or, from one of several shards, its part of φ."""
         return self.scores() if self.shard[1] > 1 else self._open()[1].influence_sums(self.line)
+
+
+def _perform(method: Callable[[_Task], Floats], task: _Task) -> Floats:
+    with reusing_memory():
+        return method(task)
 
 
 class _Result(NamedTuple):
@@ -149,7 +155,7 @@ class ExecutorBackend:
                 its_combinations = None if combinations is None else combinations[ids]
                 for index in range(n_shards):
                     task = _Task(*job, (index, n_shards), n_jobs, its_line, its_combinations)
-                    yield partial(method, task)
+                    yield partial(_perform, method, task)
 
         n_done, n_tasks = 0, sum(share.n_shards for share in shares)
         with progress_bar(self._options.progress) as report:
