@@ -50,6 +50,8 @@ def read_data(
             y_names = default_names("y", plain_y.shape[1])
             return Data(plain_z, plain_y, None, None, covariates, y_names)
 
+    if y is None:  # In the words that scikit-learn's checks look for.
+        raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
     tables = {"z": _read_columns("z", z), "y": _read_columns("y", y)}
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)

@@ -77,7 +77,7 @@ def read_parts(argument: str, parts: Iterable[tuple[str | None, Any]]) -> Table:
 
 def split_by_name(values: Any) -> list[tuple[str, Any]] | None:
     """The unread columns of a frame, dict or structured array; None for anything else."""
-    if isinstance(values, Mapping):
+    if isinstance(values, Mapping) and not hasattr(values, "toarray"):  # SciPy's dok is a dict.
         return [(str(name), part) for name, part in values.items()]
     if isinstance(values, np.ndarray) and values.dtype.names:
         return [(name, values[name]) for name in values.dtype.names]
