@@ -76,7 +76,9 @@ def default_candidates(
     variables: list[Variable], scales: Scales, resolution: float
 ) -> list[Candidate]:
     """Each form, the reference first. `resolution` counts the windows along an axis."""
-    degree = max(round(min(0.6 * resolution, 1.5 * math.sqrt(resolution) + 2)), 1)
+    # Polynomials of a degree much above the root of the number of points swing at the edges.
+    wanted = max(1.5 * math.sqrt(resolution) + 2, 10)
+    degree = max(round(min(0.6 * resolution, wanted)), 1)
     forms = _FORMS if scales else _FORMS[:1]
     return [_candidate(variables, scales, form, min(degree, form.highest_degree)) for form in forms]
 

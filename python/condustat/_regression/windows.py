@@ -13,7 +13,7 @@ from .._types import Floats, Indices
 from .quantile_scale import Scales
 
 # Half-width over spacing. Near these two ratios, every row gets the same total weight from the
-# windows. The second takes fewer points, which counts on tuples and with several covariates.
+# windows. The second takes fewer points, which counts on tuples and with three covariates.
 _DENSE, _SPARSE = 1.23, 0.8
 _MOST_POINTS = 2000
 _MOST_POINTS_ON_TUPLES = 400
@@ -59,7 +59,7 @@ def grid_steps(
     cells: Cells, n_continuous: int, on_tuples: bool, flexible: bool
 ) -> tuple[Indices, float]:
     """The number of points along each axis of each cell, and the half-width over their spacing."""
-    overlap = _SPARSE if on_tuples or n_continuous > 1 else _DENSE
+    overlap = _SPARSE if on_tuples or n_continuous > 2 else _DENSE
     steps, most = overlap / cells.half_width + 1, _MOST_POINTS
     if on_tuples:
         steps, most = steps.clip(max=_MOST_STEPS_ON_TUPLES[flexible]), _MOST_POINTS_ON_TUPLES
