@@ -171,6 +171,8 @@ def _row_as_dict(block: Any) -> Any:
 
 
 def _count(points: Any) -> int:
+    if type(points) is np.ndarray:
+        return len(points)
     if isinstance(points, Mapping):
         points = tuple(points.values())
     elif not is_sequence_of_columns(points):

@@ -43,6 +43,8 @@ def choose_bandwidth(
     check_covariates(sample)
     if sample.covariates.exact.all():
         return np.zeros(points.shape[1])
+    # The search makes many short runs, and only a long one deserves a bar.
+    options = dataclasses.replace(options, progress="auto" if options.progress else False)
     most_rows = affordable_rows(statistics[0], sample, options, on_tuples)
     rarity = rows_per_event(sample)
 
