@@ -153,7 +153,7 @@ def test_bases_show_as_they_were_typed():
         (lambda: fit(lambda z: np.array([z, z])), ValueError, r"basis must return.*\(2, 21\)"),
         (lambda: fit(Exponential([1000])), ValueError, r"finite.*exp\(1000\*z\)"),
         (lambda: on_frame(Polynomial(1, columns="sex")), ValueError, "columns"),
-        (lambda: on_frame(Polynomial(500)), ValueError, "at most 2,000 terms"),
+        (lambda: on_frame(Polynomial(500)), ValueError, "at most 1,000 terms"),
     ],
 )
 def test_bad_bases(attempt, error, message):

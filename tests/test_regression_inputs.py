@@ -215,6 +215,11 @@ def test_predict_takes_one_set_of_points_for_each_argument():
         ({"functional": "tau"}, ValueError, "functional"),
         ({"z": np.ones(2000)}, ValueError, "constant"),
         ({"z": RNG.random((2000, 6))}, ValueError, "6 continuous covariates"),
+        (
+            {"z": (np.arange(6000) // 4).astype(str), "y": np.tile(DATA.y, (3, 1))},
+            ValueError,
+            "1,000 terms",
+        ),
         ({"y": np.ones((2000, 2))}, ValueError, "constant"),
     ],
 )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Floats
+from ..basis._base import check_size
 from ..basis._families import numbered
 from ..basis._features import Cosines, Features, LegendrePolynomials
 from ..basis._terms import Product, Products, Terms, contrasts
@@ -86,6 +87,7 @@ def default_candidates(
 def _candidate(variables: list[Variable], scales: Scales, form: _Form, degree: int) -> Candidate:
     p = len(variables) // (variables[-1].slot + 1)
     features = contrasts(variables)
+    check_size(sum(len(family.names) for family in features.values()))
     for v in variables:
         if not v.categorical:
             scale = _OverRange(scales[v.position % p], form.ranked)

@@ -11,7 +11,7 @@ from ._terms import Joined, Products, Terms, contrasts
 from ._variables import Variable
 
 # The Lasso works on an r × r matrix.
-MAX_TERMS = 2000
+MAX_TERMS = 1000
 
 
 class Basis:
@@ -86,7 +86,10 @@ def check_basis(basis: Any) -> None:
 
 def check_size(n_terms: int) -> None:
     if n_terms > MAX_TERMS:
-        raise ValueError(f"basis must have at most {MAX_TERMS:,} terms; got {n_terms:,}.")
+        raise ValueError(
+            f"basis must have at most {MAX_TERMS:,} terms, counting one for each category; "
+            f"got {n_terms:,}."
+        )
 
 
 def _parts(basis: Any) -> tuple[Any, ...]:

@@ -135,7 +135,7 @@ class Contrasts(Features):
     """An indicator for each category but the first."""
 
     def table(self, x: Floats, count: int) -> Floats:
-        return (x == np.arange(1, count + 1)[:, None]).astype(np.float64)
+        return np.asarray(x == np.arange(1, count + 1)[:, None], np.float64)
 
     def combine(self, x: Floats, coef: Floats) -> Floats:
         return np.asarray(np.pad(coef, (1, len(self.names) - len(coef)))[x.astype(np.intp)])
