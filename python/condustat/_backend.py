@@ -86,7 +86,8 @@ class LocalBackend:
         query_ids: NDArray[np.uint64] | None = None,
     ) -> None:
         self._progress, self._n_jobs = options.progress, sample.n_jobs
-        self._few_points = queries.tuples is None and len(queries.points) <= _MAX_COVARIANCE_POINTS
+        diagonal = queries.tuples is None
+        self._few_points = diagonal and len(queries.points) <= _MAX_COVARIANCE_POINTS
         draws = None
         if options.n_tuples is not None and isinstance(options.rng, int):
             ids = np.arange(queries.n_queries, dtype=np.uint64) if query_ids is None else query_ids
@@ -94,7 +95,7 @@ class LocalBackend:
         terms = (statistic,) if isinstance(statistic, One) else statistic.terms
         self._estimator = _core.Estimator(
             sample.core,
-            [term.to_core(len(sample.y_names), queries.tuples is None) for term in terms],
+            [term.to_core(len(sample.y_names), diagonal, draws is not None) for term in terms],
             queries,
             (options.kernel, options.degree),
             options.method == "enumerate",

@@ -25,7 +25,9 @@ class _Source:
     fingerprint: Hashable
 
 
-def compile_tiles(g: Callable[..., Any], order: int, n_columns: int) -> CompiledTiles:
+def compile_tiles(
+    g: Callable[..., Any], order: int, n_columns: int, both_orders: bool = False
+) -> CompiledTiles:
     """Compile `g`, or find it in the cache, as a C function that needs no GIL::
 
         int32 fill(const double *heads, int64 n_heads, const double *tails, int64 n_tails,
@@ -34,6 +36,7 @@ def compile_tiles(g: Callable[..., Any], order: int, n_columns: int) -> Compiled
     `heads` is (order - 1, n_columns, n_heads) and holds all the arguments but the last; `tails` is
     (n_columns, n_tails) and holds the last. It sets ``out[h, t] = g(*head[h], tail[t])`` or, if
     `paired`, ``out[t] = g(*head[t], tail[t])``. It returns 0, or 1 if `g` raised.
+    With `both_orders`, a g of order 2 is averaged over the two orders of its arguments.
     """
     require("numba", "compile")
     from condustat._scalar import fingerprint
@@ -42,16 +45,18 @@ def compile_tiles(g: Callable[..., Any], order: int, n_columns: int) -> Compiled
         source = _Source(g, fingerprint(g))
     except RecursionError:
         raise TypeError("with compile=True, g and its helpers must not be recursive") from None
-    return _compile(source, order, n_columns)
+    return _compile(source, order, n_columns, both_orders)
 
 
 @functools.lru_cache(maxsize=128)
-def _compile(source: _Source, order: int, n_columns: int) -> CompiledTiles:
+def _compile(source: _Source, order: int, n_columns: int, both_orders: bool) -> CompiledTiles:
     import numba
 
     from condustat._scalar import inlined
 
-    g = _checked_function(source.g, order, n_columns)
+    g = as_given = _checked_function(source.g, order, n_columns)
+    if both_orders:
+        g = inlined(lambda pair: 0.5 * as_given(pair) + 0.5 * as_given((pair[1], pair[0])))
     load_head, load_tail = _loader(order - 1, n_columns), _loader(1, n_columns)
 
     def loops(heads: Any, n_heads: int, tails: Any, n_tails: int, out: Any, paired: int) -> None:

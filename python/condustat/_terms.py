@@ -23,7 +23,7 @@ class BuiltInTerm:
     def on_columns(self, *columns: int) -> Self:
         return type(self)(self.name, self.order, tuple(columns[j] for j in self.columns))
 
-    def to_core(self, n_columns: int, diagonal: bool) -> _core.Term:
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
         return _core.Term.built_in(self.name, self.columns, diagonal)
 
 
@@ -33,7 +33,7 @@ class One:
 
     order: int
 
-    def to_core(self, n_columns: int, diagonal: bool) -> _core.Term:
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
         return _core.Term.one(self.order)
 
 
@@ -51,11 +51,16 @@ class UserTerm:
         chosen = columns if self.columns is None else tuple(columns[j] for j in self.columns)
         return replace(self, columns=chosen)
 
-    def to_core(self, n_columns: int, diagonal: bool) -> _core.Term:
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
         columns = range(n_columns) if self.columns is None else self.columns
-        tiles = _Tiles(self, len(columns))
+        # Both orders of a pair have one weight on the diagonal, so native code that averages them
+        # halves the values that the core must store and weigh.
+        both_orders = self.compile and self.order == 2 and diagonal
+        both_orders &= not (self.symmetric or sampled)
+        tiles = _Tiles(self, len(columns), both_orders)
         address = None if tiles.compiled is None else tiles.compiled.address
-        return _core.Term.user(tiles.fill, self.order, columns, self.symmetric, address)
+        symmetric = self.symmetric or both_orders
+        return _core.Term.user(tiles.fill, self.order, columns, symmetric, address)
 
 
 Term = BuiltInTerm | UserTerm
@@ -64,13 +69,13 @@ Term = BuiltInTerm | UserTerm
 class _Tiles:
     """Evaluates a user's g on the flat buffers that the core hands over."""
 
-    def __init__(self, term: UserTerm, n_columns: int) -> None:
+    def __init__(self, term: UserTerm, n_columns: int, both_orders: bool) -> None:
         self.g, self.order, self.n_columns = term.g, term.order, n_columns
-        self.compiled = None
+        self.compiled, self.both_orders = None, both_orders
         if term.compile:
             from condustat._compile import compile_tiles
 
-            self.compiled = compile_tiles(term.g, term.order, n_columns)
+            self.compiled = compile_tiles(term.g, term.order, n_columns, both_orders)
         else:
             # glibc keeps freed blocks as large as the largest that it has seen freed. Without this
             # it would hand g's temporaries back to the system, to be faulted in for each tile.
@@ -89,6 +94,8 @@ class _Tiles:
                 values = self.g(*arguments)
             else:
                 values = self._one_by_one([*heads, tails])
+                if self.both_orders:
+                    values = 0.5 * values + 0.5 * self._one_by_one([tails, *heads])
         return _as_tile(values, shape)
 
     def _one_by_one(self, arguments: list[Floats]) -> Floats:
