@@ -124,11 +124,11 @@ pub fn counting_sort(keys: &mut [u32], n_keys: usize) -> Vec<u32> {
     starts
 }
 
-/// Makes `out` the items, each at its place.
-pub fn scatter<T: Copy + Default>(items: &[T], places: &[u32], out: &mut Vec<T>) {
-    out.resize(items.len(), T::default());
-    let out = &mut out[..];
+/// The items, each at its place.
+pub fn scatter<T: Copy + Default>(items: &[T], places: &[u32]) -> Vec<T> {
+    let mut out = vec![T::default(); items.len()];
     items.iter().zip(places).for_each(|(&item, &place)| out[place as usize] = item);
+    out
 }
 
 /// An increasing map from numbers to buckets of about equal size.

@@ -16,6 +16,11 @@ pub trait PairSweep: Send + Sync {
     /// Emits, in one or several parts for each row i, a sum over the rows j on either side of it.
     fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit);
 
+    /// Σ w(i)·answer(i) for the walk up, which meets each pair once.
+    fn total_upwards(&self, weights: &Weights) -> Lanes {
+        weighted_total(|emit| self.sweep(weights, [1.0, 0.0], emit))
+    }
+
     /// The factors that make that sum Σ w(j)·g(i, j), and those for Σ w(j)·g(j, i).
     fn factors(&self) -> [Factors; 2] {
         [[1.0, 1.0]; 2]
@@ -26,6 +31,13 @@ pub trait PairSweep: Send + Sync {
     }
 }
 
+/// Σ weight·answer over all that `sweep` emits.
+pub fn weighted_total(sweep: impl FnOnce(&mut Emit)) -> Lanes {
+    let mut total = Lanes::ZERO;
+    sweep(&mut |_, weights, answers| total += dot(weights, answers));
+    total
+}
+
 pub struct Pairs<S>(pub S);
 
 impl<S: PairSweep> Pairs<S> {
@@ -33,13 +45,6 @@ impl<S: PairSweep> Pairs<S> {
     fn either_order(&self) -> Factors {
         let [first, second] = self.0.factors();
         [first[0] + second[0], first[1] + second[1]]
-    }
-
-    /// Walking one way meets each pair once.
-    fn diagonal_total(&self, weights: &Weights) -> Lanes {
-        let mut total = Lanes::ZERO;
-        self.0.sweep(weights, [1.0, 0.0], &mut |_, chunk, answers| total += dot(chunk, answers));
-        total * self.either_order()[0]
     }
 
     /// One sweep with the second slot's weights serves every group in the first slot.
@@ -80,7 +85,8 @@ fn contract(
 impl<S: PairSweep> Sum for Pairs<S> {
     fn totals(&self, batch: &Batch) -> Vec<Lanes> {
         if batch.layout == Layout::Diagonal {
-            let total = |points| self.diagonal_total(&batch.weights(points));
+            let total =
+                |points| self.0.total_upwards(&batch.weights(points)) * self.either_order()[0];
             return batch.tiles.iter().map(|tile| total(&tile.slots[0])).collect();
         }
         let mut totals = batch.zero_blocks();

@@ -98,8 +98,8 @@ impl<'a> Plane<'a> {
         let (first, second) = (weights.frame.sorted(a), weights.frame.sorted(b));
         let (across, up) = (first.levels(), second.levels());
         let mut places: Vec<u32> = second.order.iter().map(|&row| across[row as usize]).collect();
-        let (starts, mut rows) = (counting_sort(&mut places, first.n_distinct), Vec::new());
-        scatter(&second.order, &places, &mut rows);
+        let starts = counting_sort(&mut places, first.n_distinct);
+        let rows = scatter(&second.order, &places);
         let mut in_order = vec![Lanes::ZERO; rows.len()];
         for (rows, out) in rows.chunks(CHUNK).zip(in_order.chunks_mut(CHUNK)) {
             weights.fill(rows, out);
