@@ -22,6 +22,8 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
 FEWEST_ROWS = 20
 # A heap of equal z with over this many rows stands alone.
 _HEAP_ROWS = 5.5
+# Events are rare below this share of the rows.
+_RARE = 0.35
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 
@@ -46,13 +48,13 @@ def rows_per_event(sample: Sample) -> float:
 
     With a status that is 1 in 2% of the rows, say, the information lies in those rows.
     """
-    rarest = 0.5
+    rarest = _RARE
     for column in thin(sample.data.y).T:
         # A value that fills over half of a column is its median.
         middle = len(column) // 2
         share = float(np.mean(column != np.partition(column, middle)[middle]))
         rarest = min(rarest, share or rarest)
-    return 0.5 / rarest
+    return _RARE / rarest
 
 
 def narrow(

@@ -34,18 +34,18 @@ def share_limits(
 
 
 def skewed_limits(
-    centre: Floats, scale: Floats, quantile: Floats, skewness: Floats, positive: bool
+    centre: Floats, scale: Floats, quantile: Floats, skewness: Floats, positive: bool, lean: float
 ) -> Floats:
     """Return limits on the scale that steadies a standard error which is linear in θ.
 
     Its slope is half the skewness of the estimate. For a `positive` functional it is at least
-    that of the log scale, where the standard error is proportional to θ.
+    that of the log scale, where the standard error is proportional to θ, and then times `lean`.
     """
     slope = skewness / 2
     if positive:
         centre = np.maximum(centre, scale)
         relative = np.divide(scale, centre, out=np.zeros_like(scale), where=centre > 0)
-        slope = np.maximum(slope, relative)
+        slope = lean * np.maximum(slope, relative)
     steps = np.stack([-quantile, quantile], axis=1)
     # exprel is (e^x − 1) / x. The cap stops a huge quantile from exploding a limit.
     limits: Floats = steps * exprel(np.minimum(steps * slope[:, None], 3))

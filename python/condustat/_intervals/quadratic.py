@@ -62,6 +62,8 @@ class Intervals:
         self._bounds = (-math.inf, math.inf) if unbounded else statistic.bounds
         self._is_share = self._link != "identity" and bool(np.isfinite(self._bounds).all())
 
+        # Pairs from one cluster are alike, so a spread errs low more often than φ shows.
+        self._lean = 1.5 - 0.5 / cluster_size
         n_units = sample.n_groups or math.inf
         units = np.clip(self._n_effective / unit, 1, n_units)
         self._scale = np.sqrt(squares * (1 + 1 / np.maximum(units - 1, 1)) + sampling)
@@ -69,8 +71,9 @@ class Intervals:
         self._scale = np.maximum(self._scale, 1e-14 * np.abs(self._centre))
         with np.errstate(all="ignore"):
             self._skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
-            # Satterthwaite's rule: its factor is 3 for normal influence values, 2 for heavy tails.
-            freedom = (3 if self._is_share else 2) * squares**2 / fourths
+            # Satterthwaite's factor is 3 for normal influence values. Unbounded ones get half of
+            # it, because a sample understates its own tails.
+            freedom = (3 if self._is_share else 1.5) * squares**2 / fourths
         self._freedom = np.maximum(np.fmin(freedom, n_units - 1), 1)
         # With just k rows no weight changes the estimate: its noise is unknown.
         self._unknown = (
@@ -86,7 +89,9 @@ class Intervals:
             )
         else:
             positive = self._link == "log"
-            limits = skewed_limits(self._centre, self._scale, quantile, self._skewness, positive)
+            limits = skewed_limits(
+                self._centre, self._scale, quantile, self._skewness, positive, self._lean
+            )
         limits[self._unknown] = self._bounds
         return np.clip(limits, *self._bounds)
 
@@ -125,7 +130,7 @@ def _quadratic_request(request: Request, unit: float, automatic: bool) -> Reques
     quadratic = dataclasses.replace(plain, degree=2)
     rows = category_rows(sample, points)
     units = rows / unit
-    fewest = unit * np.clip(units / 8, 6, _QUADRATIC_ROWS)
+    fewest = unit * np.clip(units / 32, _QUADRATIC_ROWS / 2, _QUADRATIC_ROWS)
     affordable = affordable_rows(statistic, sample, options, tuples is not None)
     if automatic:
         n_smooth = (~sample.covariates.exact).sum()
