@@ -43,8 +43,8 @@ impl Problem {
                 Queries { points: self.points.view(), bandwidths: bandwidths.view(), tuples: None };
             let smoother = Smoother { kernel: Kernel::Epanechnikov, degree: 0 };
             let settings = Settings { smoother, method, shard: Shard::WHOLE };
-            let sample = Arc::new(Sample::new(observations)?);
-            Ok(Estimator::new(sample, std::slice::from_ref(term), queries, settings)?
+            let sample = Arc::new(Sample::new(observations, &[false])?);
+            Ok(Estimator::new(sample, std::slice::from_ref(term), queries, settings, monitor)?
                 .means(monitor))
         };
         threads.run(work, |_| Ok(())).unwrap().values.into_iter().collect()

@@ -125,7 +125,8 @@ class LocalBackend:
         with progress_bar(self._progress) as report:
             return self._estimator.covariance(line, report)
 
-    def scores(self, line: Line, combinations: Floats) -> Floats:
+    def scores(self, line: Line, combinations: Floats | None) -> Floats:
+        """φ times the combinations, or φ itself."""
         with progress_bar(self._progress) as report:
             return self._estimator.scores(line, combinations, report)
 

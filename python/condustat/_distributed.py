@@ -55,8 +55,7 @@ class _Task:
     def scores(self) -> Floats:
         """For each cluster, or each row in the order of `data`. By default, φ itself."""
         sample, backend = self._open()
-        combinations = np.eye(len(self.ids)) if self.combinations is None else self.combinations
-        scores = backend.scores(self.line, combinations)
+        scores = backend.scores(self.line, self.combinations)
         return scores if self.data.groups is not None else scores[np.argsort(sample.original_rows)]
 
     def influence(self) -> Floats:
@@ -109,10 +108,11 @@ class ExecutorBackend:
             sums[share.ids] = values
         return sums
 
-    def scores(self, line: Line, combinations: Floats) -> Floats:
-        scores = np.zeros((self._sample.n_groups or self._sample.n_rows, combinations.shape[1]))
-        for _, units, values in self._run(_Task.scores, line, combinations):
-            scores[units] += values
+    def scores(self, line: Line, combinations: Floats | None) -> Floats:
+        width = self._queries.n_queries if combinations is None else combinations.shape[1]
+        scores = np.zeros((self._sample.n_groups or self._sample.n_rows, width))
+        for share, units, values in self._run(_Task.scores, line, combinations):
+            scores[np.ix_(units, share.ids) if combinations is None else units] += values
         return scores
 
     def project(self, line: Line, combinations: Floats) -> Floats:

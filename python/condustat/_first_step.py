@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 __all__ = ["FirstStep", "Options", "Sample", "estimate_many", "window_sizes"]
 
 
+# Their covariance matrix takes 3.2 GB.
+MAX_COVARIANCE_QUERIES = 20_000
+
+
 class FirstStep:
     """The estimates are computed on construction, and everything else on request.
 
@@ -77,22 +81,28 @@ class FirstStep:
         return sums if self._folding is None else self._folding.influence_sums(sums)
 
     def covariance(self) -> Floats:
+        if len(self.value) > MAX_COVARIANCE_QUERIES:
+            raise ValueError(
+                f"A covariance matrix or a band takes at most {MAX_COVARIANCE_QUERIES:,} queries; "
+                f"got {len(self.value):,}. Use fewer points, or max_tuples."
+            )
         covariance = self._backend.covariance(self._line)
         covariance[self._undefined] = covariance[:, self._undefined] = np.nan
         return covariance if self._folding is None else self._folding.covariance(covariance)
 
-    def scores(self, combinations: Floats) -> Floats:
-        """φ times the (N, r) `combinations`, for each sorted row or each cluster."""
-        return self._backend.scores(self._line, self._for_backend(combinations))
+    def influence(self) -> Floats:
+        """φ, with a row for each sorted row or each cluster, and a column for each query."""
+        values = self._backend.scores(self._line, None)
+        values[:, self._undefined] = np.nan
+        return values if self._folding is None else self._folding.influence(values)
 
     def project(self, combinations: Floats) -> Floats:
         """The (r, r) covariance of the combinations of the estimates."""
-        return self._backend.project(self._line, self._for_backend(combinations))
-
-    def _for_backend(self, combinations: Floats) -> Floats:
         if self._folding is not None:
             combinations = self._folding.combinations(combinations)
-        return np.where(self._undefined[:, None], 0.0, combinations)
+        return self._backend.project(
+            self._line, np.where(self._undefined[:, None], 0, combinations)
+        )
 
     def mc_error(self) -> Floats | None:
         """The standard deviation over seeds, or None if the sums are exact."""

@@ -29,6 +29,9 @@ class Folding:
     def influence_sums(self, sums: Floats) -> Floats:
         return sums[self.source] * self.sign[:, None] ** [2, 3, 4]
 
+    def influence(self, values: Floats) -> Floats:
+        return values[:, self.source] * self.sign
+
     def covariance(self, covariance: Floats) -> Floats:
         return covariance[np.ix_(self.source, self.source)] * self.sign * self.sign[:, None]
 

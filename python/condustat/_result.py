@@ -115,8 +115,7 @@ class Estimate:
             weight of zero.
         """
         sample = self._request.sample
-        scores = self._step.scores(np.eye(len(self.value)))
-        scores[:, np.isnan(self._step.value)] = np.nan
+        scores = self._step.influence()
         if sample.n_groups is not None:
             return scores
         in_order = np.empty_like(scores)

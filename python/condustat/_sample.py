@@ -20,7 +20,8 @@ class Sample:
     def __init__(self, data: Data, n_jobs: int | None = None) -> None:
         # -1 is how scikit-learn spells every core.
         self.n_jobs = None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
-        self.core = _core.Sample(data.z, data.y, data.sample_weight, data.groups, self.n_jobs)
+        arrays = data.z, data.y, data.sample_weight, data.groups
+        self.core = _core.Sample(*arrays, data.covariates.exact.tolist(), self.n_jobs)
         self.n_rows = len(data.z)
         self.covariates = data.covariates
         self.y_names = data.y_names

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use condustat_core::{Error, Monitor, Result, Threads};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 /// Work of fewer steps, each about one visit to a row, is over before a thread could wake.
@@ -49,6 +49,7 @@ pub fn exception(error: Error) -> PyErr {
             Ok(raised) => *raised,
             Err(other) => PyRuntimeError::new_err(other.to_string()),
         },
+        Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         Error::Internal(_) => PyRuntimeError::new_err(error.to_string()),
         _ => PyValueError::new_err(error.to_string()),
     }

@@ -75,10 +75,12 @@ impl Estimator {
             },
             shard: Shard { index: shard.0, count: shard.1 },
         };
-        let steps = 10 * points.len() * points.ncols() + tuples.map_or(0, |t| t.len());
-        let inner = Call { py, steps, n_jobs: *n_jobs, report: None }.run(|_| {
+        // Finding a Gaussian window can take a scan of its rows.
+        let scanned = if settings.smoother.kernel.is_gaussian() { sample.n_rows() / 4 } else { 0 };
+        let steps = 10 * points.len() * points.ncols() + tuples.map_or(0, |t| t.len()) + scanned;
+        let inner = Call { py, steps, n_jobs: *n_jobs, report: None }.run(|monitor| {
             let queries = Queries { points, bandwidths, tuples };
-            condustat_core::Estimator::new(sample.clone(), &terms, queries, settings)
+            condustat_core::Estimator::new(sample.clone(), &terms, queries, settings, monitor)
         })?;
         let steps = inner.row_visits().saturating_add((inner.evaluations() / 16.0) as usize);
         Ok(Self { inner, n_jobs: *n_jobs, steps })
@@ -136,10 +138,10 @@ impl Estimator {
         &self,
         py: Python<'py>,
         line: Line,
-        combinations: PyReadonlyArray2<f64>,
+        combinations: Option<PyReadonlyArray2<f64>>,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
-        let (line, combinations) = (line.view(), combinations.as_array());
+        let (line, combinations) = (line.view(), combinations.as_ref().map(|c| c.as_array()));
         self.matrix(py, report, |monitor| self.inner.scores(line, combinations, monitor))
     }
 

@@ -28,6 +28,7 @@ impl Sample {
         y: PyReadonlyArray2<f64>,
         weights: Option<PyReadonlyArray1<f64>>,
         clusters: Option<PyReadonlyArray1<u32>>,
+        categorical: Vec<bool>,
         n_jobs: Option<usize>,
     ) -> PyResult<Self> {
         let observations = Observations {
@@ -37,7 +38,7 @@ impl Sample {
             clusters: clusters.as_ref().map(|clusters| clusters.as_array()),
         };
         let call = Call { py, steps: observations.z.len() / 2, n_jobs, report: None };
-        let inner = call.run(|_| condustat_core::Sample::new(observations))?;
+        let inner = call.run(|_| condustat_core::Sample::new(observations, &categorical))?;
         Ok(Self { inner: Arc::new(inner), n_jobs })
     }
 

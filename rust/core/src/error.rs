@@ -14,6 +14,8 @@ pub enum Error {
     TooMuchWork(f64),
     #[error("g returned {} for the arguments {arguments:?}, which carry weight", non_finite(*.value))]
     NonFinite { value: f64, arguments: Vec<Vec<f64>> },
+    #[error("there is no memory for a result of {rows} by {columns}. Use fewer points")]
+    OutOfMemory { rows: usize, columns: usize },
     /// An error of the caller's own, from g or from the polling function.
     #[error(transparent)]
     External(Box<dyn std::error::Error + Send + Sync>),

@@ -40,6 +40,15 @@ impl Monitor {
         !self.stopped.load(Relaxed)
     }
 
+    /// Like [`map`], but once the call is stopped the remaining items are skipped.
+    pub(crate) fn map<T: Send, U: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        f: impl Fn(T) -> U + Sync + Send,
+    ) -> Vec<U> {
+        map(items, |item| self.running().then(|| f(item))).into_iter().flatten().collect()
+    }
+
     pub(crate) fn advance(&self, fraction: f64) {
         self.progress.fetch_add((fraction * PROGRESS_UNITS) as u64, Relaxed);
     }

@@ -12,6 +12,9 @@ use crate::windows::{Group, Weights, Windows, padded};
 /// The most bytes that a batch of the general engine may take for weights and derivatives.
 const ENGINE_BYTES: usize = 256 << 20;
 
+/// More tiles than this gain nothing from sharing, and make one step of the engine too long.
+const ENGINE_TILES: usize = 256;
+
 /// How the lanes of a tile's slots make up queries. A block is eight queries, one in each lane.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
@@ -132,7 +135,8 @@ pub fn stretches(windows: &Windows, tiles: &[Tile], sharing: Sharing) -> Vec<Str
                 Sharing::Sweeps => (tiles[index - 1].slots.last() == tile.slots.last()).then(union),
                 Sharing::Evaluations { arrays } => Some(union()).filter(|union| {
                     let bytes = (last.tiles.len() + 1) * arrays * union.len() * size_of::<Lanes>();
-                    union.len() <= 8 * rows.len() && bytes <= ENGINE_BYTES
+                    let few = last.tiles.len() < ENGINE_TILES;
+                    few && union.len() <= 8 * rows.len() && bytes <= ENGINE_BYTES
                 }),
             }
         });

@@ -33,7 +33,7 @@ fn sample(n: usize) -> Arc<Sample> {
     let weights = Array1::from_shape_simple_fn(n, || rng.random_range(0.5..2.0));
     let observations =
         Observations { z: z.view(), y: y.view(), weights: Some(weights.view()), clusters: None };
-    Arc::new(Sample::new(observations).unwrap())
+    Arc::new(Sample::new(observations, &[false]).unwrap())
 }
 
 /// The means, followed by the influence values.
@@ -44,13 +44,14 @@ fn results(term: &Term, n: usize, tuples: Option<&Array2<u32>>, settings: Settin
         bandwidths: bandwidths.view(),
         tuples: tuples.map(|t| t.view()),
     };
-    let estimator =
-        Estimator::new(sample(n), std::slice::from_ref(term), queries, settings).unwrap();
     let monitor = Monitor::default();
+    let estimator =
+        Estimator::new(sample(n), std::slice::from_ref(term), queries, settings, &monitor).unwrap();
+
     let means = estimator.means(&monitor).values;
     let gradient = Array2::ones(means.dim());
     let line = Linearisation { means: means.view(), gradient: gradient.view() };
-    let influence = estimator.scores(line, Array2::eye(means.nrows()).view(), &monitor).unwrap();
+    let influence = estimator.scores(line, None, &monitor).unwrap();
     means.into_iter().chain(influence).collect()
 }
 

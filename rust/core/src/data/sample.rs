@@ -36,9 +36,11 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Costs O(n) for each column.
-    pub fn new(Observations { z, y, weights, clusters }: Observations) -> Result<Self> {
+    /// Costs O(n) for each column. `categorical` marks the covariates that windows match exactly.
+    pub fn new(observations: Observations, categorical: &[bool]) -> Result<Self> {
+        let Observations { z, y, weights, clusters } = observations;
         let (n, n_covariates) = z.dim();
+        require(categorical.len() == n_covariates, "each covariate needs its kind")?;
         require(n > 0 && n < u32::MAX as usize, "z must have from 1 to 2^32 − 2 rows")?;
         require(n_covariates > 0, "z must have at least one column")?;
         let lengths = [Some(y.nrows()), weights.map(|w| w.len()), clusters.map(|c| c.len())];
@@ -51,7 +53,8 @@ impl Sample {
             .map(|j| z.index_axis_move(Axis(1), j))
             .map(|z| z.to_slice().map_or_else(|| parallel::tabulate(n, |i| z[i]).into(), Cow::from))
             .collect();
-        let (slabs, sorted) = Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>());
+        let (slabs, sorted) =
+            Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>(), categorical);
         drop(columns);
         let order = sorted.order;
 

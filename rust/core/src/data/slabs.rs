@@ -20,23 +20,31 @@ pub struct Slab {
 }
 
 impl Slab {
-    /// The root, with the rows' new order and the last covariate in that order.
-    pub fn arrange(columns: &[&[f64]]) -> (Self, Sorted) {
-        Self::cut(columns, Sorted::new(columns[0]), 0)
+    /// The root, with the rows' new order and the last covariate in that order. Each value of a
+    /// `categorical` covariate gets a slab to itself.
+    pub fn arrange(columns: &[&[f64]], categorical: &[bool]) -> (Self, Sorted) {
+        Self::cut(columns, categorical, Sorted::new(columns[0]), 0)
     }
 
     /// `sorted` holds this slab's rows in the order of `columns[0]`.
-    fn cut(columns: &[&[f64]], mut sorted: Sorted, start: usize) -> (Self, Sorted) {
+    fn cut(
+        columns: &[&[f64]],
+        categorical: &[bool],
+        mut sorted: Sorted,
+        start: usize,
+    ) -> (Self, Sorted) {
         let len = sorted.order.len();
         let mut slab = Self { low: 0.0, high: 0.0, rows: start..start + len, children: Vec::new() };
         let Some(next) = columns.get(1) else { return (slab, sorted) };
         let count = (len as f64 / CELL_LEN).powf(1.0 / columns.len() as f64).ceil().max(1.0);
-        let parts = parallel::map(cuts(&sorted.values, len.div_ceil(count as usize)), |part| {
+        let target = if categorical[0] { 1 } else { len.div_ceil(count as usize) };
+        let parts = parallel::map(cuts(&sorted.values, target), |part| {
             let rows = &sorted.order[part.clone()];
             let mut inner =
                 Sorted::new(&parallel::tabulate(rows.len(), |i| next[rows[i] as usize]));
             inner.order.iter_mut().for_each(|position| *position = rows[*position as usize]);
-            let (child, inner) = Self::cut(&columns[1..], inner, start + part.start);
+            let (child, inner) =
+                Self::cut(&columns[1..], &categorical[1..], inner, start + part.start);
             let (low, high) = (sorted.values[part.start], sorted.values[part.end - 1]);
             (Self { low, high, ..child }, inner)
         });
@@ -68,8 +76,7 @@ impl Slab {
     }
 }
 
-/// Ranges of about `target` sorted values that split no run of ties. A long run, such as a
-/// category, gets a range to itself.
+/// Ranges of about `target` sorted values that split no run of ties. A long run gets a range to itself.
 fn cuts(values: &[f64], target: usize) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     let mut start = 0;

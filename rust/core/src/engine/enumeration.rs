@@ -88,8 +88,14 @@ impl<'a> Job<'a> {
         let integrand = &*sum.integrand;
         let order = integrand.order();
         let table = WeightTable::new(batch, order);
-        let supports =
-            parallel::map(0..table.weights.nrows(), |point| support(table.of_point(point)));
+        // A local polynomial can vanish on rows whose derivatives its own fit still depends on.
+        let whole_windows = differentiate && !batch.windows.monomials.is_empty();
+        let supports = parallel::map(table.points.iter().enumerate(), |(index, &point)| {
+            let ranges = batch.windows.each[point as usize].place.rows.ranges().iter();
+            let ranges = ranges.map(|rows| batch.frame.local_range(rows.clone()));
+            let weighted = |&row: &usize| whole_windows || table.weights[(index, row)] != 0.0;
+            ranges.flatten().filter(weighted).map(|row| row..row + 1).collect::<Rows>()
+        });
         // A few hundred heads to a block, or fewer where that would blur small windows.
         let longest = supports.iter().map(Rows::len).max().unwrap_or(0);
         let block_len = [1, 64, if longest > 2000 { 32 } else { 16 }, 6, 4, 3, 3, 3][order - 1];
@@ -171,8 +177,4 @@ impl<'a> Job<'a> {
     pub fn point(&self, query: usize, argument: usize) -> usize {
         self.table.queries[query].points[argument]
     }
-}
-
-fn support(weights: &[f64]) -> Rows {
-    weights.iter().positions(|&weight| weight != 0.0).map(|row| row..row + 1).collect()
 }

@@ -30,7 +30,9 @@ impl<'a> Heads<'a> {
         let (mut rows, mut n_heads) = (Vec::new(), 1);
         for (argument, &block) in blocks.iter().enumerate() {
             let weighted = |&row: &usize| {
-                queries.iter().any(|&q| job.table.of_point(job.point(q, argument))[row] != 0.0)
+                queries
+                    .iter()
+                    .any(|&query| job.supports[job.point(query, argument)].meets(&(row..row + 1)))
             };
             let choices = job.rows_of(block).filter(weighted).collect_vec();
             let shorter = std::mem::take(&mut rows);

@@ -156,7 +156,7 @@ impl Sum for Sampling {
         let add = |partials: &mut Vec<Vec<f64>>,
                    query: &Query,
                    (values, round): (Vec<f64>, Round)| {
-            partials.resize(batch.n_slots(), vec![0.0; batch.frame.len()]);
+            partials.resize_with(batch.n_slots(), || vec![0.0; batch.frame.len()]);
             for ((tuple, sign), g) in round.rows.chunks(round.order).zip(&round.signs).zip(values) {
                 for (argument, (&row, &point)) in tuple.iter().zip(&query.points).enumerate() {
                     let slot = if batch.layout == Layout::Diagonal { 0 } else { argument };

@@ -22,6 +22,8 @@ pub struct Query {
 
 pub struct WeightTable {
     pub queries: Vec<Query>,
+    /// The point of each row of the table.
+    pub points: Vec<u32>,
     /// (points, rows of the frame).
     pub weights: Array2<f64>,
 }
@@ -45,7 +47,7 @@ impl WeightTable {
                 }
             });
         });
-        Self { queries: queries.collect(), weights }
+        Self { queries: queries.collect(), points, weights }
     }
 
     pub fn of_point(&self, point: usize) -> &[f64] {

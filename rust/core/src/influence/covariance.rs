@@ -5,12 +5,12 @@ use multiversion::multiversion;
 use ndarray::Array2;
 
 use super::values::{Block, Influence};
-use super::{Linearisation, waves};
+use super::{Linearisation, try_zeros, waves};
 use crate::data::{Ranked, Sorted, overlap};
 use crate::error::Result;
-use crate::estimator::Estimator;
+use crate::estimator::{Estimator, Purpose};
 use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer};
-use crate::parallel::{self, Monitor};
+use crate::parallel::Monitor;
 use crate::plan::{Cell, Stretch};
 
 /// A column for each block of a batch.
@@ -106,11 +106,9 @@ impl Estimator {
     /// (queries, 3): Σφ², Σφ³ and Σφ⁴ over the units. The first is the variance.
     pub fn influence_sums(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
         line.check(self)?;
-        let stretches = self.stretches(true);
-        let batch = self.batches(&stretches, monitor);
-        let of_stretch = |stretch| {
-            let batch = batch(stretch);
-            let influence = Influence::new(self, &batch, line);
+        let batches = self.batches(Purpose::Derivatives, monitor);
+        let parts = batches.flat_map(&batches.stretches, |batch| {
+            let influence = Influence::new(self, batch, line);
             let mut sums = vec![[Lanes::ZERO; 3]; influence.blocks.len()];
             if self.sample().clusters().is_some() {
                 columns(&influence)
@@ -121,11 +119,9 @@ impl Estimator {
                 influence.stream(|block, _, values| add_powers(values, &mut sums[block]));
             }
             influence.blocks.iter().map(|block| block.cells.clone()).zip(sums).collect_vec()
-        };
-        let parts =
-            parallel::map(&stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
+        });
         let mut out = Array2::zeros((self.n_queries, 3));
-        for (cells, sums) in parts.into_iter().flatten().flatten() {
+        for (cells, sums) in parts {
             for (cell, power) in cells.iter().cartesian_product(0..3) {
                 out[(cell.query as usize, power)] = sums[power][cell.lane as usize];
             }
@@ -137,39 +133,28 @@ impl Estimator {
     /// memory, those that meet each wave are worked out again for it.
     pub fn covariance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
         line.check(self)?;
-        let stretches = self.stretches(true);
-        let batch = self.batches(&stretches, monitor);
-        let columns = |stretches: Vec<&Stretch>| -> Vec<Column> {
-            let of_stretch = |stretch| columns(&Influence::new(self, &batch(stretch), line));
-            let parts =
-                parallel::map(stretches, |stretch| monitor.running().then(|| of_stretch(stretch)));
-            parts.into_iter().flatten().flatten().collect()
+        let mut out = try_zeros(self.n_queries, self.n_queries)?;
+        let batches = self.batches(Purpose::Derivatives, monitor);
+        let stretches = &batches.stretches;
+        let columns = |stretches: Vec<&Stretch>| {
+            batches.flat_map(stretches, |batch| columns(&Influence::new(self, batch, line)))
         };
-        let mut out = Array2::zeros((self.n_queries, self.n_queries));
-        let mut fill = |pairs: &mut dyn Iterator<Item = (&Column, &Column)>| {
-            let pairs = pairs.filter(|(a, b)| a.meets(b)).collect_vec();
-            let tables = parallel::map(&pairs, |(a, b)| monitor.running().then(|| a.cross(b)));
-            for ((a, b), table) in pairs.iter().zip(tables.into_iter().flatten()) {
+        let mut fill = |pairs: Vec<(&Column, &Column)>| {
+            for ((a, b), table) in monitor.map(pairs, |(a, b)| ((a, b), a.cross(b))) {
                 for (p, q) in a.cells.iter().cartesian_product(&b.cells) {
-                    let (i, j, value) = (
-                        p.query as usize,
-                        q.query as usize,
-                        table[p.lane as usize][q.lane as usize],
-                    );
+                    let (i, j) = (p.query as usize, q.query as usize);
+                    let value = table[p.lane as usize][q.lane as usize];
                     (out[(i, j)], out[(j, i)]) = (value, value);
                 }
             }
         };
-        let waves = waves(&stretches, self.layout.n_blocks());
+        let waves = waves(stretches, self.layout.n_blocks());
         for (index, wave) in waves.iter().enumerate() {
             let wave = &stretches[wave.clone()];
             let held = columns(wave.iter().collect());
-            fill(
-                &mut held
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(i, a)| held[i..].iter().map(move |b| (a, b))),
-            );
+            let pairs =
+                held.iter().enumerate().flat_map(|(i, a)| held[i..].iter().map(move |b| (a, b)));
+            fill(pairs.filter(|(a, b)| a.meets(b)).collect());
             let meets_wave = |later: &&Stretch| {
                 let shares_rows =
                     |s: &Stretch| !overlap(&s.rows.hull(), &later.rows.hull()).is_empty();
@@ -177,7 +162,7 @@ impl Estimator {
             };
             for later in &waves[index + 1..] {
                 let others = columns(stretches[later.clone()].iter().filter(meets_wave).collect());
-                fill(&mut held.iter().cartesian_product(&others));
+                fill(held.iter().cartesian_product(&others).filter(|(a, b)| a.meets(b)).collect());
             }
         }
         Ok(out)

@@ -7,9 +7,9 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 
 use super::values::{Influence, Scratch};
-use super::{Linearisation, waves};
+use super::{Linearisation, try_zeros, waves};
 use crate::error::{Result, require};
-use crate::estimator::Estimator;
+use crate::estimator::{Estimator, Purpose};
 use crate::lanes::{CHUNK, summarise};
 use crate::parallel::{self, Monitor};
 
@@ -17,40 +17,25 @@ use crate::parallel::{self, Monitor};
 const PART: usize = 32 * CHUNK;
 
 impl Estimator {
-    /// φ times `combinations`, which is (queries, r), without ever holding φ. The result has a row
-    /// for each cluster, or for each row of the sample in its sorted order.
+    /// φ times `combinations`, which is (queries, r), without ever holding φ; or φ itself. The
+    /// result has a row for each cluster, or for each row of the sample in its sorted order.
     pub fn scores(
         &self,
         line: Linearisation,
-        combinations: ArrayView2<f64>,
+        combinations: Option<ArrayView2<f64>>,
         monitor: &Monitor,
     ) -> Result<Array2<f64>> {
         line.check(self)?;
-        require(combinations.nrows() == self.n_queries, "combinations need a row for each query")?;
-        let combinations = combinations.as_standard_layout();
-        let mut scores = Array2::zeros((self.sample().n_rows(), combinations.ncols()));
-        let stretches = self.stretches(true);
-        let batch = self.batches(&stretches, monitor);
-        for wave in
-            waves(&stretches, self.arrays_in_tile()).into_iter().take_while(|_| monitor.running())
-        {
-            let batches = parallel::map(&stretches[wave], &batch);
-            let influences = parallel::map(&batches, |batch| Influence::new(self, batch, line));
-            parallel::map(
-                scores.axis_chunks_iter_mut(Axis(0), PART).enumerate(),
-                |(part, mut out)| {
-                    let start = part * PART;
-                    let touches =
-                        |i: &&Influence| !i.batch.frame.local_range(start..start + PART).is_empty();
-                    let influences = influences.iter().filter(touches).collect_vec();
-                    let chunks = out.axis_chunks_iter_mut(Axis(0), CHUNK).enumerate();
-                    let mut scratch = Scratch::new();
-                    for (chunk, out) in chunks.take_while(|_| monitor.running()) {
-                        let rows = start + chunk * CHUNK..start + chunk * CHUNK + out.nrows();
-                        add_scores(&influences, rows, combinations.view(), &mut scratch, out);
-                    }
-                },
-            );
+        let (n_queries, width) = combinations.map_or((self.n_queries, self.n_queries), |c| c.dim());
+        require(n_queries == self.n_queries, "combinations need a row for each query")?;
+        let mut scores = try_zeros(self.sample().n_rows(), width)?;
+        let batches = self.batches(Purpose::Derivatives, monitor);
+        for wave in waves(&batches.stretches, self.arrays_in_tile()) {
+            let wave = monitor.map(&batches.stretches[wave], |stretch| batches.of(stretch));
+            let influences = monitor.map(&wave, |batch| Influence::new(self, batch, line));
+            monitor.map(scores.axis_chunks_iter_mut(Axis(0), PART).enumerate(), |(part, out)| {
+                add_scores(&influences, part * PART, combinations, out);
+            });
         }
         let Some(clusters) = self.sample().clusters() else { return Ok(scores) };
         let n_clusters = clusters.iter().max().map_or(0, |&last| last as usize + 1);
@@ -62,16 +47,39 @@ impl Estimator {
     }
 }
 
-/// Packs the queries that some rows of the sample have influence on, for one matrix product.
+/// `out` has the rows of the sample from `first` on.
 fn add_scores(
-    influences: &[&Influence],
-    rows: Range<usize>,
-    combinations: ArrayView2<f64>,
-    scratch: &mut Scratch,
+    influences: &[Influence],
+    first: usize,
+    combinations: Option<ArrayView2<f64>>,
     mut out: ArrayViewMut2<f64>,
 ) {
-    let (mut packed, mut coefficients) = (Vec::new(), Vec::new());
-    for influence in influences {
+    let touches = |i: &&Influence| !i.batch.frame.local_range(first..first + PART).is_empty();
+    let (influences, mut scratch) =
+        (influences.iter().filter(touches).collect_vec(), Scratch::new());
+    for (chunk, mut out) in out.axis_chunks_iter_mut(Axis(0), CHUNK).enumerate() {
+        let start = first + chunk * CHUNK;
+        let (queries, values) = pack(&influences, start..start + out.nrows(), &mut scratch);
+        match combinations {
+            Some(all) => {
+                general_mat_mul(1.0, &values.t(), &all.select(Axis(0), &queries), 1.0, &mut out)
+            }
+            None => queries
+                .iter()
+                .zip(values.rows())
+                .for_each(|(&query, of_query)| out.column_mut(query).assign(&of_query)),
+        }
+    }
+}
+
+/// The queries that some rows of the sample have influence on, and that as (queries, rows).
+fn pack(
+    influences: &[&Influence],
+    rows: Range<usize>,
+    scratch: &mut Scratch,
+) -> (Vec<usize>, Array2<f64>) {
+    let (mut queries, mut packed) = (Vec::new(), Vec::new());
+    for influence in influences.iter().take_while(|i| i.batch.frame.monitor.running()) {
         let frame = &influence.batch.frame;
         let local = frame.local_range(rows.clone());
         let places = (local.len() < rows.len())
@@ -83,26 +91,16 @@ fn add_scores(
                 let start = packed.len();
                 if let Some(places) = &places {
                     packed.resize(start + rows.len(), 0.0);
-                    places
-                        .iter()
-                        .zip(of_query)
-                        .for_each(|(place, value)| packed[start + place] = value);
+                    places.iter().zip(of_query).for_each(|(at, value)| packed[start + at] = value);
                 } else {
                     packed.extend(of_query);
                 }
-                coefficients.extend_from_slice(
-                    combinations.row(cell.query as usize).to_slice().expect("row-major"),
-                );
+                queries.push(cell.query as usize);
             }
         });
     }
-    let n_packed = packed.len() / rows.len();
-    let packed = ArrayView2::from_shape((n_packed, rows.len()), &packed).expect("whole rows");
-    let coefficients =
-        ArrayView2::from_shape((n_packed, out.ncols()), &coefficients).expect("whole rows");
-    if n_packed > 0 {
-        general_mat_mul(1.0, &packed.t(), &coefficients, 1.0, &mut out);
-    }
+    let packed = Array2::from_shape_vec((queries.len(), rows.len()), packed).expect("whole rows");
+    (queries, packed)
 }
 
 /// SᵀS, added up in an order that does not depend on the threads.

@@ -8,13 +8,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use multiversion::multiversion;
-use ndarray::{Array1, ArrayView2};
+use ndarray::ArrayView2;
 
 use crate::data::overlap;
 use crate::error::{Result, require};
 use crate::estimator::Estimator;
 use crate::lanes::{CHUNK, LANES, Lanes};
-use crate::parallel::{self, Monitor};
 use crate::plan::{Batch, Cell, Layout, Tile};
 use crate::sums::{Partials, Sum, add_weight_of_others};
 use crate::windows::Weights;
@@ -37,10 +36,10 @@ impl Linearisation<'_> {
     }
 
     /// The gradient over the denominator, and the mean.
-    fn at(&self, query: u32, term: usize, reciprocal: f64) -> (f64, f64) {
+    pub(super) fn at(&self, query: u32, term: usize, mass: f64) -> (f64, f64) {
         let (means, gradient) = (self.means.row(query as usize), self.gradient.row(query as usize));
-        let defined = reciprocal.is_finite() && means.iter().chain(gradient).all(|x| x.is_finite());
-        if defined { (gradient[term] * reciprocal, means[term]) } else { (0.0, 0.0) }
+        let defined = mass.is_finite() && means.iter().chain(gradient).all(|x| x.is_finite());
+        if defined { (gradient[term] / mass, means[term]) } else { (0.0, 0.0) }
     }
 }
 
@@ -97,8 +96,8 @@ impl<'a> Influence<'a> {
     pub fn new(estimator: &Estimator, batch: &'a Batch<'a>, line: Linearisation) -> Self {
         let mut influence =
             Self { batch, blocks: Vec::new(), parts: Vec::new(), pair_scales: None };
-        let reciprocals = estimator.reciprocals(batch);
-        let mut of_denominators = vec![batch.zero_blocks(); reciprocals.len()];
+        let masses = estimator.masses(batch);
+        let mut of_denominators = vec![batch.zero_blocks(); masses.len()];
         for (index, term) in estimator.terms.iter().enumerate() {
             if term.sum.fixed_mean(batch).is_some() {
                 continue;
@@ -107,7 +106,7 @@ impl<'a> Influence<'a> {
             for (_, block, cell) in batch.distinct_cells() {
                 let lane = cell.lane as usize;
                 let (scale, mean) =
-                    line.at(cell.query, index, reciprocals[term.denominator][block][lane]);
+                    line.at(cell.query, index, masses[term.denominator][block][lane]);
                 scales[block][lane] = scale;
                 of_denominators[term.denominator][block][lane] -= scale * mean;
             }
@@ -257,41 +256,5 @@ fn derive(
 fn add_products(a: &[Lanes], b: &[Lanes], out: &mut [Lanes]) {
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
         *out += a * b;
-    }
-}
-
-impl Estimator {
-    /// The Monte Carlo variance of each query, which is 0 unless the tuples are sampled.
-    pub fn sampling_variance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array1<f64>> {
-        line.check(self)?;
-        let mut variances = Array1::zeros(self.n_queries);
-        let Some(draws) = &self.draws else { return Ok(variances) };
-        let stretches = self.stretches(false);
-        let batch = self.batches(&stretches, monitor);
-        let parts = parallel::map(&stretches, |stretch| {
-            let batch = batch(stretch);
-            let mut parts = Vec::new();
-            // Terms of different orders are drawn independently, so their variances add.
-            for (order, reciprocals) in self.reciprocals(&batch).iter().enumerate() {
-                let terms =
-                    self.terms.iter().enumerate().filter(|(_, term)| term.denominator == order);
-                let terms = terms.map(|(index, term)| (index, &*term.integrand)).collect_vec();
-                let squares = draws.sum_of_squares(&batch, &terms, |query, term| {
-                    line.at(
-                        query.cell.query,
-                        term,
-                        reciprocals[query.block][query.cell.lane as usize],
-                    )
-                });
-                parts.extend(
-                    batch
-                        .cells()
-                        .map(|(_, block, cell)| (cell.query, squares[block][cell.lane as usize])),
-                );
-            }
-            parts
-        });
-        parts.into_iter().flatten().for_each(|(query, part)| variances[query as usize] += part);
-        Ok(variances)
     }
 }

@@ -76,14 +76,20 @@ impl Axis<'_> {
 }
 
 impl Kernel {
-    pub(crate) fn is_gaussian(self) -> bool {
+    pub fn is_gaussian(self) -> bool {
         matches!(self, Self::Gaussian | Self::Gaussian4)
     }
 }
 
-/// Writes the product kernel of `rows`. Gaussian weights are multiplied by e^`lift`.
+/// Writes the product kernel of `rows`. `lift` and `lowest` are those of a Gaussian window's place.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: Chunk, out: &mut [Lanes]) {
+pub fn evaluate(
+    kernel: Kernel,
+    axes: &[Axis],
+    [lift, lowest]: &[Lanes; 2],
+    rows: Chunk,
+    out: &mut [Lanes],
+) {
     let mut gathered = [0.0; CHUNK];
     macro_rules! for_rows {
         ($axis:ident, |$out:ident, $z:ident| $body:expr) => {{
@@ -109,7 +115,9 @@ pub fn evaluate(kernel: Kernel, axes: &[Axis], lift: &Lanes, rows: Chunk, out: &
         }
         for out in out.iter_mut() {
             // Rows of another category can lie nearer than those that set the lift.
-            *out = out.min(Lanes::splat(400.0)).exp();
+            let weight = out.min(Lanes::splat(400.0)).exp();
+            *out =
+                weight * out.zip(*lowest, |power, lowest| if power < lowest { 0.0 } else { 1.0 });
         }
     }
     for (index, axis) in axes.iter().enumerate() {

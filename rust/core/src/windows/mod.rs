@@ -1,5 +1,6 @@
 //! Windows around the points, and the weights that they give to the rows.
 
+mod gaussian;
 mod kernel;
 mod local_fit;
 mod neighbours;

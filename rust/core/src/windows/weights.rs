@@ -21,7 +21,8 @@ pub struct Weights<'a> {
     all: &'a Windows,
     windows: [&'a Window; LANES],
     axes: Vec<Axis<'a>>,
-    lift: Lanes,
+    /// The lift and the lowest power of Gaussian weights.
+    powers: [Lanes; 2],
     /// Both are empty for degree 0.
     origins: Vec<Lanes>,
     polynomial: Vec<Lanes>,
@@ -50,7 +51,7 @@ impl<'a> Weights<'a> {
             all,
             windows,
             axes: frame.z.iter().enumerate().map(axis).collect(),
-            lift: collect(&|w| w.lift),
+            powers: [collect(&|w| w.place.lift), collect(&|w| w.place.lowest_power)],
             origins: (0..frame.z.len()).filter(|_| !all.monomials.is_empty()).map(origin).collect(),
             polynomial: (0..windows[0].polynomial.len())
                 .map(|f| collect(&|w| w.polynomial[f]))
@@ -101,7 +102,7 @@ impl<'a> Weights<'a> {
     /// The kernel times the sample weight, without the local polynomial.
     fn fill_kernel<'b>(&self, rows: Chunk, buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
         let out = &mut buffer[..rows.len()];
-        kernel::evaluate(self.all.kernel, &self.axes, &self.lift, rows, out);
+        kernel::evaluate(self.all.kernel, &self.axes, &self.powers, rows, out);
         if let Some(sample_weights) = &self.frame.sample_weights {
             multiply_by_column(rows.of(sample_weights, &mut [0.0; CHUNK]), out);
         }

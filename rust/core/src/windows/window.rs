@@ -9,14 +9,11 @@ use ndarray::ArrayView2;
 
 use super::local_fit::{self, Monomial, NormalEquations};
 use super::tally::{self, Moments};
-use super::{Kernel, Weights, neighbours};
+use super::{Kernel, Weights, gaussian, neighbours};
 use crate::data::{Frame, Rows, Sample};
 use crate::error::{Result, require};
 use crate::lanes::LANES;
-use crate::parallel::{self, Monitor};
-
-/// All the rows that a Gaussian window leaves out weigh less than e^−this of one that it keeps.
-const GAUSSIAN_MARGIN: f64 = 32.0;
+use crate::parallel::Monitor;
 
 /// Windows that share no rows go in separate groups once a group has this many.
 const SPLIT_ROWS: usize = 1 << 13;
@@ -33,15 +30,17 @@ pub struct Place {
     pub centre: Vec<f64>,
     pub bandwidth: Vec<f64>,
     pub rows: Rows,
+    /// A Gaussian weight is e^(lift − u²/2), which keeps it in range far from the data, or 0 where
+    /// that power is below the lowest.
+    pub lift: f64,
+    pub lowest_power: f64,
 }
 
 #[derive(Clone, Default)]
 pub struct Window {
     pub place: Arc<Place>,
-    /// The log of the factor that keeps Gaussian weights far from the data in range.
-    pub lift: f64,
-    /// The row of largest weight. Sums centre y there and treat it apart, which keeps them exact
-    /// when y has a large offset or that one weight dwarfs the rest.
+    /// A row of nearly the largest weight. Sums centre y there and treat it apart, which keeps them
+    /// exact when y has a large offset or that one weight dwarfs the rest.
     pub anchor: usize,
     pub anchor_weight: f64,
     /// Σw without the anchor.
@@ -90,6 +89,7 @@ impl Windows {
         bandwidths: ArrayView2<f64>,
         Smoother { kernel, degree }: Smoother,
         order: usize,
+        monitor: &Monitor,
     ) -> Result<Self> {
         require(
             points.ncols() == sample.n_covariates(),
@@ -107,18 +107,29 @@ impl Windows {
         let usable = |&j: &usize| bandwidths.column(j).iter().all(|&h| h > 0.0 && h.is_normal());
         require(smooth.iter().all(usable), "bandwidth must be positive and finite")?;
 
-        let each = parallel::map(0..points.nrows(), |point| {
+        let each = monitor.map(0..points.nrows(), |point| {
             let (centre, bandwidth) = (points.row(point).to_vec(), bandwidths.row(point).to_vec());
-            let (rows, lift) = if kernel.is_gaussian() {
-                gaussian_rows(&sample, &centre, &bandwidth, order)
+            let place = if kernel.is_gaussian() {
+                gaussian::place(&sample, centre, bandwidth, order, degree)
             } else {
-                (sample.search(&centre, &bandwidth), 0.0)
+                Place {
+                    rows: sample.search(&centre, &bandwidth),
+                    centre,
+                    bandwidth,
+                    ..Place::default()
+                }
             };
-            Window { place: Arc::new(Place { centre, bandwidth, rows }), lift, ..Window::default() }
+            Window { place: Arc::new(place), ..Window::default() }
         });
+        require(monitor.running(), "the call was stopped")?;
         let groups = group(&each, &neighbours::order(points, bandwidths));
         let monomials = if degree > 0 { local_fit::monomials(&smooth, degree) } else { Vec::new() };
         Ok(Self { sample, kernel, monomials, each, groups })
+    }
+
+    pub fn has_signed_weights(&self) -> bool {
+        !self.monomials.is_empty()
+            || matches!(self.kernel, Kernel::Epanechnikov4 | Kernel::Gaussian4)
     }
 
     pub fn rows_of<'a>(&self, points: impl IntoIterator<Item = &'a u32>) -> Rows {
@@ -145,7 +156,7 @@ impl Windows {
     }
 
     fn update(&mut self, monitor: &Monitor, change: impl Fn(&Weights, &mut [Window]) + Sync) {
-        let changed = parallel::map(&self.groups, |points| {
+        let changed = monitor.map(&self.groups, |points| {
             let mut windows: Vec<_> =
                 points.iter().map(|&p| self.each[p as usize].clone()).collect();
             let frame = Frame::new(&self.sample, self.rows_of(points), monitor);
@@ -169,44 +180,6 @@ fn group(windows: &[Window], order: &[u32]) -> Vec<Vec<u32>> {
     };
     let runs = order.chunks(LANES).flat_map(|eight| eight.chunk_by(|a, b| !apart(a, b)));
     runs.map(<[u32]>::to_vec).collect()
-}
-
-/// The rows that matter to a Gaussian window, and its lift. Both follow from the `order` nearest
-/// rows, since far from the data these make up the heaviest tuple.
-fn gaussian_rows(sample: &Sample, centre: &[f64], bandwidth: &[f64], order: usize) -> (Rows, f64) {
-    let within = |radius: f64| {
-        let reach: Vec<f64> = bandwidth.iter().map(|h| h * radius).collect();
-        sample.search(centre, &reach)
-    };
-    let square = |row: usize| -> f64 {
-        let along = |j: usize| match sample.z(j)[row] - centre[j] {
-            0.0 => 0.0,
-            gap => (gap / bandwidth[j]).powi(2),
-        };
-        (0..centre.len()).map(along).sum()
-    };
-    let slack = (sample.n_rows() as f64 / sample.smallest_weight()).ln() + GAUSSIAN_MARGIN;
-    // Among the data, any few close rows settle it, with no scan of the window.
-    let close = within(0.5).iter().filter(|&row| square(row) <= 1.0).take(order).count();
-    if close == order {
-        return (within((1.0 + 2.0 * slack).sqrt()), 0.0);
-    }
-    let mut radius = 1.0f64;
-    let nearest = loop {
-        let squares =
-            within(radius).iter().map(square).filter(|&s| s <= radius * radius).collect_vec();
-        if squares.len() >= order {
-            break squares.into_iter().k_smallest_by(order, f64::total_cmp).collect_vec();
-        }
-        if radius > 1e6 {
-            return (Rows::default(), 0.0);
-        }
-        radius *= 2.0;
-    };
-    let lift = nearest.iter().sum::<f64>() / (2 * order) as f64;
-    // Capped so that squares and partial products of the weights cannot overflow.
-    let lift = lift.min(nearest[0] / 2.0 + 600.0 / order.max(2) as f64 / 2.0);
-    (within((nearest[order - 1] + 2.0 * slack).sqrt()), lift)
 }
 
 fn fit_polynomials(weights: &Weights, windows: &mut [Window]) {
