@@ -74,3 +74,10 @@ def test_a_thin_window_is_nan():
     with pytest.warns(cs.CondustatWarning):
         result = cs.estimate(G, [0, 0.1, 0.2, 5], [1, 2, 4, 3], [0, 5], bandwidth=1, n_tuples=99)
     assert np.isnan(result.value).tolist() == np.isnan(result.mc_error).tolist() == [False, True]
+
+
+def test_stderr_counts_the_monte_carlo_error_once():
+    runs = [run("order 3", n_tuples=3e2, rng=seed) for seed in range(40)]
+    expected = run("order 3").stderr ** 2 + np.mean([r.mc_error**2 for r in runs], axis=0)
+    np.testing.assert_allclose(np.mean([r.stderr**2 for r in runs], axis=0), expected, rtol=0.1)
+    np.testing.assert_allclose(runs[0].cov().diagonal(), runs[0].stderr ** 2)

@@ -50,7 +50,11 @@ class Options:
                 f"{self.executor!r}."
             )
         if self.n_tuples is not None:
-            integer("n_tuples", self.n_tuples, 1, 2**63)
+            count: object = self.n_tuples
+            if isinstance(count, float) and count.is_integer():  # As in 1e6.
+                count = int(count)
+            # One tuple would say nothing about its own Monte Carlo error.
+            object.__setattr__(self, "n_tuples", integer("n_tuples", count, 2, 2**63))
             # One seed serves every later run, so that the sampled tuples stay the same.
             if not (isinstance(self.rng, int) and 0 <= self.rng < 2**63):
                 seed = int(np.random.default_rng(self.rng).integers(2**63))

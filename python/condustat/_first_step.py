@@ -77,6 +77,7 @@ class FirstStep:
     def influence_sums(self) -> Floats:
         """(N, 3): the sums of φ², φ³ and φ⁴ over the rows, or over the clusters."""
         sums = self._backend.influence_sums(self._line)
+        sums[:, 0] = self._counting_draws_once(sums[:, 0])
         sums[self._undefined] = np.nan
         return sums if self._folding is None else self._folding.influence_sums(sums)
 
@@ -87,6 +88,7 @@ class FirstStep:
                 f"got {len(self.value):,}. Use fewer points, or max_tuples."
             )
         covariance = self._backend.covariance(self._line)
+        np.fill_diagonal(covariance, self._counting_draws_once(covariance.diagonal()))
         covariance[self._undefined] = covariance[:, self._undefined] = np.nan
         return covariance if self._folding is None else self._folding.covariance(covariance)
 
@@ -108,8 +110,18 @@ class FirstStep:
         """The standard deviation over seeds, or None if the sums are exact."""
         if self._options.n_tuples is None:
             return None
-        variance = self._backend.sampling_variance(self._line)
-        return np.where(self._undefined, np.nan, np.sqrt(variance))
+        return np.where(self._undefined, np.nan, np.sqrt(self._sampling_variance))
+
+    @cached_property
+    def _sampling_variance(self) -> Floats:
+        return self._backend.sampling_variance(self._line)
+
+    def _counting_draws_once(self, variance: Floats) -> Floats:
+        """A sampled tuple's noise enters the influence value of each of its rows."""
+        if self._options.n_tuples is None:
+            return variance
+        repeats = min(term.order for term in self._statistic.terms) - 1
+        return np.maximum(variance - repeats * self._sampling_variance, self._sampling_variance)
 
     def denominator(self) -> Floats:
         """N_k of equation (4), which estimates the product of the densities of z."""
