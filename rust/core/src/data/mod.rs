@@ -2,6 +2,7 @@
 
 mod chunk;
 mod frame;
+mod permute;
 mod rows;
 mod sample;
 mod slabs;
@@ -9,7 +10,8 @@ mod sort;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use frame::{Frame, Ranked};
+pub(crate) use permute::{counting_sort, gather, scatter};
 pub(crate) use rows::{Rows, overlap, pieces};
 pub use sample::{Observations, Sample};
+pub(crate) use sort::Sorted;
 pub use sort::midranks;
-pub(crate) use sort::{Sorted, counting_sort, scatter};

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Rows, Sorted};
+use super::{Rows, Sorted, gather};
 use crate::parallel;
 
 /// Roughly the rows in a cell, were the last covariate cut like the others.
@@ -40,8 +40,7 @@ impl Slab {
         let target = if categorical[0] { 1 } else { len.div_ceil(count as usize) };
         let parts = parallel::map(cuts(&sorted.values, target), |part| {
             let rows = &sorted.order[part.clone()];
-            let mut inner =
-                Sorted::new(&parallel::tabulate(rows.len(), |i| next[rows[i] as usize]));
+            let mut inner = Sorted::new(&gather(next, rows));
             inner.order.iter_mut().for_each(|position| *position = rows[*position as usize]);
             let (child, inner) =
                 Self::cut(&columns[1..], &categorical[1..], inner, start + part.start);

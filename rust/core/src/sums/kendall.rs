@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::pairs::{PairSweep, Pairs, weighted_total};
 use super::sweep::{Emit, Factors, Path, State};
 use super::{Term, sign};
-use crate::data::{Frame, Ranked, counting_sort, scatter};
+use crate::data::{Frame, Ranked, counting_sort, gather, scatter};
 use crate::engine::Formula;
 use crate::lanes::Lanes;
 use crate::parallel;
@@ -69,8 +69,7 @@ impl Ranks {
         // The column with fewer distinct values needs the smaller tree.
         columns.sort_by_key(|column| column.n_distinct);
         let [across, along] = columns;
-        let levels = across.levels();
-        let keys = parallel::tabulate(levels.len(), |i| levels[along.order[i] as usize]);
+        let keys = gather(&across.levels(), &along.order);
         Self { along, keys, n_keys: across.n_distinct }
     }
 

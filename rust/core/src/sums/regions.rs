@@ -7,14 +7,13 @@ use std::ops::Add;
 use multiversion::multiversion;
 
 use super::{Partials, Sum};
-use crate::data::{counting_sort, scatter};
-use crate::lanes::{CHUNK, Lanes, prefetch};
+use crate::data::{counting_sort, gather, scatter};
+use crate::lanes::{CACHED_BYTES, CHUNK, Lanes, prefetch};
 use crate::parallel::Monitor;
 use crate::plan::Batch;
 use crate::windows::Weights;
 
-/// Levels of the tree larger than this are fetched for a row this far ahead of the one in hand.
-const CACHED_BYTES: usize = 256 << 10;
+/// The large levels of the tree are fetched for a row this far ahead of the one in hand.
 const LOOKAHEAD: usize = 3;
 
 /// Where the other rows lie along the first column.
@@ -97,7 +96,7 @@ impl<'a> Plane<'a> {
     fn new(weights: &Weights<'a>, [a, b]: [usize; 2]) -> Self {
         let (first, second) = (weights.frame.sorted(a), weights.frame.sorted(b));
         let (across, up) = (first.levels(), second.levels());
-        let mut places: Vec<u32> = second.order.iter().map(|&row| across[row as usize]).collect();
+        let mut places = gather(&across, &second.order);
         let starts = counting_sort(&mut places, first.n_distinct);
         let rows = scatter(&second.order, &places);
         let mut in_order = vec![Lanes::ZERO; rows.len()];
@@ -106,7 +105,7 @@ impl<'a> Plane<'a> {
         }
         Self {
             monitor: weights.frame.monitor,
-            heights: rows.iter().map(|&row| up[row as usize]).collect(),
+            heights: gather(&up, &rows),
             rows,
             starts,
             n_heights: second.n_distinct,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use crate::lanes::{CHUNK, Lanes};
+use crate::lanes::{CACHED_BYTES, CHUNK, Lanes, prefetch};
 use crate::windows::Weights;
 
 /// What to multiply the answers by: of the walk up the order, and of the walk down. 0 skips it.
@@ -52,7 +52,9 @@ impl<K: PartialEq> Path<'_, K> {
             [(true, up), (false, down)].into_iter().filter(|walk| walk.1 != 0.0)
         {
             state.clear();
-            Walk { rows: self.rows, ties: self.ties, upwards }.run(
+            let distant_z =
+                Some(&weights.frame.z[0][..]).filter(|z| size_of_val(*z) > CACHED_BYTES);
+            Walk { rows: self.rows, ties: self.ties, upwards, distant_z }.run(
                 &mut state,
                 weights,
                 |rows, chunk, answers| {
@@ -89,6 +91,8 @@ struct Walk<'a, K> {
     rows: &'a [u32],
     ties: Option<&'a [K]>,
     upwards: bool,
+    /// The first covariate, if it is too long to stay in the cache.
+    distant_z: Option<&'a [f64]>,
 }
 
 /// What to do with a chunk. A run of ties too long for one is asked whole, then told whole.
@@ -109,6 +113,14 @@ impl<K: PartialEq> Walk<'_, K> {
     fn ties_with_previous(&self, step: usize) -> bool {
         let tied = |ties: &[K]| ties[self.position(step)] == ties[self.position(step - 1)];
         step < self.rows.len() && self.ties.is_some_and(tied)
+    }
+
+    /// Starts to load what the next chunk's weights need, while this chunk keeps the core busy.
+    #[inline(always)]
+    fn look_ahead(&self, step: usize) {
+        if let Some(z) = self.distant_z.filter(|_| step + CHUNK < self.rows.len()) {
+            prefetch(&z[self.rows[self.position(step + CHUNK)] as usize]);
+        }
     }
 
     fn run(
@@ -164,6 +176,7 @@ fn advance<K: PartialEq, S: State>(
     match pass {
         Pass::Both if path.ties.is_none() => {
             for (i, (answer, &weight)) in answers.iter_mut().zip(weights).enumerate() {
+                path.look_ahead(first + i);
                 *answer = state.ask_and_tell(path.position(first + i), weight);
             }
         }
@@ -174,6 +187,7 @@ fn advance<K: PartialEq, S: State>(
         }
         _ => {
             for (i, answer) in answers.iter_mut().enumerate() {
+                path.look_ahead(first + i);
                 *answer = state.ask(path.position(first + i));
                 if pass == Pass::Both && !path.ties_with_previous(first + i + 1) {
                     while untold <= i {
