@@ -50,6 +50,8 @@ def measured(job, scale, check=True):
     """The time, the peak memory, the values and their error."""
     job = job.scaled(scale)
     seconds, peak, result = profile(job.call())
+    # Long calls get a second try too, since the first also pays for fresh pages.
+    seconds = min(seconds, measure.timed(job.call())[0])
     return seconds, peak, result.value, checked(job, result) if check else None
 
 
