@@ -84,6 +84,17 @@ def default_candidates(
     return [_candidate(variables, scales, form, min(degree, form.highest_degree)) for form in forms]
 
 
+def simplest_terms(candidate: Candidate, n_informative: float) -> Floats:
+    """The columns for the test that θ is constant: as many as the sample can test.
+
+    Products across the arguments of g are left out. If θ is constant they have no first-order
+    variance, and would only dilute the test.
+    """
+    roughness = np.asarray(candidate.roughness)[candidate.within_slot]
+    count = min(max(round(n_informative ** (1 / 3)), 1), len(roughness))
+    return candidate.matrix[:, candidate.within_slot][:, roughness <= roughness[count - 1]]
+
+
 def _candidate(variables: list[Variable], scales: Scales, form: _Form, degree: int) -> Candidate:
     p = len(variables) // (variables[-1].slot + 1)
     features = contrasts(variables)

@@ -25,9 +25,8 @@ class Unpenalised(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitted:
-    """`chosen` holds the model's terms. Intervals for θ and the constancy test use `reference`.
-
-    The two differ only when the default basis settles on another of its forms.
+    """`chosen` holds the model's terms, `reference` gives the intervals for θ, and `constancy`
+    the test that θ is constant. With a given basis, all three are the same fit.
     """
 
     link: Link
@@ -37,7 +36,7 @@ class Fitted:
     coef: Floats
     chosen: Unpenalised
     reference: Unpenalised
-    varying: Flags  # the reference's terms in the test that θ is constant
+    constancy: Inference
     reach: Reach
     bounds: tuple[float, float] | None  # of Λ(θ), to keep the default basis from straying
     n_slots: int
@@ -87,8 +86,8 @@ class Fitted:
 
     def wald_test(self, terms: Any) -> WaldTest:
         if terms is None:
-            inference = self.reference.inference
-            return inference.test(self.varying, inference.problem.spread == 0)
+            varying = self.constancy.problem.spread > 0
+            return self.constancy.test(varying, ~varying)
         tested = _flags(terms, self.chosen.terms.names)
         problem = self.chosen.inference.problem
         if len(problem.span(~tested).values) == len(problem.span(tested | ~tested).values):

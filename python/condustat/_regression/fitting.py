@@ -1,5 +1,7 @@
 """Algorithm 1, from validated data to a model that holds no observations."""
 
+from functools import partial
+
 import numpy as np
 
 from .._data import Data
@@ -7,12 +9,12 @@ from .._kernels import KERNELS
 from .._links import Link, resolve_link
 from .._queries import is_automatic
 from .._support import check_covariates
-from .._types import Flags, Floats
+from .._types import Floats
 from .._warnings import warn
 from ..basis._base import expand
 from ..basis._variables import design_variables
 from .automatic_design import place_automatic
-from .default_basis import Candidate, default_candidates
+from .default_basis import Candidate, default_candidates, simplest_terms
 from .fitted import Fitted, Unpenalised
 from .inference import Inference
 from .least_squares import check_solvable, reduce
@@ -44,9 +46,16 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
     )
 
     candidates, reach = _candidates(settings, observed, scales, flat)
-    link, response, n_on_edge = _response(settings, observed, candidates[0].matrix)
-    inferences = _reduce(candidates, response, observed, settings.fit_intercept)
-    best = best_basis(inferences, [candidate.handicap for candidate in candidates])
+    link, theta, n_on_edge = _inside_link(settings, observed)
+    respond = partial(_response, theta, link, observed, settings.fit_intercept)
+    response = respond(candidates[0].matrix)
+    problems = [(candidate.matrix, response) for candidate in candidates]
+    if flexible:
+        # The test has its own small model: expanding about a rich fit would make it timid.
+        simple = simplest_terms(candidates[0], observed.precision.count())
+        problems.append((simple, respond(simple)))
+    inferences = _reduce(problems, observed, settings.fit_intercept)
+    best = best_basis(inferences[: len(candidates)], [c.handicap for c in candidates])
     chosen, problem = candidates[best], inferences[best].problem
     if not flexible and (settings.delta or settings.lam in (0, "bic", "cp")):
         check_solvable(problem, chosen.terms.names, penalised=settings.lam != 0)
@@ -66,7 +75,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
         coef=coef,
         chosen=Unpenalised(chosen.terms, inferences[best]),
         reference=Unpenalised(candidates[0].terms, inferences[0]),
-        varying=_varying(candidates[0], inferences[0]),
+        constancy=inferences[-1],
         reach=reach,
         bounds=(response.y.min() - margin, response.y.max() + margin) if flexible else None,
         n_slots=observed.tuples.shape[1],
@@ -112,7 +121,8 @@ def _candidates(
     return candidates, reach
 
 
-def _response(settings: Settings, observed: Observed, matrix: Floats) -> tuple[Link, Response, int]:
+def _inside_link(settings: Settings, observed: Observed) -> tuple[Link, Floats, int]:
+    """The link, the estimates within its domain, and how many had to be pulled inside."""
     statistic, options = settings.statistic, settings.options
     on_tuples = observed.tuples.shape[1] > 1
     link = resolve_link(settings.link, statistic.tuple_link if on_tuples else statistic.link)
@@ -126,39 +136,27 @@ def _response(settings: Settings, observed: Observed, matrix: Floats) -> tuple[L
             f"{link.name} link's domain, and were pulled inside it. The size of the coefficients "
             "then depends on the sample size; link='identity' avoids this."
         )
+    return link, theta, n_on_edge
+
+
+def _response(
+    theta: Floats, link: Link, observed: Observed, fit_intercept: bool, matrix: Floats
+) -> Response:
     if observed.automatic:
-        response = linearised(theta, link, observed.weights, matrix, settings.fit_intercept)
-    else:
-        response = transformed(theta, link, observed.weights)
-    return link, response, n_on_edge
+        return linearised(theta, link, observed.weights, matrix, fit_intercept)
+    return transformed(theta, link, observed.weights)
 
 
 def _reduce(
-    candidates: list[Candidate], response: Response, observed: Observed, fit_intercept: bool
+    problems: list[tuple[Floats, Response]], observed: Observed, fit_intercept: bool
 ) -> list[Inference]:
-    """Reduce each basis, with one pass through the influence values for them all."""
-    reduced = [reduce(c.matrix, response.y, response.weights, fit_intercept) for c in candidates]
-    maps = np.hstack([to_target for _, to_target in reduced])
-    covariance, precision = observed.noise(maps * response.slope[:, None])
+    """Reduce each basis matrix, with one pass through the influence values for them all."""
+    reduced = [reduce(matrix, r.y, r.weights, fit_intercept) for matrix, r in problems]
+    maps = [m * r.slope[:, None] for (_, m), (_, r) in zip(reduced, problems, strict=True)]
+    covariance = observed.covariance(np.hstack(maps))
     inferences, start = [], 0
     for problem, to_target in reduced:
         own = slice(start, start := start + to_target.shape[1])
-        inferences.append(
-            Inference(problem, covariance[own, own], precision.for_target(to_target[:, 1:]))
-        )
+        precision = observed.precision.for_target(to_target[:, 1:])
+        inferences.append(Inference(problem, covariance[own, own], precision))
     return inferences
-
-
-def _varying(candidate: Candidate, inference: Inference) -> Flags:
-    """For a given basis, all but its constants. For the default, as many as the sample can test.
-
-    Products across the arguments of g are left out: if θ is constant, they have no first-order
-    variance, and would only dilute the test.
-    """
-    varying = inference.problem.spread > 0
-    if candidate.within_slot is None or candidate.roughness is None:
-        return varying
-    count = round(inference.precision.count() ** (1 / 3))
-    roughness = candidate.roughness[candidate.within_slot]
-    simple = roughness <= roughness[min(max(count, 1), len(roughness)) - 1]
-    return varying & np.isin(np.arange(len(varying)), np.compress(simple, candidate.within_slot))

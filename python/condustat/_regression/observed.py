@@ -1,6 +1,7 @@
 """The first step at the usable rows of the design, and the covariance of linear maps of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,20 +55,26 @@ class Observed:
         tuples = None if self.placement.request.tuples is None else np.cumsum(used)[self.tuples] - 1
         return self.placement.points[used], tuples
 
-    def noise(self, maps: Floats) -> tuple[Floats, Precision]:
-        """The covariance of `theta @ maps`, and how well it is known."""
+    @cached_property
+    def precision(self) -> Precision:
         sample, n_slots = self.placement.request.sample, self.tuples.shape[1]
-        if sample.n_groups is None and np.median(self.n_effective) > _FULL_WINDOW:
-            shares = 3 / self.n_effective, np.zeros(len(self.tuples))
-        else:
-            shares = concentration(self.step.influence_sums()[self.used])
         n_units = sample.n_groups or sample.n_rows
-        precision = Precision.of(*shares, self.n_effective, sample.n_rows, n_units, n_slots)
+        return Precision.of(*self._shares, self.n_effective, sample.n_rows, n_units, n_slots)
+
+    def covariance(self, maps: Floats) -> Floats:
+        """The covariance of `theta @ maps`."""
         if self.automatic:
-            maps = maps * np.sqrt(variance_correction(*shares))[:, None]
+            maps = maps * np.sqrt(variance_correction(*self._shares))[:, None]
         padded = np.zeros((len(self.used), maps.shape[1]))
         padded[self.used] = maps
-        return self.step.project(padded), precision
+        return self.step.project(padded)
+
+    @cached_property
+    def _shares(self) -> tuple[Floats, Floats]:
+        clustered = self.placement.request.sample.n_groups is not None
+        if not clustered and np.median(self.n_effective) > _FULL_WINDOW:
+            return 3 / self.n_effective, np.zeros(len(self.tuples))
+        return concentration(self.step.influence_sums()[self.used])
 
 
 def observe(placement: Placement) -> Observed:
