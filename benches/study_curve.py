@@ -61,7 +61,7 @@ COVERAGE = [
     Case(KENDALL, 2000, "uniform", "linear", n_covariates=2),
     Case(RANK, 500, "uniform", "bumpy"),
     Case(RANK, 500, "lognormal", "oscillating"),
-    Case(RANK, 2000, "normal", "flat"),
+    Case(RANK, 1000, "normal", "flat"),
     Case(RANK, 5000, "uniform", "linear"),
     Case(GINI, 500, "normal", "oscillating"),
     Case(GINI, 500, "uniform", "linear"),

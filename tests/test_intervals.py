@@ -50,6 +50,56 @@ def test_few_clusters_get_students_quantile():
     assert (half_width(curve.conf_int()) > student.ppf(0.975, 3) * curve.stderr).all()
 
 
+def test_a_window_inside_one_cluster_has_unknown_noise():
+    data = cs.datasets.dependence(800, rng=0)
+    thirds = (3 * data.z).astype(int)
+    curve = cs.estimate("kendall_tau", data.z, data.y, [0.5], bandwidth=0.1, groups=thirds)
+    with pytest.warns(cs.CondustatWarning, match="1 of 1 .* too few clusters") as caught:
+        frame = curve.to_frame()
+    assert len(caught) == 1
+    assert frame[["lower", "upper"]].to_numpy().tolist() == [[-1, 1]]
+    assert np.isnan([curve.stderr[0], curve.cov()[0, 0]]).all()
+
+
+def test_clusters_that_are_the_categories_have_unknown_noise():
+    data = cs.datasets.spread(600, rng=0)
+    labels = np.tile(["a", "b", "c"], 200)
+    curve = cs.estimate("mean", {"z": data.z, "site": labels}, data.y, groups=labels)
+    with pytest.warns(cs.CondustatWarning, match="too few clusters"):
+        assert np.isinf(curve.conf_band()).all()
+
+
+def test_a_few_long_blocks_still_cover():
+    hits = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        z = rng.random(800)
+        blocks = (10 * z).astype(int)
+        y = z + 0.5 * rng.normal(size=10)[blocks] + rng.normal(size=800)
+        lower, upper = cs.estimate("mean", z, y, AT, groups=blocks).conf_int().T
+        assert np.isfinite(upper - lower).all()
+        hits.append((lower < AT) & (upper > AT))
+    assert np.mean(hits) > 0.92
+
+
+def test_windows_without_a_rare_event_keep_some_doubt():
+    z = np.linspace(0, 1, 800)
+    events = np.arange(800) % 400 == 200
+    lower, upper = cs.estimate("mean", z, events, [0.25, 0.5], bandwidth=0.05).conf_int().T
+    assert (lower >= 0).all()
+    # No event in about 70 effective rows: the rule of three gives 0.04.
+    assert 0.03 < upper[1] < 0.07
+    assert upper[1] < upper[0] < 1
+    assert cs.estimate("variance", z, events, [0.5], bandwidth=0.05).conf_int()[0, 1] == np.inf
+
+
+def test_a_gini_index_of_debts_is_not_confined():
+    rng = np.random.default_rng(0)
+    curve = cs.estimate("gini_index", rng.random(5000), rng.normal(0.3, 1, 5000), [0.5])
+    (lower, upper), *_ = curve.conf_int()
+    assert 1 < lower < 1 / np.sqrt(np.pi) / 0.3 < upper
+
+
 def test_with_many_rows_the_interval_is_the_normal_one_of_degree_two():
     data = cs.datasets.dependence(100_000, rng=0)
     plain, quadratic = (

@@ -67,7 +67,8 @@ def representative_points(z: Floats, n_points: int) -> Floats:
         )
         distance += np.subtract.outer(levels, ranks, dtype=np.float32) ** 2
         levels = rng.permutation(levels)
-    return z.take(distance.argmin(axis=1), axis=0)
+    nearest: Floats = z[distance.argmin(axis=1)]
+    return nearest
 
 
 def thin(rows: Any) -> Any:

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import probability
+from condustat._clusters import clusters_per_query
 from condustat._frames import build_frame
-from condustat._types import Floats, Seed
+from condustat._types import Flags, Floats, Seed
+from condustat._warnings import warn
 
 if TYPE_CHECKING:
     from condustat._covariates import Covariates
@@ -45,6 +47,7 @@ class Estimate:
         self._step = step
         self._library = library
         self._automatic = automatic
+        self._warned = False
 
     @property
     def name(self) -> str:
@@ -75,10 +78,11 @@ class Estimate:
     def stderr(self) -> Floats:
         """The standard errors of `value`, (N,): the root of the summed squared influence values.
 
-        With ``groups``, influence values are summed within each cluster first. Standard errors
-        measure noise alone; `conf_int` also allows for the smoothing bias.
+        With ``groups``, influence values are summed within each cluster first, and a window that
+        lies in one cluster gives NaN. Standard errors measure noise alone; `conf_int` also allows
+        for the smoothing bias.
         """
-        return np.sqrt(self._step.influence_sums()[:, 0])
+        return np.where(self._in_one_cluster, np.nan, np.sqrt(self._step.influence_sums()[:, 0]))
 
     @cached_property
     def n_effective(self) -> Floats:
@@ -103,7 +107,9 @@ class Estimate:
         ndarray of shape (N, N)
             Its diagonal is the square of `stderr`.
         """
-        return self._step.covariance().copy()
+        covariance = self._step.covariance().copy()
+        covariance[self._in_one_cluster] = covariance[:, self._in_one_cluster] = np.nan
+        return covariance
 
     def influence(self) -> Floats:
         """Return the derivative of each estimate by the log of each row's sample weight.
@@ -237,7 +243,25 @@ class Estimate:
     def _intervals(self) -> Intervals:
         from condustat._intervals import Intervals
 
-        return Intervals(self._request, self._step, self._automatic)
+        intervals = Intervals(self._request, self._step, self._automatic)
+        self._warn_of_clusters(intervals.too_few_clusters)
+        return intervals
+
+    @cached_property
+    def _in_one_cluster(self) -> Flags:
+        """Influence values sum to zero over a window, so a lone cluster would show no noise."""
+        alone = (clusters_per_query(self._request, self.n_effective) < 1.5) & ~self._step.empty
+        self._warn_of_clusters(alone)
+        return alone
+
+    def _warn_of_clusters(self, affected: Flags) -> None:
+        if affected.any() and not self._warned:
+            self._warned = True
+            warn(
+                f"{affected.sum():,} of {len(affected):,} queries have too few clusters in their "
+                "windows to measure the noise. There, intervals span the whole range, and stderr "
+                "is NaN for a single cluster. Use smaller groups or a larger bandwidth."
+            )
 
     def _query_columns(self, queries: Any) -> dict[str, Any]:
         points, tuples = self._request.points, self._request.tuples

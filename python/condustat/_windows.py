@@ -10,7 +10,7 @@ import numpy as np
 
 from condustat._first_step import Options, Sample, window_sizes
 from condustat._kernels import KERNELS
-from condustat._points import representative_points, thin
+from condustat._points import thin
 from condustat._support import category_cells
 from condustat._types import Flags, Floats
 
@@ -134,20 +134,3 @@ def category_rows(sample: Sample, points: Floats) -> Floats:
     cell = category_cells(np.concatenate([points[:, exact], sample.data.z[:, exact]]))[1]
     counts = np.bincount(cell[len(points) :], minlength=cell.max() + 1)
     return np.maximum(counts[cell[: len(points)]], 1.0)
-
-
-def rows_per_cluster(sample: Sample, bandwidth: Floats) -> float:
-    """Return how many rows of its own cluster a typical row meets in a window this wide.
-
-    Only the excess over chance counts, so clusters that span all of z give 1: a wider window
-    would bring no more of them.
-    """
-    z, groups = sample.data.z, sample.data.groups
-    if groups is None:
-        return 1.0
-    chance = np.sum((np.bincount(groups) / len(groups)) ** 2)
-    sizes = []
-    for point in representative_points(thin(z), 9):
-        counts = np.bincount(groups[np.all(np.abs(z - point) <= bandwidth, axis=1)])
-        sizes.append(counts @ counts / counts.sum() - chance * (counts.sum() - 1))
-    return max(float(np.mean(sizes)), 1.0)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from condustat._bandwidth.search import Limits, search
+from condustat._clusters import rows_per_cluster
 from condustat._first_step import Options, Sample
 from condustat._kernels import KERNELS
 from condustat._points import representative_points
@@ -46,12 +47,12 @@ def choose_bandwidth(
     # The search makes many short runs, and only a long one deserves a bar.
     options = dataclasses.replace(options, progress="auto" if options.progress else False)
     most_rows = affordable_rows(statistics[0], sample, options, on_tuples)
-    rarity = rows_per_event(sample)
+    rarity, cluster_size = rows_per_event(sample), rows_per_cluster(sample)
 
     def fewest_rows(n_rows: int) -> float:
         rows = min(FEWEST_ROWS, max(n_rows / 12, 5))
-        rows = min(max(rows, min(rows * rarity, n_rows / 6)), most_rows / 2)
-        return max(rows, statistics[0].order + 0.5)
+        rows = max(rows, min(rows * rarity, n_rows / 6), min(4 * cluster_size, n_rows / 3))
+        return max(min(rows, most_rows / 2), statistics[0].order + 0.5)
 
     n_smooth = int((~sample.covariates.exact).sum())
     small = _subsample(sample, min(_MOST_ROWS, max(2 * most_rows, 500)))
@@ -68,9 +69,8 @@ def choose_bandwidth(
     bandwidth = np.maximum(bandwidth, low * heaped)
     apart = heaped & (bandwidth * _SHARE_OF_GAP < low)
     widths = widen(sample, points, bandwidth, options, fewest_rows(sample.n_rows), apart)
-    if len(widths) == 0:
-        return bandwidth
-    return widths[0] if (widths == widths[0]).all() else widths
+    first: Floats = widths[0] if len(widths) else bandwidth
+    return first if (widths == first).all() else widths
 
 
 def _limits(sample: Sample, kernel: str) -> Limits:

@@ -12,17 +12,18 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from condustat._first_step import FirstStep
+from condustat._clusters import clusters_per_query, rows_per_cluster
+from condustat._first_step import FirstStep, Sample
 from condustat._intervals.band import MOST_QUERIES, pointwise_alpha
 from condustat._intervals.limits import share_limits, skewed_limits
+from condustat._intervals.ranges import link_and_bounds
 from condustat._kernels import KERNELS
 from condustat._request import Request
-from condustat._types import Floats, Indices, Seed
+from condustat._types import Flags, Floats, Indices, Seed
 from condustat._windows import (
     affordable_rows,
     category_rows,
     narrow,
-    rows_per_cluster,
     rows_per_event,
     widen,
 )
@@ -40,8 +41,7 @@ class Intervals:
 
     def __init__(self, request: Request, step: FirstStep, automatic: bool) -> None:
         statistic, sample = request.statistic, request.sample
-        typical = np.median(np.atleast_2d(request.bandwidth), axis=0) if len(step.value) else None
-        cluster_size = 1.0 if typical is None else rows_per_cluster(sample, typical / 8)
+        cluster_size = rows_per_cluster(sample)
         # How many rows it takes to gain one independent, informative observation.
         unit = cluster_size * rows_per_event(sample)
         self._request = _quadratic_request(request, unit, automatic)
@@ -53,20 +53,23 @@ class Intervals:
         if plain.any():
             summary = np.where(plain, _summary(step), summary)
         summary[:, np.isnan(step.value)] = np.nan
-        self._centre, self._n_effective, squares, cubes, fourths, sampling = summary
-        self._plain, self._variance = plain, squares + sampling
-
-        on_tuples = request.tuples is not None
-        self._link = statistic.tuple_link if on_tuples else statistic.link
-        unbounded = on_tuples and self._link == "identity"
-        self._bounds = (-math.inf, math.inf) if unbounded else statistic.bounds
+        self._centre, self._n_effective, squares, cubes, fourths = summary
+        self._plain, self._variance = plain, squares
+        self._link, self._bounds = link_and_bounds(request)
         self._is_share = self._link != "identity" and bool(np.isfinite(self._bounds).all())
-
         # Pairs from one cluster are alike, so a spread errs low more often than φ shows.
         self._lean = 1.5 - 0.5 / cluster_size
-        n_units = sample.n_groups or math.inf
-        units = np.clip(self._n_effective / unit, 1, n_units)
-        self._scale = np.sqrt(squares * (1 + 1 / np.maximum(units - 1, 1)) + sampling)
+
+        clusters = clusters_per_query(self._request, self._n_effective)
+        # Every term of the quadratic can absorb a cluster that keeps to one stretch of z.
+        absorbed = 1 + (n_terms - 1) * (1 - 1 / cluster_size)
+        spare = clusters - absorbed
+        self.too_few_clusters = (spare < 0.5) & np.isfinite(self._centre)
+        spare = np.maximum(spare, 0.5)
+        by_rows = 1 + 1 / np.maximum(self._n_effective / unit - 1, 1)
+        # Squared, as in the jackknife, because a few clusters have very unequal leverage.
+        by_clusters = (1 + absorbed / spare) ** 2
+        self._scale = np.sqrt(squares * np.maximum(by_rows, by_clusters))
         # Where the value is exact, the limits still enclose its rounding.
         self._scale = np.maximum(self._scale, 1e-14 * np.abs(self._centre))
         with np.errstate(all="ignore"):
@@ -74,11 +77,12 @@ class Intervals:
             # Satterthwaite's factor is 3 for normal influence values. Unbounded ones get half of
             # it, because a sample understates its own tails.
             freedom = (3 if self._is_share else 1.5) * squares**2 / fourths
-        self._freedom = np.maximum(np.fmin(freedom, n_units - 1), 1)
+        self._freedom = np.maximum(np.fmin(freedom, spare), 1)
         # With just k rows no weight changes the estimate: its noise is unknown.
-        self._unknown = (
-            (step.n_effective < statistic.order + 1e-9) & np.isfinite(self._centre) & plain
-        )
+        blind = plain & (step.n_effective < statistic.order + 1e-9)
+        if not self._is_share:
+            blind |= _locally_constant(sample, step, squares)
+        self._unknown = (blind & np.isfinite(self._centre)) | self.too_few_clusters
 
     def limits(self, alpha: float) -> Floats:
         """Return (N, 2) limits that each miss with probability `alpha`."""
@@ -118,9 +122,18 @@ class Intervals:
 
 
 def _summary(step: FirstStep) -> Floats:
-    mc_error = step.mc_error()
-    sampling = np.zeros(len(step.value)) if mc_error is None else mc_error**2
-    return np.array([step.value, step.n_effective, *step.influence_sums().T, sampling])
+    return np.array([step.value, step.n_effective, *step.influence_sums().T])
+
+
+def _locally_constant(sample: Sample, step: FirstStep, variance: Floats) -> Flags:
+    """Flag the windows that show no noise although y varies, as when they miss a rare event."""
+    rounding = (1e-13 * step.value) ** 2
+    silent: Flags = variance <= rounding
+    if not silent.any() or not np.ptp(sample.data.y, axis=0).all():
+        return np.zeros_like(silent)
+    # The quadratic alone also leaves nothing of a y that is a parabola in z.
+    silent &= step.influence_sums()[:, 0] <= rounding
+    return silent
 
 
 def _quadratic_request(request: Request, unit: float, automatic: bool) -> Request:
