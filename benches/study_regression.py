@@ -179,6 +179,29 @@ def test_size(case, replications):
     return case.describe() | {name: percent(rejected.mean()) for name, rejected in runs.items()}
 
 
+def block_clusters(n_blocks, replications):
+    case = Case(KENDALL, 2000, "uniform", "flat")
+    queries = case.queries()
+
+    def trial(rng):
+        data = case.draw(rng)
+        blocks = (data.z * n_blocks).astype(int)
+        model = cs.UStatRegression(KENDALL, lam=0).fit(data.z, data.y, groups=blocks)
+        return {
+            "rejected": model.wald_test().pvalue < 0.05,
+            "covered": covers(model.predict_interval(*queries), data.theta(KENDALL, *queries)),
+        }
+
+    runs = replicate(trial, ("blocks", n_blocks), replications)
+    rates = runs["covered"].mean(axis=0)
+    return {
+        "Blocks": n_blocks,
+        "Test size": percent(runs["rejected"].mean()),
+        "Coverage of θ": percent(rates.mean()),
+        "Worst point": percent(rates.min()),
+    }
+
+
 def error_ratio(case, replications):
     queries, design = case.queries(), case.design()
     first, third = LAWS[case.covariate].ppf([0.25, 0.75])
@@ -236,6 +259,7 @@ def main(scale):
         "Coverage of θ under the defaults": (curve_coverage, CURVES, rates),
         "Coverage with the true polynomial basis": (line_coverage, LINES, rates),
         "Size of the 5% constancy test": (test_size, NULLS, 2 * rates),
+        "Blocks of z as clusters": (block_clusters, [10, 20, 50, 200], 2 * rates),
         "Root mean squared error": (error_ratio, ERRORS, errors),
         "Selection on the paper's example": (selection, [500, 2000], rates),
     }

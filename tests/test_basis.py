@@ -61,7 +61,7 @@ KNOTS = np.r_[[2] * 3, 3, 5, [6] * 3].astype(float)
         ),
         (Indicator([4.5, 3]), ["z>=3", "z>=4.5"], [POINTS >= 3, POINTS >= 4.5]),
         (Indicator(1), ["z>=4.1"], [POINTS >= 4.1]),
-        (Exponential([-0.5]), ["exp(-0.5*z)"], [np.exp(-POINTS / 2)]),
+        (Exponential(-0.5), ["exp(-0.5*z)"], [np.exp(-POINTS / 2)]),
         (Exponential(2), ["exp(1*unit(z))", "exp(-1*unit(z))"], [np.exp(UNIT), np.exp(-UNIT)]),
         (named_columns, ["root", "log"], [np.sqrt(POINTS), np.log(POINTS)]),
         (lambda z: np.stack([z, 1 / z], axis=1), ["psi[0]", "psi[1]"], [POINTS, 1 / POINTS]),
@@ -144,7 +144,7 @@ def test_bases_show_as_they_were_typed():
     [
         (lambda: Polynomial(0), ValueError, "degree"),
         (lambda: Fourier(1.5), TypeError, "n_harmonics"),
-        (lambda: Indicator(0.5), TypeError, "cuts"),
+        (lambda: Indicator([]), TypeError, "cuts"),
         (lambda: Polynomial(2) + 1, TypeError, "basis"),
         (lambda: fit("cubic"), TypeError, "basis"),
         (lambda: fit(Polynomial), TypeError, "basis"),

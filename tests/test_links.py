@@ -111,3 +111,12 @@ def test_estimates_all_on_the_edge_show_no_trend():
     assert model.wald_test().pvalue == 1
     with pytest.raises(ValueError, match="y is constant"):
         cs.UStatRegression("variance").fit(DATA.z, np.ones(2000))
+
+
+def test_intervals_reach_the_edge_where_the_estimates_lie_on_it():
+    status = DATA.y[:, 1]
+    marker = np.random.default_rng(0).normal(size=2000) + 6 * status * DATA.z
+    with pytest.warns(cs.CondustatWarning, match="edge"):
+        model = cs.UStatRegression("auc").fit(DATA.z, np.c_[marker, status])
+    weak, strong = model.predict_interval([0.1, 0.9])
+    assert weak[1] < 0.9 < strong[0] < strong[1] == 1

@@ -122,3 +122,38 @@ def test_an_offset_in_y_leaves_the_test_alone():
     y = DATA.z / 4 + DATA.y[:, 0]
     plain, shifted = (cs.UStatRegression("mean").fit(DATA.z, y + c).wald_test() for c in (0, 1e9))
     assert shifted == pytest.approx(plain, rel=1e-3)
+
+
+@pytest.mark.parametrize("n_blocks", [10, 50])
+def test_blocks_of_z_as_clusters(n_blocks):
+    def rejects(seed):
+        z, y = np.random.default_rng(seed).random((2, 1000))
+        model = cs.UStatRegression("mean", lam=0).fit(z, y, groups=(z * n_blocks).astype(int))
+        return model.wald_test().pvalue < 0.05
+
+    assert np.mean([rejects(seed) for seed in range(100)]) <= 0.1
+
+
+def test_windows_within_one_cluster_are_refused():
+    blocks = (DATA.z * 3).astype(int)
+    with pytest.raises(ValueError, match="groups must vary"):
+        given(bandwidth=0.02).fit(DATA.z, DATA.y, groups=blocks)
+    with pytest.warns(cs.CondustatWarning, match="standard errors are too small"):
+        given().fit(DATA.z, DATA.y, groups=(DATA.z * 10).astype(int))
+    z = {"x": DATA.z, "state": (np.arange(3000) % 5).astype(str)}
+    with pytest.raises(ValueError, match="groups must vary"):
+        cs.UStatRegression("kendall_tau").fit(z, DATA.y, groups=z["state"])
+
+
+def test_a_category_of_one_row_is_as_noisy_as_one_row():
+    z = np.array(["a", "b", "c"] * 1000, dtype=object)
+    z[0] = "rare"
+    model = cs.UStatRegression("mean").fit(z, DATA.y[:, 0])
+    assert np.ptp(model.predict_interval(["rare"])) == pytest.approx(2 * 1.96, rel=0.1)
+
+
+def test_what_the_design_cannot_determine_has_no_limits():
+    model = given(design=[0.2, 0.8]).fit(DATA.z, DATA.y)
+    assert np.isinf(model.stderr_).all()
+    assert_allclose(model.predict_interval([0.5]), [[-1, 1]])
+    assert np.ptp(model.predict_interval([0.2])) < 0.2

@@ -1,6 +1,7 @@
 """scikit-learn's conventions."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,15 @@ def test_clone_and_pickle(basis):
         assert_array_equal(twin.predict_interval(POINTS), model.predict_interval(POINTS))
         assert_array_equal(twin.path_.coef, model.path_.coef)
         assert str(twin.summary()) == str(model.summary())
+
+
+def test_clones_share_an_executor_and_pickles_leave_it():
+    with ThreadPoolExecutor(1) as pool:
+        model = cs.UStatRegression("kendall_tau", executor=pool).fit(DATA.z, DATA.y)
+        twin, stored = clone(model), pickle.loads(pickle.dumps(model))
+        assert twin.executor is model.executor is pool
+        assert stored.executor is None
+        assert_array_equal(twin.fit(DATA.z, DATA.y).predict(POINTS), stored.predict(POINTS))
 
 
 def test_threads_change_no_bit():

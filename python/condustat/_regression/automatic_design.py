@@ -12,6 +12,7 @@ from .._queries import is_automatic
 from .._request import Request
 from .._support import category_cells
 from .._types import Floats, Indices
+from .clusters import Clusters
 from .placement import Placement
 from .quantile_scale import Scales, on_scales
 from .settings import Settings
@@ -32,11 +33,13 @@ class _Windows(NamedTuple):
     most: Floats | float  # that it can count for
 
 
-def place_automatic(settings: Settings, data: Data, scales: Scales) -> Placement:
+def place_automatic(
+    settings: Settings, data: Data, scales: Scales, clusters: Clusters | None
+) -> Placement:
     statistic = settings.statistic
     on_tuples = statistic.comparison if settings.design is None else settings.design == "tuples"
     statistic.check(data.y, statistic.order if on_tuples else None)
-    cells = size_windows(statistic, data)
+    cells = size_windows(statistic, data, clusters)
     steps, overlap = grid_steps(cells, len(scales), on_tuples, settings.basis is None)
     if is_automatic(settings.bandwidth):
         windows = _on_grid(settings, data, scales, cells, steps, overlap)

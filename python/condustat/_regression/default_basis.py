@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
 from .._types import Floats
 from ..basis._base import check_size
@@ -26,6 +27,7 @@ _MOST_TERMS = 150
 _TREND_CHARGE = 1.5
 # A term stays only if this share of its length is new, given the simpler terms.
 _NOVELTY = 0.1
+_MOST_MAGNIFIED = 3
 
 
 class _Form(NamedTuple):
@@ -59,29 +61,40 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class _OverRange:
-    """The quantile or plain scale, with [start, stop] stretched to [0, 1]; level beyond."""
+    """The quantile or plain scale, with its `stations` moved to `places`; level beyond them."""
 
     scale: QuantileScale
     ranked: bool
-    start: float = 0.0
-    stop: float = 1.0
+    stations: tuple[float, ...] = (0.0, 1.0)
+    places: tuple[float, ...] = (0.0, 1.0)
 
     def __call__(self, z: Floats) -> Floats:
         unit = self.scale(z) if self.ranked else self.scale.clipped(z)
-        if self.stop - self.start > 1 - 1e-12:
+        if len(self.stations) == 2 and self.stations[1] - self.stations[0] > 1 - 1e-12:
             return unit
-        return np.clip((unit - self.start) / (self.stop - self.start or 1.0), 0, 1)
+        return np.interp(unit, self.stations, self.places)
+
+    def over(self, variable: Variable, widest: float) -> tuple["_OverRange", float]:
+        """Stretch the design's range to [0, 1]; also return the share of it that has points.
+
+        A heap leaves a gap on the quantile scale, in which a series would swing. Gaps are closed
+        to the `widest`.
+        """
+        stations = np.unique(self(np.r_[variable.low, variable.values, variable.high]).round(12))
+        gaps = np.diff(stations)
+        if not self.ranked or gaps.clip(max=widest).sum() >= 0.9 * gaps.sum():
+            return replace(self, stations=(stations[0], stations[-1])), 1.0
+        places = np.r_[0, gaps.clip(max=widest).cumsum()]
+        closed = replace(self, stations=tuple(stations), places=tuple(places / places[-1]))
+        return closed, places[-1] / gaps.sum()
 
 
 def default_candidates(
     variables: list[Variable], scales: Scales, resolution: float
 ) -> list[Candidate]:
     """Each form, the reference first. `resolution` counts the windows along an axis."""
-    # Polynomials of a degree much above the root of the number of points swing at the edges.
-    wanted = max(1.5 * math.sqrt(resolution) + 2, 10)
-    degree = max(round(min(0.6 * resolution, wanted)), 1)
     forms = _FORMS if scales else _FORMS[:1]
-    return [_candidate(variables, scales, form, min(degree, form.highest_degree)) for form in forms]
+    return [_candidate(variables, scales, form, resolution) for form in forms]
 
 
 def simplest_terms(candidate: Candidate, n_informative: float) -> Floats:
@@ -95,19 +108,26 @@ def simplest_terms(candidate: Candidate, n_informative: float) -> Floats:
     return candidate.matrix[:, candidate.within_slot][:, roughness <= roughness[count - 1]]
 
 
-def _candidate(variables: list[Variable], scales: Scales, form: _Form, degree: int) -> Candidate:
+def _candidate(
+    variables: list[Variable], scales: Scales, form: _Form, resolution: float
+) -> Candidate:
     p = len(variables) // (variables[-1].slot + 1)
     features = contrasts(variables)
     check_size(sum(len(family.names) for family in features.values()))
+    highest = 1
     for v in variables:
         if not v.categorical:
-            scale = _OverRange(scales[v.position % p], form.ranked)
-            start, stop = scale(np.array([v.low, v.high])).tolist()
+            scale, filled = _OverRange(scales[v.position % p], form.ranked).over(
+                v, 1.6 / resolution
+            )
+            degree = min(_degree(resolution * filled), form.highest_degree)
+            if filled < 1 and form.family is LegendrePolynomials:
+                degree = _steady_degree(np.unique(scale(v.values)), degree)
             letter = "C" if form.family is Cosines else "P"
             names = numbered(letter, f"rank({v.name})" if form.ranked else v.name, degree)
-            features[v.position] = form.family(names, replace(scale, start=start, stop=stop))
+            features[v.position], highest = form.family(names, scale), max(highest, degree)
     # Products of two straight lines, or of two contrasts, are always on offer.
-    graded = sorted(_hyperbolic_cross(variables, features, max(degree + 1, 4)))
+    graded = sorted(_hyperbolic_cross(variables, features, max(highest + 1, 4)))
     simplest = sum(cost == 2 for cost, _ in graded)
     graded = graded[: _end_of_tier(graded, simplest + _MOST_TERMS)]
     matrix = Products(features, [term for _, term in graded]).matrix([v.values for v in variables])
@@ -123,6 +143,21 @@ def _candidate(variables: list[Variable], scales: Scales, form: _Form, degree: i
         within_slot=within,
         handicap=form.handicap * (variables[-1].slot + 1),
     )
+
+
+def _degree(resolution: float) -> int:
+    # Polynomials of a degree much above the root of the number of points swing at the edges.
+    return max(round(min(0.6 * resolution, max(1.5 * math.sqrt(resolution) + 2, 10))), 1)
+
+
+def _steady_degree(points: Floats, degree: int) -> int:
+    """Lower the degree until a fit to the points can't magnify their noise much between them."""
+    at_points, between = (legvander(2 * u - 1, degree) for u in (points, np.linspace(0, 1, 200)))
+    for count in range(min(degree + 1, len(points)), 2, -1):
+        weights = between[:, :count] @ np.linalg.pinv(at_points[:, :count])
+        if np.linalg.norm(weights, axis=1).max() < _MOST_MAGNIFIED:
+            return count - 1
+    return 1
 
 
 def _hyperbolic_cross(

@@ -1,5 +1,6 @@
 """`UStatRegression`: the scikit-learn face of Algorithm 1."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
     terms_ : list of str
         The name of each term.
     stderr_ : ndarray of shape (r,)
-        Standard errors of the unpenalised refit on the selected terms; NaN for a dropped term.
+        Standard errors of the unpenalised refit on the selected terms; NaN for a dropped term,
+        and infinite for one that the design can't tell from the others.
     lam_ : float
         The λ of the fit.
     link_ : Link
@@ -174,7 +176,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             Design(as_given(points, covariates), tuples),
             observed.theta,
         )
-        self.n_on_edge_ = fitted.n_on_edge
+        self.n_on_edge_ = fitted.edge.n_pulled
         self.covariates_, self.y_names_ = covariates, data.y_names
         self.n_features_in_ = len(covariates.names)
         self.__dict__.pop("feature_names_in_", None)
@@ -322,6 +324,15 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
 
         check_is_fitted(self)
         return plot_path(self, ax)
+
+    def __sklearn_clone__(self) -> Self:
+        # An executor is a live resource: clones share it, and a pickle leaves it behind.
+        twin: Self = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        twin.executor = self.executor
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "executor": None}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ from ..basis._terms import Terms, chunks
 from ..basis._variables import Columns
 from .inference import Inference, WaldTest, limits
 from .reach import Reach
+from .response import Edge
 from .selection import Penalised
 
 
@@ -40,7 +41,7 @@ class Fitted:
     reach: Reach
     bounds: tuple[float, float] | None  # of Λ(θ), to keep the default basis from straying
     n_slots: int
-    n_on_edge: int
+    edge: Edge
 
     def predict(self, points: tuple[Any, ...]) -> Floats:
         columns = self._columns(points)
@@ -63,7 +64,10 @@ class Fitted:
             eta = limits(*refit.at(terms.matrix(part)), freedom, confidence_level)
             with np.errstate(over="ignore"):
                 ends[rows] = np.reshape(self.link.inverse(eta.ravel()), (-1, 2))
-        return np.sort(ends, axis=1)  # A link may decrease.
+        ends.sort(axis=1)  # A link may decrease.
+        ends[ends[:, 0] < self.edge.below, 0] = self.link.domain[0]
+        ends[ends[:, 1] > self.edge.above, 1] = self.link.domain[1]
+        return ends
 
     def inferred(self) -> tuple[Floats, Floats, Floats]:
         """The refit on the selected terms: estimates, standard errors and degrees of freedom.

@@ -14,6 +14,7 @@ from .._warnings import warn
 from ..basis._base import expand
 from ..basis._variables import design_variables
 from .automatic_design import place_automatic
+from .clusters import Clusters
 from .default_basis import Candidate, default_candidates, simplest_terms
 from .fitted import Fitted, Unpenalised
 from .inference import Inference
@@ -22,7 +23,7 @@ from .observed import Observed, observe
 from .placement import place_given
 from .quantile_scale import Scales, quantile_scales
 from .reach import Reach
-from .response import Response, linearised, pull_inside, transformed
+from .response import Edge, Response, linearised, pull_inside, transformed
 from .selection import Penalised, best_basis, choose
 from .settings import Settings
 
@@ -41,12 +42,16 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
     if automatic_bandwidth or (flexible and automatic_design):
         check_covariates(data)
     scales = quantile_scales(data) if flexible or automatic_design or automatic_bandwidth else {}
-    observed = observe(
-        (place_automatic if automatic_design else place_given)(settings, data, scales)
-    )
+    place, clusters = place_automatic if automatic_design else place_given, Clusters.of(data)
+    observed = observe(place(settings, data, scales, clusters), clusters)
+    if settings.statistic.comparison and observed.tuples.shape[1] == 1:
+        warn(
+            f"design is diagonal, where {settings.statistic.name} compares each point with itself "
+            "and is 1/2 but for ties. Use Design.tuples(points, 2) to compare different points."
+        )
 
     candidates, reach = _candidates(settings, observed, scales, flat)
-    link, theta, n_on_edge = _inside_link(settings, observed)
+    link, theta, edge = _inside_link(settings, observed)
     respond = partial(_response, theta, link, observed, settings.fit_intercept)
     response = respond(candidates[0].matrix)
     problems = [(candidate.matrix, response) for candidate in candidates]
@@ -79,7 +84,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Obser
         reach=reach,
         bounds=(response.y.min() - margin, response.y.max() + margin) if flexible else None,
         n_slots=observed.tuples.shape[1],
-        n_on_edge=n_on_edge,
+        edge=edge,
     )
     return fitted, observed
 
@@ -121,22 +126,22 @@ def _candidates(
     return candidates, reach
 
 
-def _inside_link(settings: Settings, observed: Observed) -> tuple[Link, Floats, int]:
-    """The link, the estimates within its domain, and how many had to be pulled inside."""
+def _inside_link(settings: Settings, observed: Observed) -> tuple[Link, Floats, Edge]:
+    """The link, the estimates within its domain, and those that had to be pulled inside."""
     statistic, options = settings.statistic, settings.options
     on_tuples = observed.tuples.shape[1] > 1
     link = resolve_link(settings.link, statistic.tuple_link if on_tuples else statistic.link)
     fits = link.domain[0] <= statistic.bounds[0] and statistic.bounds[1] <= link.domain[1]
     signed = options.degree > 0 or KERNELS[options.kernel].order > 2
     may_overshoot = signed or (fits and not on_tuples)
-    theta, n_on_edge = pull_inside(observed.theta, observed.n_effective, link, may_overshoot)
-    if n_on_edge > observed.automatic * _QUIET_EDGE_SHARE * len(theta):
+    theta, edge = pull_inside(observed.theta, observed.n_effective, link, may_overshoot)
+    if edge.n_pulled > observed.automatic * _QUIET_EDGE_SHARE * len(theta):
         warn(
-            f"{n_on_edge:,} of {len(theta):,} first-step estimates lie on the edge of the "
-            f"{link.name} link's domain, and were pulled inside it. The size of the coefficients "
-            "then depends on the sample size; link='identity' avoids this."
+            f"{edge.n_pulled:,} of {len(theta):,} first-step estimates lie on the edge of the "
+            f"{link.name} link's domain, and were pulled inside it. How near the edge the fit "
+            "comes then depends on the sample size; link='identity' avoids this."
         )
-    return link, theta, n_on_edge
+    return link, theta, edge
 
 
 def _response(

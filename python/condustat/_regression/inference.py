@@ -13,6 +13,7 @@ from .precision import Precision
 
 # Variances below this share of the largest are zero but for rounding.
 _NO_VARIANCE = 1e-10
+_VISIBLE = 1e-5
 
 
 class WaldTest(NamedTuple):
@@ -43,17 +44,25 @@ class Refit:
     centre: Floats
     noise: Floats  # one row for the level, then one for each coefficient
     directions: Floats  # (q, r): each coefficient as a combination of the target
+    length: Floats  # of each term over the design
+    blind: Floats  # (r, d): combinations of the terms that vanish on the design
 
     def estimates(self) -> tuple[Floats, Floats]:
         """The intercept and the coefficients, and their standard errors."""
         intercept, stderr = self.at(np.zeros((1, len(self.coef))))
-        return np.r_[intercept, self.coef], np.r_[stderr, np.linalg.norm(self.noise[1:], axis=1)]
+        errors = np.linalg.norm(self.noise[1:], axis=1)
+        errors[np.linalg.norm(self.blind * self.length[:, None], axis=1) > _VISIBLE] = np.inf
+        return np.r_[intercept, self.coef], np.r_[stderr, errors]
 
     def at(self, matrix: Floats) -> tuple[Floats, Floats]:
         """Λ(θ) and its standard error for each row of a basis matrix."""
         centred = matrix - self.centre
         noise = centred @ self.noise[1:] + self.noise[0]
-        return self.level + centred @ self.coef, np.sqrt(np.einsum("ij,ij->i", noise, noise))
+        stderr = np.sqrt(np.einsum("ij,ij->i", noise, noise))
+        if self.blind.size:  # Where such a combination doesn't vanish, the design says nothing.
+            size = np.linalg.norm(centred / self.length, axis=1)
+            stderr[np.linalg.norm(centred @ self.blind, axis=1) > _VISIBLE * (size + 1)] = np.inf
+        return self.level + centred @ self.coef, stderr
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,12 @@ class Inference:
         variances, directions = np.linalg.eigh(self.covariance)
         root = directions * np.sqrt(variances.clip(min=0))
         noise = np.vstack([root[0], to_coef @ root[1:]])
-        return Refit(problem.level, to_coef @ problem.target, problem.centre, noise, to_coef.T)
+        blind = np.zeros((len(kept), kept.sum() - len(span.values)))
+        blind[kept] = np.linalg.qr(span.right.T, mode="complete")[0][:, len(span.values) :]
+        coef, length = to_coef @ problem.target, problem.length
+        return Refit(
+            problem.level, coef, problem.centre, noise, to_coef.T, length, blind / length[:, None]
+        )
 
     def variance_of_fit(self, kept: Flags) -> float:
         """trace(G⁻¹S) over the kept terms: the mean variance of their fitted values."""

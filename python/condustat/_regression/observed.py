@@ -9,6 +9,7 @@ from .._first_step import FirstStep
 from .._functionals import Statistic
 from .._types import Flags, Floats, Indices
 from .._warnings import warn
+from .clusters import Clusters
 from .placement import Placement
 from .precision import Precision, concentration, variance_correction
 
@@ -26,6 +27,7 @@ class Observed:
     step: FirstStep
     used: Flags
     tuples: Indices
+    clusters: Clusters | None
 
     @property
     def automatic(self) -> bool:
@@ -33,7 +35,9 @@ class Observed:
 
     @property
     def theta(self) -> Floats:
-        return self.step.value[self.used]
+        theta = self.step.value[self.used]
+        # Estimates that differ by rounding alone must not pass for a trend.
+        return np.full_like(theta, theta[0]) if np.ptp(theta) < 1e-13 * abs(theta[0]) else theta
 
     @property
     def n_effective(self) -> Floats:
@@ -61,23 +65,60 @@ class Observed:
         n_units = sample.n_groups or sample.n_rows
         return Precision.of(*self._shares, self.n_effective, sample.n_rows, n_units, n_slots)
 
+    @cached_property
+    def units(self) -> Floats:
+        """(P,): the effective rows, or clusters, in the window of each point."""
+        units = np.zeros(len(self.placement.points))
+        np.maximum.at(units, self.tuples, self.n_effective[:, None])
+        if self.clusters is None:
+            return units
+        exact = self.placement.request.sample.covariates.exact
+        return self.clusters.in_windows(self.placement.points[:, exact], units)
+
     def covariance(self, maps: Floats) -> Floats:
         """The covariance of `theta @ maps`."""
-        if self.automatic:
-            maps = maps * np.sqrt(variance_correction(*self._shares))[:, None]
         padded = np.zeros((len(self.used), maps.shape[1]))
         padded[self.used] = maps
-        return self.step.project(padded)
+        if self.automatic:
+            correction = variance_correction(*self._shares)
+            if self.clusters is not None:  # Each cluster pulls its window's estimate towards it.
+                correction *= 1 + 1.2 / self.units[self.tuples].min(axis=1)
+            padded[self.used] *= np.sqrt(correction)[:, None]
+        return self.step.project(padded) + self._borrowed_covariance(maps)
+
+    def _borrowed_covariance(self, maps: Floats) -> Floats | float:
+        """A window with barely enough rows shows no noise, so it takes that of the others."""
+        order = 1 if self.clusters is not None else self.placement.request.statistic.order
+        units, bare = self.units[self.tuples], self.units < order + 1.5
+        if not bare[self.tuples].any():
+            return 0.0
+        if (full := ~bare[self.tuples].any(axis=1)).any():
+            variances = np.nan_to_num(self._influence_sums[full, 0])
+            per_unit = np.mean(variances / (1 / (units[full] - order)).sum(axis=1))
+        else:  # Only the scatter of the estimates is left, signal and all.
+            per_unit = np.var(self.theta, ddof=1) * units.mean()
+        # Automatic windows overlap, so that a row counts in two or three of them.
+        smooth = not self.placement.request.sample.covariates.exact.all()
+        per_unit *= 2.5 if self.automatic and smooth else 1
+        shifts = np.zeros((self.tuples.shape[1], len(bare), maps.shape[1]))
+        for shift, slot in zip(shifts, self.tuples.T, strict=True):
+            np.add.at(
+                shift, slot, maps * np.sqrt(bare[slot] * per_unit / self.units[slot])[:, None]
+            )
+        return np.asarray(np.einsum("spi,spj->ij", shifts, shifts))
+
+    @cached_property
+    def _influence_sums(self) -> Floats:
+        return self.step.influence_sums()[self.used]
 
     @cached_property
     def _shares(self) -> tuple[Floats, Floats]:
-        clustered = self.placement.request.sample.n_groups is not None
-        if not clustered and np.median(self.n_effective) > _FULL_WINDOW:
+        if self.clusters is None and np.median(self.n_effective) > _FULL_WINDOW:
             return 3 / self.n_effective, np.zeros(len(self.tuples))
-        return concentration(self.step.influence_sums()[self.used])
+        return concentration(self._influence_sums)
 
 
-def observe(placement: Placement) -> Observed:
+def observe(placement: Placement, clusters: Clusters | None) -> Observed:
     """Run the first step. Drop the rows without an estimate, with one warning."""
     request = placement.request
     step = request.run()
@@ -91,7 +132,23 @@ def observe(placement: Placement) -> Observed:
         )
     if (~used).mean() > (0 if placement.weights is None else _QUIET_LOSS):
         warn(f"The fit drops {(~used).sum():,} of {len(used):,} design rows. {causes}")
-    return Observed(placement, step, used, tuples[used])
+    observed = Observed(placement, step, used, tuples[used], clusters)
+    if clusters is not None:
+        _check_clusters(float(np.median(observed.units[observed.tuples])), clusters)
+    return observed
+
+
+def _check_clusters(in_window: float, clusters: Clusters) -> None:
+    remedy = "Use smaller clusters or a larger bandwidth, and no covariate that names the cluster."
+    if in_window < 1.5:
+        raise ValueError(
+            f"groups must vary within a window; a typical one holds 1 cluster. {remedy}"
+        )
+    if in_window < min(4, clusters.n_clusters.max() / 2):
+        warn(
+            f"A typical window holds about {in_window:.0f} clusters of groups, so the standard "
+            f"errors are too small. {remedy}"
+        )
 
 
 def _causes(statistic: Statistic, undefined: Flags, empty: Flags) -> str:

@@ -10,6 +10,7 @@ from .._first_step import Sample
 from .._queries import is_automatic, read_bandwidth, read_design
 from .._request import Request
 from .._types import Floats
+from .clusters import Clusters
 from .quantile_scale import Scales, on_scales
 from .settings import Settings
 from .windows import grid_steps, quantile_widths, size_windows
@@ -25,7 +26,9 @@ class Placement(NamedTuple):
     resolution: float  # the number of windows along an axis
 
 
-def place_given(settings: Settings, data: Data, scales: Scales) -> Placement:
+def place_given(
+    settings: Settings, data: Data, scales: Scales, clusters: Clusters | None
+) -> Placement:
     statistic, exact = settings.statistic, data.covariates.exact
     automatic = is_automatic(settings.bandwidth)
     sample = Sample(
@@ -34,7 +37,7 @@ def place_given(settings: Settings, data: Data, scales: Scales) -> Placement:
     design, points = read_design(settings.design, statistic, sample, "design")
     if not len(design):
         raise ValueError("design must have at least one point; got none.")
-    cells, p = size_windows(statistic, data), max(len(scales), 1)
+    cells, p = size_windows(statistic, data, clusters), max(len(scales), 1)
     along_axis = (len(points) / len(np.unique(points[:, exact], axis=0))) ** (1 / p)
     if automatic:
         # Wide enough to cover the data between the points, while that costs little bias.

@@ -21,9 +21,17 @@ class Response(NamedTuple):
     weights: Floats
 
 
+class Edge(NamedTuple):
+    """How many estimates were pulled inside, and beyond which θ the data allow the edge itself."""
+
+    n_pulled: int = 0
+    below: float = -np.inf
+    above: float = np.inf
+
+
 def pull_inside(
     theta: Floats, n_effective: Floats, link: Link, may_overshoot: bool
-) -> tuple[Floats, int]:
+) -> tuple[Floats, Edge]:
     """Move the estimates on the edge of the link's domain inside it, and count them.
 
     `may_overshoot` says that noise alone can take an estimate past the edge.
@@ -31,7 +39,7 @@ def pull_inside(
     low, high = link.domain
     room = np.minimum(theta - low, high - theta)
     if np.isinf(room).all():
-        return theta, 0
+        return theta, Edge()
     size = high - low
     if np.isinf(size):
         size = float(np.median(room[room > 0])) if (room > 0).any() else 0.0
@@ -47,11 +55,14 @@ def pull_inside(
             f"of {len(theta):,} outside, reaching {theta[room.argmin()]:.4g}. Choose another link."
         )
     if not (edge := room <= _EDGE * size).any():
-        return theta, 0
+        return theta, Edge()
     # One margin for all, or equal estimates would seem to follow the sizes of their windows.
     margin = size / (2 * np.median(n_effective[edge]) + 2)
-    inside = np.where(theta - low < high - theta, low + margin, high - margin)
-    return np.where(edge, inside, theta), int(edge.sum())
+    lower = theta - low < high - theta
+    below = low + 2 * margin if (edge & lower).any() else -np.inf
+    above = high - 2 * margin if (edge & ~lower).any() else np.inf
+    inside = np.where(lower, low + margin, high - margin)
+    return np.where(edge, inside, theta), Edge(int(edge.sum()), below, above)
 
 
 def transformed(theta: Floats, link: Link, weights: Floats) -> Response:

@@ -35,15 +35,24 @@ class Settings:
         if isinstance(model.design, str):
             one_of("design", model.design, ("diagonal", "tuples"))
         delta = positive_number("delta", model.delta)
+        statistic, fit_intercept = (
+            resolve(model.functional),
+            flag("fit_intercept", model.fit_intercept),
+        )
+        if model.basis is None and not fit_intercept and not statistic.comparison:
+            raise ValueError(
+                "fit_intercept must be True with the default basis, which has no constant term; "
+                "got False."
+            )
         return cls(
-            statistic=resolve(model.functional),
+            statistic=statistic,
             basis=model.basis,
             link=model.link,
             design=model.design,
             bandwidth=model.bandwidth,
             lam=_read_lam(model.lam, "cp" if model.basis is None else "bic"),
             delta=delta if flag("adaptive", model.adaptive) else None,
-            fit_intercept=flag("fit_intercept", model.fit_intercept),
+            fit_intercept=fit_intercept,
             standardize=flag("standardize", model.standardize),
             options=Options(
                 kernel=model.kernel,

@@ -93,9 +93,9 @@ def describe(settings: Settings, fitted: Fitted, observed: Observed) -> Descript
     notes = [f"Standard errors come from influence functions{robust}."]
     if n_dropped := int((~observed.used).sum()):
         notes.append(f"{n_dropped:,} design rows had no estimate, and were dropped.")
-    if fitted.n_on_edge:
+    if fitted.edge.n_pulled:
         notes.append(
-            f"{fitted.n_on_edge:,} of {n_used:,} first-step estimates lay on the edge of the "
+            f"{fitted.edge.n_pulled:,} of {n_used:,} first-step estimates lay on the edge of the "
             "link's domain, and were pulled inside it."
         )
     if settings.options.n_tuples:

@@ -10,6 +10,7 @@ from .._functionals import Statistic
 from .._kernels import KERNELS
 from .._support import category_cells
 from .._types import Floats, Indices
+from .clusters import Clusters
 from .quantile_scale import Scales
 
 # Half-width over spacing. Near these two ratios, every row gets the same total weight from the
@@ -32,7 +33,7 @@ class Cells(NamedTuple):
     half_width: Floats
 
 
-def size_windows(statistic: Statistic, data: Data) -> Cells:
+def size_windows(statistic: Statistic, data: Data, clusters: Clusters | None) -> Cells:
     """Undersmooth: the second step averages the noise away, but not the bias."""
     exact, n = data.covariates.exact, len(data.z)
     codes, n_rows = np.empty((1, 0)), np.array([n])
@@ -52,6 +53,8 @@ def size_windows(statistic: Statistic, data: Data) -> Cells:
     if statistic.enumerated and statistic.order > 1:
         affordable = (_MOST_WORK / n) ** (1 / (statistic.order - 1))
         in_window = np.minimum(in_window, max(affordable, 6 * statistic.order))
+    if clusters is not None:
+        in_window = np.maximum(in_window, clusters.least_share() * informative)
     return Cells(codes, n_rows, np.minimum(in_window / informative, 1) ** (1 / p) / 2)
 
 

@@ -210,7 +210,11 @@ class Exponential(_Additive):
             rates = np.array([(i // 2 + 1) * (-1.0) ** i for i in range(int(self.rates))])
             name, unit = f"unit({variable.name})", Unit(variable.low, variable.high)
         else:
-            rates, name, unit = np.array(self.rates, np.float64), variable.name, Unit(0.0, 1.0)
+            rates, name, unit = (
+                np.array(self.rates, np.float64, ndmin=1),
+                variable.name,
+                Unit(0.0, 1.0),
+            )
         return Exponentials(tuple(f"exp({rate:g}*{name})" for rate in rates), rates, unit)
 
 
@@ -222,14 +226,14 @@ def numbered(letter: str, name: str, count: int) -> tuple[str, ...]:
 def _check_count_or_values(argument: str, value: Any, minimum: int) -> None:
     if isinstance(value, Integral):
         integer(argument, value, minimum, MAX_TERMS)
-    elif np.ndim(value) != 1 or len(value) < minimum:
+    elif value is None or np.ndim(value) > 1 or np.size(value) < minimum:
         raise TypeError(f"{argument} must be a count or a list of values; got {value!r}.")
 
 
 def _breaks(breaks: Any, variable: Variable, argument: str) -> Floats:
     """The given values in order, or so many between the distinct values of the design."""
     if not isinstance(breaks, Integral):
-        return np.unique(variable.encode(breaks, argument)) if len(breaks) else np.empty(0)
+        return np.unique(variable.encode(breaks, argument)) if np.size(breaks) else np.empty(0)
     values = np.unique(variable.values)
     # Midway between two values, so that rounding can't move a design point across a step.
     gaps = np.unique(np.arange(1, int(breaks) + 1) * (len(values) - 1) // (int(breaks) + 1))
