@@ -84,24 +84,17 @@ CLUSTERED = [
     Case(AUC, 2000, "uniform", "oscillating", 5),
 ]
 ERROR = [
-    Case(KENDALL, 500, "uniform", "linear"),
-    Case(KENDALL, 500, "normal", "oscillating"),
     Case(KENDALL, 2000, "lognormal", "linear"),
     Case(KENDALL, 20_000, "uniform", "bumpy"),
     Case(KENDALL, 2000, "uniform", "linear", n_covariates=2),
-    Case(RANK, 500, "normal", "linear"),
     Case(RANK, 2000, "uniform", "bumpy"),
     Case(RANK, 2000, "lognormal", "oscillating"),
-    Case(GINI, 500, "lognormal", "linear"),
     Case(GINI, 2000, "normal", "quadratic"),
     Case(GINI, 20_000, "uniform", "oscillating"),
     Case(GINI, 2000, "uniform", "linear", 5),
-    Case(VARIANCE, 500, "uniform", "bumpy"),
     Case(VARIANCE, 2000, "lognormal", "bumpy"),
     Case(VARIANCE, 20_000, "normal", "linear"),
     Case(VARIANCE, 5000, "normal", "bumpy", n_covariates=2),
-    Case(AUC, 500, "uniform", "oscillating"),
-    Case(AUC, 500, "normal", "bumpy"),
     Case(AUC, 2000, "normal", "linear"),
 ]
 
@@ -158,6 +151,17 @@ def error_row(case, replications):
     return case.columns() | measured | {"Ratio": f"{default / fixed:.2f}"}
 
 
+def small_sample_rows(replications):
+    """The whole grid at the smallest n, where a bandwidth is hardest to choose."""
+    for functional in SIMULATORS:
+        for covariate in LAWS:
+            row = {"Functional": f"`{functional}`", "z": covariate}
+            for shape in ("linear", "bumpy", "oscillating"):
+                default, fixed = errors(Case(functional, 500, covariate, shape), replications)
+                row[shape.capitalize()] = f"{default / fixed:.2f}"
+            yield row
+
+
 def independent_columns(*args, rng, **options):
     data = cs.datasets.dependence(*args, rng=rng, **options)
     data.y[:, 1] = rng.standard_normal(len(data.y))
@@ -181,4 +185,5 @@ def main(scale):
     print_table("Coverage of θ(z)", (coverage_row(case, rates) for case in COVERAGE))
     print_table("Coverage with clusters", (coverage_row(case, rates) for case in CLUSTERED))
     print_table("Error of the default bandwidth", (error_row(case, sizes) for case in ERROR))
-    print_table("Where intervals fall short", limit_rows(rates))
+    print_table("Error ratios at n = 500", small_sample_rows(sizes))
+    print_table("Hard cases", limit_rows(rates))

@@ -90,8 +90,8 @@ def widen(
     """Return (P, p) bandwidths, each grown until its window holds `rows` effective rows.
 
     Along `heaped` covariates a wider window swallows whole heaps, so those grow only for a window
-    that is all but empty. A point that lies beyond the data by more than its bandwidth keeps that
-    bandwidth, so that it gets no estimate rather than one from far away.
+    that is all but empty. A point well beyond the data keeps its bandwidth, so that it gets no
+    estimate rather than one from far away.
     """
     widths = np.broadcast_to(bandwidth, points.shape).copy()
     smooth, rows = ~sample.covariates.exact, np.broadcast_to(rows, len(points))
@@ -112,7 +112,8 @@ def _grow(
     if not len(growing):
         return
     low, high = np.array([(column.min(), column.max()) for column in sample.data.z.T]).T
-    within = np.all((points >= low - widths) & (points <= high + widths), axis=1)
+    margin = np.maximum(widths, (high - low) / 10)
+    within = np.all((points >= low - margin) & (points <= high + margin), axis=1)
     growing = growing[within[growing]]
     while True:
         # Past twice the range of z, a wider window gains nothing.
