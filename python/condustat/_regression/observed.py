@@ -1,6 +1,6 @@
 """The first step at the usable rows of the design, and the covariance of linear maps of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,7 +63,10 @@ class Observed:
     def precision(self) -> Precision:
         sample, n_slots = self.placement.request.sample, self.tuples.shape[1]
         n_units = sample.n_groups or sample.n_rows
-        return Precision.of(*self._shares, self.n_effective, sample.n_rows, n_units, n_slots)
+        precision = Precision.of(*self._shares, self.n_effective, sample.n_rows, n_units, n_slots)
+        if self.clusters is None:
+            return precision
+        return replace(precision, clusters_in_window=float(np.median(self.units[self.tuples])))
 
     @cached_property
     def units(self) -> Floats:

@@ -33,6 +33,7 @@ class Precision:
     n_units: int  # rows, or clusters
     noise: float
     sizes: Floats  # of the windows, on the diagonal; empty on tuples, which are taken as alike
+    clusters_in_window: float = np.inf
     loadings: Floats | None = None  # (M, q): how each window's error moves the target
 
     @classmethod
@@ -64,9 +65,10 @@ class Precision:
 
     def pointwise(self, directions: Floats) -> float:
         """Student's for one fitted value, which rests on a part of the rows that the fit uses."""
-        return self._within_limits(
-            self._hotelling(directions) * min(4 / (directions.shape[1] + 1), 1)
-        )
+        n_parts = directions.shape[1] + 1
+        clusters = max(self.clusters_in_window, self.n_units / n_parts)
+        freedom = self._hotelling(directions) * min(4 / n_parts, 1)
+        return self._within_limits(min(freedom, clusters - 2))
 
     def _hotelling(self, directions: Floats) -> float:
         k = max(directions.shape[1], 1)
