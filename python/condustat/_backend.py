@@ -23,6 +23,10 @@ Line = tuple[Floats, Floats]
 # them than a score for every row is.
 _MAX_COVARIANCE_POINTS = 1500
 
+# Tuples share so many rows that their covariance is fastest from all the influence values at once,
+# as long as there are no more than this.
+_MAX_INFLUENCE = 1 << 25
+
 
 @dataclass(frozen=True)
 class Options:
@@ -92,6 +96,7 @@ class LocalBackend:
         self._progress, self._n_jobs = options.progress, sample.n_jobs
         diagonal = queries.tuples is None
         self._few_points = diagonal and len(queries.points) <= _MAX_COVARIANCE_POINTS
+        self._dense_influence = not diagonal and sample.n_rows * queries.n_queries <= _MAX_INFLUENCE
         draws = None
         if options.n_tuples is not None and isinstance(options.rng, int):
             ids = np.arange(queries.n_queries, dtype=np.uint64) if query_ids is None else query_ids
@@ -126,6 +131,8 @@ class LocalBackend:
             return self._estimator.influence_sums(line, report)
 
     def covariance(self, line: Line) -> Floats:
+        if self._dense_influence:
+            return _core.gram(self.scores(line, None), self._n_jobs)
         with progress_bar(self._progress) as report:
             return self._estimator.covariance(line, report)
 
