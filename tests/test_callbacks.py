@@ -9,7 +9,7 @@ import reference
 from problems import uneven
 
 import condustat as cs
-from condustat._compile import compile_tiles
+from condustat._functionals.compile import compile_tiles
 
 Z, POINTS = np.linspace(0, 1, 60), [0.3, 0.6]
 Y = np.random.default_rng(0).normal(size=(60, 2))

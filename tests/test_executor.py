@@ -120,7 +120,7 @@ def test_the_tuples_of_one_query_are_split(functional):
 
 
 def test_influence_values_too_many_for_one_task(monkeypatch):
-    monkeypatch.setattr("condustat._shares._MOST_VALUES", 20_000)
+    monkeypatch.setattr("condustat._distributed.shares._MOST_VALUES", 20_000)
     assert_as_local(Recorder(), G, *sample(), np.linspace(0, 1, 60), bandwidth=0.4)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from condustat._kernels import KERNELS
+from condustat._first_step.kernels import KERNELS
 
 
 @pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from condustat._core import __version__
-from condustat._design import Design
-from condustat._estimate import estimate
-from condustat._functionals import Functional, combine
+from condustat._curve.estimate import estimate
+from condustat._curve.pairwise import pairwise
+from condustat._curve.result import Estimate
+from condustat._functionals.catalogue import Functional, combine
 from condustat._links import Link
-from condustat._pairwise import pairwise
-from condustat._result import Estimate
+from condustat._queries.design import Design
 from condustat._warnings import CondustatWarning
 
 if TYPE_CHECKING:

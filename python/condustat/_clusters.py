@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from condustat._kernels import KERNELS
-from condustat._points import representative_points, thin
+from condustat._first_step.kernels import KERNELS
+from condustat._queries.points import representative_points, thin
 from condustat._types import Floats
 
 if TYPE_CHECKING:
-    from condustat._first_step import Sample
-    from condustat._request import Request
+    from condustat._first_step.request import Request
+    from condustat._first_step.sample import Sample
 
 # With this many clusters in a window, their exact number makes no difference.
 _PLENTY = 50

@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ._checks import one_of
-from ._types import Floats
+from condustat._checks import one_of
+from condustat._types import Floats
 
 Transform = Callable[[Floats], Floats]
 

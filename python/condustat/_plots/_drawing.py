@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._extras import require
-from .._functionals import BUILT_INS
-from .._scales import Dates, Spans
-from .._tables import default_names
-from .._types import Floats
-from ._layout import Dimension, Layout
+from condustat._extras import require
+from condustat._functionals.catalogue import BUILT_INS
+from condustat._inputs.scales import Dates, Spans
+from condustat._inputs.tables import default_names
+from condustat._plots._layout import Dimension, Layout
+from condustat._types import Floats
 
 _TITLES = {
     "auc": "AUC",

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import one_of
-from .._functionals import BUILT_INS
-from . import _drawing as drawing
-from ._layout import lay_out
+from condustat._checks import one_of
+from condustat._functionals.catalogue import BUILT_INS
+from condustat._plots import _drawing as drawing
+from condustat._plots._layout import lay_out
 
 if TYPE_CHECKING:
-    from .._result import Estimate
+    from condustat._curve.result import Estimate
 
 
 def plot_estimate(

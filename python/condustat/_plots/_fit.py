@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import one_of
-from .._functionals import resolve
-from .._types import Floats
-from . import _drawing as drawing
-from ._layout import Dimension, Layout, lay_out
+from condustat._checks import one_of
+from condustat._functionals.catalogue import resolve
+from condustat._plots import _drawing as drawing
+from condustat._plots._layout import Dimension, Layout, lay_out
+from condustat._types import Floats
 
 if TYPE_CHECKING:
-    from .._regression import UStatRegression
+    from condustat._regression import UStatRegression
 
 _CURVE_STEPS, _MAP_STEPS = 200, 80
 _MOST_NAMED_TERMS = 10

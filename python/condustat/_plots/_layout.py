@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._covariates import Covariates
-from .._scales import Categories, Scale
-from .._types import Floats, Indices
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.scales import Categories, Scale
+from condustat._types import Floats, Indices
 
 if TYPE_CHECKING:
-    from .._design import Design
+    from condustat._queries.design import Design
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,6 @@
 covariance through. `fitting` runs these in order for the estimator.
 """
 
-from .estimator import UStatRegression
+from condustat._regression.estimator import UStatRegression
 
 __all__ = ["UStatRegression"]

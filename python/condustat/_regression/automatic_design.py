@@ -5,18 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._first_step import FirstStep, Options, Sample
-from .._functionals import resolve
-from .._queries import is_automatic
-from .._request import Request
-from .._support import category_cells
-from .._types import Floats, Indices
-from .clusters import Clusters
-from .placement import Placement
-from .quantile_scale import Scales, on_scales
-from .settings import Settings
-from .windows import Cells, balanced_tuples, grid, grid_steps, quantile_widths, size_windows
+from condustat._first_step.backend import Options
+from condustat._first_step.request import Request
+from condustat._first_step.sample import Sample
+from condustat._first_step.step import FirstStep
+from condustat._functionals.catalogue import resolve
+from condustat._inputs.data import Data
+from condustat._queries.arguments import is_automatic
+from condustat._queries.support import category_cells
+from condustat._regression.clusters import Clusters
+from condustat._regression.placement import Placement
+from condustat._regression.quantile_scale import Scales, on_scales
+from condustat._regression.settings import Settings
+from condustat._regression.windows import (
+    Cells,
+    balanced_tuples,
+    grid,
+    grid_steps,
+    quantile_widths,
+    size_windows,
+)
+from condustat._types import Floats, Indices
 
 # A window with fewer effective rows is left out: its neighbours hold the same rows.
 _THIN = 6

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _core
-from .._data import Data
-from .._support import category_cells
-from .._types import Floats, Indices
+from condustat import _core
+from condustat._inputs.data import Data
+from condustat._queries.support import category_cells
+from condustat._types import Floats, Indices
 
 # Clusters that an automatic window aims to meet, if there are so many.
 _WANTED = 10

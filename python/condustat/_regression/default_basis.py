@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from .._types import Floats
-from ..basis._base import check_size
-from ..basis._families import numbered
-from ..basis._features import Cosines, Features, LegendrePolynomials
-from ..basis._terms import Product, Products, Terms, contrasts
-from ..basis._variables import Variable
-from .quantile_scale import QuantileScale, Scales
+from condustat._regression.quantile_scale import QuantileScale, Scales
+from condustat._types import Floats
+from condustat.basis._base import check_size
+from condustat.basis._families import numbered
+from condustat.basis._features import Cosines, Features, LegendrePolynomials
+from condustat.basis._terms import Product, Products, Terms, contrasts
+from condustat.basis._variables import Variable
 
 _HIGHEST_DEGREE = 30
 _MOST_TERMS = 150

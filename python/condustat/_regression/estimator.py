@@ -7,17 +7,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import read_data
-from .._design import Design
-from .._functionals import Statistic
-from .._links import Link
-from .._points import as_given
-from .._types import Floats, Seed
-from .fitting import fit_model
-from .inference import WaldTest
-from .selection import Path
-from .settings import Settings
-from .summary import Summary, describe, summarise
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.data import read_data
+from condustat._links import Link
+from condustat._queries.design import Design
+from condustat._queries.points import as_given
+from condustat._regression.fitting import fit_model
+from condustat._regression.inference import WaldTest
+from condustat._regression.selection import Path
+from condustat._regression.settings import Settings
+from condustat._regression.summary import Summary, describe, summarise
+from condustat._types import Floats, Seed
 
 
 class UStatRegression(BaseEstimator):  # type: ignore[misc]
@@ -304,7 +304,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         -------
         matplotlib.axes.Axes
         """
-        from .._plots import plot_fit
+        from condustat._plots import plot_fit
 
         check_is_fitted(self)
         return plot_fit(self, ax, **options)
@@ -320,7 +320,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         -------
         matplotlib.axes.Axes
         """
-        from .._plots import plot_path
+        from condustat._plots import plot_path
 
         check_is_fitted(self)
         return plot_path(self, ax)

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import probability
-from .._links import Link
-from .._types import Flags, Floats
-from ..basis._terms import Terms, chunks
-from ..basis._variables import Columns
-from .inference import Inference, WaldTest, limits
-from .reach import Reach
-from .response import Edge
-from .selection import Penalised
+from condustat._checks import probability
+from condustat._links import Link
+from condustat._regression.inference import Inference, WaldTest, limits
+from condustat._regression.reach import Reach
+from condustat._regression.response import Edge
+from condustat._regression.selection import Penalised
+from condustat._types import Flags, Floats
+from condustat.basis._terms import Terms, chunks
+from condustat.basis._variables import Columns
 
 
 class Unpenalised(NamedTuple):

@@ -4,28 +4,28 @@ from functools import partial
 
 import numpy as np
 
-from .._data import Data
-from .._kernels import KERNELS
-from .._links import Link, resolve_link
-from .._queries import is_automatic
-from .._support import check_covariates
-from .._types import Floats
-from .._warnings import warn
-from ..basis._base import expand
-from ..basis._variables import design_variables
-from .automatic_design import place_automatic
-from .clusters import Clusters
-from .default_basis import Candidate, default_candidates, simplest_terms
-from .fitted import Fitted, Unpenalised
-from .inference import Inference
-from .least_squares import check_solvable, reduce
-from .observed import Observed, observe
-from .placement import place_given
-from .quantile_scale import Scales, quantile_scales
-from .reach import Reach
-from .response import Edge, Response, linearised, pull_inside, transformed
-from .selection import Penalised, best_basis, choose
-from .settings import Settings
+from condustat._first_step.kernels import KERNELS
+from condustat._inputs.data import Data
+from condustat._links import Link, resolve_link
+from condustat._queries.arguments import is_automatic
+from condustat._queries.support import check_covariates
+from condustat._regression.automatic_design import place_automatic
+from condustat._regression.clusters import Clusters
+from condustat._regression.default_basis import Candidate, default_candidates, simplest_terms
+from condustat._regression.fitted import Fitted, Unpenalised
+from condustat._regression.inference import Inference
+from condustat._regression.least_squares import check_solvable, reduce
+from condustat._regression.observed import Observed, observe
+from condustat._regression.placement import place_given
+from condustat._regression.quantile_scale import Scales, quantile_scales
+from condustat._regression.reach import Reach
+from condustat._regression.response import Edge, Response, linearised, pull_inside, transformed
+from condustat._regression.selection import Penalised, best_basis, choose
+from condustat._regression.settings import Settings
+from condustat._types import Floats
+from condustat._warnings import warn
+from condustat.basis._base import expand
+from condustat.basis._variables import design_variables
 
 # Small automatic windows reach the edge of a link's domain now and then, and that is no news.
 _QUIET_EDGE_SHARE = 0.25

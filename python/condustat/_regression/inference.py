@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._checks import probability
-from .._types import Flags, Floats
-from .least_squares import LeastSquares
-from .precision import Precision
+from condustat._checks import probability
+from condustat._regression.least_squares import LeastSquares
+from condustat._regression.precision import Precision
+from condustat._types import Flags, Floats
 
 # Variances below this share of the largest are zero but for rounding.
 _NO_VARIANCE = 1e-10

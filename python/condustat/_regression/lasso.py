@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
-from .._types import Flags, Floats
-from .._warnings import warn
+from condustat._types import Flags, Floats
+from condustat._warnings import warn
 
 _SWEEPS = 50
 # Violations of the optimality conditions, as a share of the penalty.

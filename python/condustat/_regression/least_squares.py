@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Flags, Floats, Indices
+from condustat._types import Flags, Floats, Indices
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
 _RANK_TOLERANCE = 1e-10

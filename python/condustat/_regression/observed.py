@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .._first_step import FirstStep
-from .._functionals import Statistic
-from .._types import Flags, Floats, Indices
-from .._warnings import warn
-from .clusters import Clusters
-from .placement import Placement
-from .precision import Precision, concentration, variance_correction
+from condustat._first_step.step import FirstStep
+from condustat._functionals.statistic import Statistic
+from condustat._regression.clusters import Clusters
+from condustat._regression.placement import Placement
+from condustat._regression.precision import Precision, concentration, variance_correction
+from condustat._types import Flags, Floats, Indices
+from condustat._warnings import warn
 
 # Windows this large need no small-sample correction, which saves a pass over the rows.
 _FULL_WINDOW = 1000

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._types import Floats
+from condustat._types import Floats
 
 
 def concentration(influence_sums: Floats) -> tuple[Floats, Floats]:

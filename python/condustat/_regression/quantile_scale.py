@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from .._data import Data
-from .._types import Floats
-from ..basis._terms import chunks
+from condustat._inputs.data import Data
+from condustat._types import Floats
+from condustat.basis._terms import chunks
 
 
 class QuantileScale:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._covariates import Covariates
-from .._types import Floats
-from .._warnings import warn
-from ..basis._variables import Columns
+from condustat._inputs.covariates import Covariates
+from condustat._types import Floats
+from condustat._warnings import warn
+from condustat.basis._variables import Columns
 
 
 @dataclass(frozen=True)

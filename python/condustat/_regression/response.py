@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._links import LINKS, Link
-from .._types import Floats
-from .least_squares import Span
+from condustat._links import LINKS, Link
+from condustat._regression.least_squares import Span
+from condustat._types import Floats
 
 # Estimates this near the edge of a domain, relative to its size, differ from it by rounding.
 _EDGE = 1e-12

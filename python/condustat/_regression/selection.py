@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats
-from .inference import Inference
-from .lasso import Lasso
-from .least_squares import LeastSquares
+from condustat._regression.inference import Inference
+from condustat._regression.lasso import Lasso
+from condustat._regression.least_squares import LeastSquares
+from condustat._types import Floats
 
 # Eight steps a decade. The adaptive path is long: a term enters at the square of its size.
 _PATH = np.logspace(0, -8, 65)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import flag, one_of, positive_number
-from .._first_step import Options
-from .._functionals import Statistic, resolve
-from .._links import Link, resolve_link
-from ..basis._base import check_basis
+from condustat._checks import flag, one_of, positive_number
+from condustat._first_step.backend import Options
+from condustat._functionals.catalogue import resolve
+from condustat._functionals.statistic import Statistic
+from condustat._links import Link, resolve_link
+from condustat.basis._base import check_basis
 
 
 @dataclass(frozen=True)

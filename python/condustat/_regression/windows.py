@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._functionals import Statistic
-from .._kernels import KERNELS
-from .._support import category_cells
-from .._types import Floats, Indices
-from .clusters import Clusters
-from .quantile_scale import Scales
+from condustat._first_step.kernels import KERNELS
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.data import Data
+from condustat._queries.support import category_cells
+from condustat._regression.clusters import Clusters
+from condustat._regression.quantile_scale import Scales
+from condustat._types import Floats, Indices
 
 # Half-width over spacing. Near these two ratios, every row gets the same total weight from the
 # windows. The second takes fewer points, which counts on tuples and with three covariates.

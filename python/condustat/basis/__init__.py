@@ -1,6 +1,6 @@
 """Bases ψ for `UStatRegression`. Join them with ``+``."""
 
-from ._base import Basis
-from ._families import Exponential, Fourier, Indicator, Legendre, Polynomial, Spline
+from condustat.basis._base import Basis
+from condustat.basis._families import Exponential, Fourier, Indicator, Legendre, Polynomial, Spline
 
 __all__ = ["Basis", "Exponential", "Fourier", "Indicator", "Legendre", "Polynomial", "Spline"]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ._custom import FunctionTerms, TransformerTerms
-from ._terms import Joined, Products, Terms, contrasts
-from ._variables import Variable
+from condustat.basis._custom import FunctionTerms, TransformerTerms
+from condustat.basis._terms import Joined, Products, Terms, contrasts
+from condustat.basis._variables import Variable
 
 # The Lasso works on an r × r matrix.
 MAX_TERMS = 1000

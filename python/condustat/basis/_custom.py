@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Floats
-from ._terms import Terms
-from ._variables import Columns, Variable
+from condustat._types import Floats
+from condustat.basis._terms import Terms
+from condustat.basis._variables import Columns, Variable
 
 
 class FunctionTerms(Terms):

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import flag, integer
-from .._types import Floats
-from ._base import MAX_TERMS, Family, check_size
-from ._features import (
+from condustat._checks import flag, integer
+from condustat._types import Floats
+from condustat.basis._base import MAX_TERMS, Family, check_size
+from condustat.basis._features import (
     BSplines,
     Exponentials,
     Features,
@@ -22,8 +22,8 @@ from ._features import (
     Unit,
     Waves,
 )
-from ._terms import Products, Terms
-from ._variables import Variable
+from condustat.basis._terms import Products, Terms
+from condustat.basis._variables import Variable
 
 
 @dataclass(frozen=True, repr=False)

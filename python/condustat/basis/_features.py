@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Floats
+from condustat._types import Floats
 
 
 @dataclass(frozen=True)

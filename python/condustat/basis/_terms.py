@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._scales import Categories
-from .._types import Floats
-from ._features import Contrasts, Features
-from ._variables import Columns, Variable
+from condustat._inputs.scales import Categories
+from condustat._types import Floats
+from condustat.basis._features import Contrasts, Features
+from condustat.basis._variables import Columns, Variable
 
 # Functions of different variables, each as (position of the variable, number in its family).
 Product = tuple[tuple[int, int], ...]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._column import from_array
-from .._covariates import Covariates
-from .._scales import Categories, Scale
-from .._types import Floats
+from condustat._inputs.column import from_array
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.scales import Categories, Scale
+from condustat._types import Floats
 
 # One array for each variable: the covariates of the first argument of g, then of the second, ...
 Columns = Sequence[Floats]

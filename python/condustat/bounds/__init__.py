@@ -3,11 +3,15 @@
 They concern independent rows without sample weights, `degree=0` and a bandwidth fixed in advance.
 """
 
-from ._bound import Bound
-from ._coefficients import CoefficientBound, coefficient_error, restricted_eigenvalue
-from ._denominator import denominator_error, existence, min_sample_size
-from ._estimate import estimate_error, sample_size_for_error
-from ._setting import Setting
+from condustat.bounds._bound import Bound
+from condustat.bounds._coefficients import (
+    CoefficientBound,
+    coefficient_error,
+    restricted_eigenvalue,
+)
+from condustat.bounds._denominator import denominator_error, existence, min_sample_size
+from condustat.bounds._estimate import estimate_error, sample_size_for_error
+from condustat.bounds._setting import Setting
 
 __all__ = [
     "Bound",

@@ -6,11 +6,16 @@ from math import factorial, sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Floats
-from ._bound import Bound
-from ._setting import Setting
-from ._tails import allowed_failure, denominator_tail, effective_size, numerator_tail
+from condustat import _checks
+from condustat._types import Floats
+from condustat.bounds._bound import Bound
+from condustat.bounds._setting import Setting
+from condustat.bounds._tails import (
+    allowed_failure,
+    denominator_tail,
+    effective_size,
+    numerator_tail,
+)
 
 _CONDITION = "Condition (5) of Theorem 6 needs"
 

@@ -2,10 +2,10 @@
 
 from math import ceil, nan
 
-from .. import _checks
-from ._bound import Bound
-from ._setting import Setting
-from ._tails import allowed_failure, denominator_tail, effective_size
+from condustat import _checks
+from condustat.bounds._bound import Bound
+from condustat.bounds._setting import Setting
+from condustat.bounds._tails import allowed_failure, denominator_tail, effective_size
 
 
 def denominator_error(

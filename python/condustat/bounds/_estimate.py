@@ -4,10 +4,10 @@ from math import ceil, inf
 
 from scipy.optimize import minimize_scalar
 
-from .. import _checks
-from ._bound import Bound
-from ._setting import Setting
-from ._tails import (
+from condustat import _checks
+from condustat.bounds._bound import Bound
+from condustat.bounds._setting import Setting
+from condustat.bounds._tails import (
     allowed_failure,
     check_setting,
     denominator_tail,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from math import exp, hypot, log, sqrt
 
-from .. import _checks
-from ._setting import Setting
+from condustat import _checks
+from condustat.bounds._setting import Setting
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Seeded simulators whose true θ is known exactly."""
 
-from ._simulation import Coefficients, Simulation
-from ._simulators import dependence, location, marker, paper_example, spread
+from condustat.datasets._simulation import Coefficients, Simulation
+from condustat.datasets._simulators import dependence, location, marker, paper_example, spread
 
 __all__ = [
     "Coefficients",

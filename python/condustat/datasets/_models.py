@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf, erfinv, expit, log_ndtr, ndtr, ndtri
 
-from .._types import Floats
+from condustat._types import Floats
 
 
 class Line(NamedTuple):

@@ -7,7 +7,7 @@ from math import exp, sqrt
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from .._types import Floats
+from condustat._types import Floats
 
 
 @dataclass(frozen=True)

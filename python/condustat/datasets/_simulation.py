@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import one_of
-from .._types import Floats, Indices
-from ._models import MODELS, Truth
-from ._shapes import POLYNOMIALS, Score
+from condustat._checks import one_of
+from condustat._types import Floats, Indices
+from condustat.datasets._models import MODELS, Truth
+from condustat.datasets._shapes import POLYNOMIALS, Score
 
 
 class Coefficients(NamedTuple):

@@ -4,11 +4,11 @@ from math import sqrt
 
 import numpy as np
 
-from .._checks import flag, integer, one_of
-from .._types import Seed
-from ._models import MODELS
-from ._shapes import POLYNOMIALS, WAVES, Score
-from ._simulation import Simulation
+from condustat._checks import flag, integer, one_of
+from condustat._types import Seed
+from condustat.datasets._models import MODELS
+from condustat.datasets._shapes import POLYNOMIALS, WAVES, Score
+from condustat.datasets._simulation import Simulation
 
 # The correlation between the normal noises of two rows in one cluster.
 _WITHIN_CLUSTER = 0.7

@@ -1,0 +1,1 @@
+"""`estimate` and `pairwise`, with their automatic bandwidth and their intervals."""

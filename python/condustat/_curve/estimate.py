@@ -1,0 +1,137 @@
+"""`estimate`: equation (1) at a set of queries."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from condustat._curve.bandwidth import choose_bandwidth
+from condustat._curve.result import Estimate
+from condustat._first_step.backend import Options
+from condustat._first_step.request import Request
+from condustat._first_step.sample import Sample
+from condustat._functionals.catalogue import resolve
+from condustat._inputs.data import read_data
+from condustat._inputs.frames import frame_library
+from condustat._queries.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._types import Seed
+
+if TYPE_CHECKING:
+    from condustat._functionals.statistic import Statistic
+
+
+def estimate(
+    functional: str | Statistic,
+    z: Any,
+    y: Any,
+    at: Any = None,
+    *,
+    bandwidth: Any = "auto",
+    kernel: str = "epanechnikov",
+    degree: int = 0,
+    sample_weight: Any = None,
+    groups: Any = None,
+    nan_policy: str = "raise",
+    method: str = "auto",
+    n_tuples: int | None = None,
+    rng: Seed = None,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    progress: bool | str = "auto",
+) -> Estimate:
+    """Estimate a conditional functional by a kernel-weighted U-statistic.
+
+    This is equation (1) of arXiv:1903.10914: an average of g over tuples of distinct rows, each
+    weighted by how near its covariates lie to the query.
+
+    Parameters
+    ----------
+    functional : str or Functional
+        A built-in name such as ``"kendall_tau"``, a `Functional`, or the result of `combine`.
+    z : array-like of shape (n,) or (n, p), or data frame
+        The covariates. Boolean, string and categorical columns are matched exactly.
+    y : array-like of shape (n,) or (n, d), or data frame
+        The observations that g takes.
+    at : array-like, data frame, Design, "diagonal" or "tuples", optional
+        Points, each used for all the arguments of g; or a `Design`; or the kind of automatic
+        points. The default is ``"tuples"`` for the two comparisons and ``"diagonal"`` otherwise.
+    bandwidth : "auto", float, time span, sequence or dict, default "auto"
+        In the units of `z`: the half-width of a compact kernel, or the standard deviation of a
+        Gaussian one. One for all covariates, one for each, or one row for each point. ``"auto"``
+        minimises an estimate of the mean squared error.
+    kernel : str, default "epanechnikov"
+        Or ``"uniform"``, ``"triangular"``, ``"biweight"``, ``"gaussian"``, or, of order 4,
+        ``"epanechnikov4"`` and ``"gaussian4"``.
+    degree : {0, 1, 2}, default 0
+        0 is the paper's estimator. 1 and 2 use local-polynomial weights, which remove the bias
+        at the edges of `z`.
+    sample_weight : array-like of shape (n,), optional
+        Sampling weights. Their scale is irrelevant; they are not repeat counts.
+    groups : array-like of shape (n,), optional
+        Cluster labels. Standard errors then allow for any dependence within a cluster.
+    nan_policy : {"raise", "omit"}, default "raise"
+        Whether missing values are an error, or their rows are dropped.
+    method : {"auto", "enumerate"}, default "auto"
+        ``"enumerate"`` uses the general engine even where a faster algorithm exists.
+    n_tuples : int, optional
+        Sample this many tuples for each query. The result then has ``mc_error``.
+    rng : int or numpy.random.Generator, optional
+        The seed for `n_tuples`.
+    n_jobs : int, optional
+        The number of threads. By default every core that the process may use, unless
+        ``RAYON_NUM_THREADS`` or ``OMP_NUM_THREADS`` says fewer.
+    executor : distributed.Client or concurrent.futures.Executor, optional
+        Workers to spread the queries over.
+    progress : bool or "auto", default "auto"
+        ``"auto"`` shows a bar in a terminal or notebook once work lasts a couple of seconds.
+
+    Returns
+    -------
+    Estimate
+        The values. Standard errors and intervals are computed when first read.
+
+    Warns
+    -----
+    CondustatWarning
+        Once, if any estimate is NaN, with the count and the cause.
+
+    Examples
+    --------
+    >>> import condustat as cs
+    >>> data = cs.datasets.dependence(2000, rng=0)
+    >>> curve = cs.estimate("kendall_tau", data.z, data.y, at=[0.25, 0.5, 0.75])
+    >>> curve.conf_int().shape
+    (3, 2)
+    """
+    statistic = resolve(functional)
+    options = Options(
+        kernel=kernel,
+        degree=degree,
+        method=method,
+        n_tuples=n_tuples,
+        rng=rng,
+        executor=executor,
+        progress=progress,
+    )
+    data = read_data(
+        z,
+        y,
+        sample_weight=sample_weight,
+        groups=groups,
+        nan_policy=nan_policy,
+        ordinal_y=statistic.ordinal,
+    )
+    sample = Sample(data, n_jobs)
+    design, points = read_design(at, statistic, sample)
+    automatic = is_automatic(bandwidth)
+    if automatic:
+        widths = choose_bandwidth([statistic], sample, points, design.indices is not None, options)
+    else:
+        widths = read_bandwidth(bandwidth, sample.covariates, len(points))
+    request = Request(statistic, sample, points, design.indices, widths, options)
+    step = request.run()
+    undefined = np.isnan(step.value)
+    if undefined.any():
+        warn_undefined(statistic, undefined, step.empty)
+    return Estimate(request, step, design, frame_library(z, y), automatic)

@@ -1,0 +1,291 @@
+"""`Estimate`: the values, and the inference that is derived from them on demand."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from condustat._checks import probability
+from condustat._clusters import clusters_per_query
+from condustat._inputs.frames import build_frame
+from condustat._types import Flags, Floats, Seed
+from condustat._warnings import warn
+
+if TYPE_CHECKING:
+    from condustat._curve.intervals import Intervals
+    from condustat._first_step.request import Request
+    from condustat._first_step.step import FirstStep
+    from condustat._inputs.covariates import Covariates
+    from condustat._queries.design import Design
+
+_ROWS_SHOWN = 10
+
+
+class Estimate:
+    """A conditional functional at N queries, as returned by `estimate`.
+
+    Everything but `value` is computed when first read, from a private copy of the data.
+
+    Attributes
+    ----------
+    value : ndarray of shape (N,)
+        The estimates; NaN where a window has too few rows or the functional is undefined.
+    design : Design
+        The queries. Pass it as ``at`` to estimate at the same ones.
+    """
+
+    def __init__(
+        self, request: Request, step: FirstStep, design: Design, library: str, automatic: bool
+    ) -> None:
+        self.value: Floats = step.value.copy()
+        self.design = design
+        self._request = request
+        self._step = step
+        self._library = library
+        self._automatic = automatic
+        self._warned = False
+
+    @property
+    def name(self) -> str:
+        """The name of the functional."""
+        return self._request.statistic.name
+
+    @property
+    def covariates(self) -> Covariates:
+        """The names and kinds of the columns of ``z``."""
+        return self._request.sample.covariates
+
+    @property
+    def y_names(self) -> tuple[str, ...]:
+        """The names of the columns of ``y``."""
+        return self._request.sample.y_names
+
+    @property
+    def bandwidth(self) -> Any:
+        """The bandwidth used, in the units of ``z``.
+
+        A number, or one for each covariate. If the automatic choice had to widen some thin
+        windows, one row for each of ``design.points``. Passed back with ``at=design``, it
+        reproduces `value`.
+        """
+        return self.covariates.decode_bandwidth(self._request.bandwidth.copy())
+
+    @cached_property
+    def stderr(self) -> Floats:
+        """The standard errors of `value`, (N,): the root of the summed squared influence values.
+
+        With ``groups``, influence values are summed within each cluster first, and a window that
+        lies in one cluster gives NaN. Standard errors measure noise alone; `conf_int` also allows
+        for the smoothing bias.
+        """
+        return np.where(self._in_one_cluster, np.nan, np.sqrt(self._step.influence_sums()[:, 0]))
+
+    @cached_property
+    def n_effective(self) -> Floats:
+        """Kish's effective number of rows, (Σw)² / Σw², in each query's smallest window, (N,)."""
+        return self._step.n_effective.copy()
+
+    @cached_property
+    def denominator(self) -> Floats:
+        """The paper's N_k at each query, (N,), which estimates a product of k densities."""
+        return self._step.denominator()
+
+    @cached_property
+    def mc_error(self) -> Floats | None:
+        """The Monte Carlo standard error due to ``n_tuples``, (N,); None for exact sums."""
+        return self._step.mc_error()
+
+    def cov(self) -> Floats:
+        """Return the covariance matrix of `value`.
+
+        Returns
+        -------
+        ndarray of shape (N, N)
+            Its diagonal is the square of `stderr`.
+        """
+        covariance = self._step.covariance().copy()
+        covariance[self._in_one_cluster] = covariance[:, self._in_one_cluster] = np.nan
+        return covariance
+
+    def influence(self) -> Floats:
+        """Return the derivative of each estimate by the log of each row's sample weight.
+
+        Returns
+        -------
+        ndarray of shape (n, N), or (number of clusters, N) with ``groups``
+            Rows are in the order of the input, without those dropped for a missing value or a
+            weight of zero.
+        """
+        sample = self._request.sample
+        scores = self._step.influence()
+        if sample.n_groups is not None:
+            return scores
+        in_order = np.empty_like(scores)
+        in_order[sample.original_rows] = scores
+        return in_order
+
+    def conf_int(self, confidence_level: float = 0.95) -> Floats:
+        """Return a confidence interval for the true functional at each query.
+
+        The intervals allow for smoothing bias: they are centred and scaled with local-quadratic
+        weights, so they are not ``value ± 1.96 * stderr``. They stay within the functional's
+        range, and widen for few rows, few clusters and skewed influence values.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        ndarray of shape (N, 2)
+            The lower and upper limits.
+        """
+        probability("confidence_level", confidence_level)
+        return self._intervals.limits(1 - confidence_level)
+
+    def conf_band(self, confidence_level: float = 0.95, *, rng: Seed = 0) -> Floats:
+        """Return limits that cover the true functional at all the queries at once.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+        rng : int or numpy.random.Generator, default 0
+            The seed for simulating the critical value. The default gives the same band each time.
+
+        Returns
+        -------
+        ndarray of shape (N, 2)
+            The lower and upper limits, which enclose those of `conf_int`.
+        """
+        probability("confidence_level", confidence_level)
+        return self._intervals.band(1 - confidence_level, rng)
+
+    def to_frame(self, confidence_level: float = 0.95) -> Any:
+        """Return a table with one row a query.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        data frame
+            Of the library that ``z`` or ``y`` came in, and pandas for arrays. Its columns are
+            the covariates (suffixed ``_1``, ``_2``, ... on tuples), ``value``, ``stderr``,
+            ``lower`` and ``upper`` from `conf_int`, ``n_effective`` and any ``mc_error``.
+        """
+        lower, upper = self.conf_int(confidence_level).T
+        results = {
+            "value": self.value,
+            "stderr": self.stderr,
+            "lower": lower,
+            "upper": upper,
+            "n_effective": self.n_effective,
+        }
+        if self.mc_error is not None:
+            results["mc_error"] = self.mc_error
+        columns = self._query_columns(slice(None))
+        columns = {f"{name}_at" if name in results else name: c for name, c in columns.items()}
+        return build_frame(columns | {n: c.copy() for n, c in results.items()}, self._library)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the curve with its band, or a heat map for two dimensions. Needs matplotlib.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        **options
+            ``band`` (``"simultaneous"``, ``"pointwise"`` or None), ``confidence_level``, and
+            ``fixed``, a dict of covariates to hold at one value. The rest go to matplotlib.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from condustat._plots import plot_estimate
+
+        return plot_estimate(self, ax, **options)
+
+    def __repr__(self) -> str:
+        request, size = self._request, len(self.value)
+        bandwidth = "by point" if request.bandwidth.ndim == 2 else _brief(self.bandwidth)
+        kind = "points" if request.tuples is None else "tuples"
+        lines = [
+            f"Estimate of {self.name} at {size:,} {kind} from {request.sample.n_rows:,} rows "
+            f"({request.options.kernel} kernel, bandwidth {bandwidth})"
+        ]
+        half = _ROWS_SHOWN // 2
+        shown = np.arange(size) if size <= _ROWS_SHOWN else np.r_[:half, size - half : size]
+        columns = [*self._query_columns(shown).items(), ("value", self.value[shown])]
+        cells = [[name, *_brief_column(column)] for name, column in columns]
+        widths = [max(map(len, column)) for column in cells]
+        for row in zip(*cells, strict=True):
+            lines.append("  ".join(map(str.rjust, row, widths)))
+        if size > _ROWS_SHOWN:
+            lines.insert(2 + half, "...")
+        return "\n".join(lines)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The sums are recomputed if needed, and locally: an executor can't travel.
+        state = {k: v for k, v in vars(self).items() if k not in ("_step", "_intervals")}
+        options = dataclasses.replace(self._request.options, executor=None)
+        return state | {"_request": self._request._replace(options=options)}
+
+    @cached_property
+    def _step(self) -> FirstStep:
+        return self._request.run()
+
+    @cached_property
+    def _intervals(self) -> Intervals:
+        from condustat._curve.intervals import Intervals
+
+        intervals = Intervals(self._request, self._step, self._automatic)
+        self._warn_of_clusters(intervals.too_few_clusters)
+        return intervals
+
+    @cached_property
+    def _in_one_cluster(self) -> Flags:
+        """Influence values sum to zero over a window, so a lone cluster would show no noise."""
+        alone = (clusters_per_query(self._request, self.n_effective) < 1.5) & ~self._step.empty
+        self._warn_of_clusters(alone)
+        return alone
+
+    def _warn_of_clusters(self, affected: Flags) -> None:
+        if affected.any() and not self._warned:
+            self._warned = True
+            warn(
+                f"{affected.sum():,} of {len(affected):,} queries have too few clusters in their "
+                "windows to measure the noise. There, intervals span the whole range, and stderr "
+                "is NaN for a single cluster. Use smaller groups or a larger bandwidth."
+            )
+
+    def _query_columns(self, queries: Any) -> dict[str, Any]:
+        points, tuples = self._request.points, self._request.tuples
+        if tuples is None:
+            return dict(self.covariates.decode(points[queries]))
+        return {
+            f"{name}_{slot}": column
+            for slot, rows in enumerate(tuples[queries].T, start=1)
+            for name, column in self.covariates.decode(points[rows]).items()
+        }
+
+
+def _brief_column(column: Any) -> list[str]:
+    if column.dtype.kind == "M" and len(column):
+        # Over months, the time of day is noise.
+        long = np.ptp(column) > np.timedelta64(100, "D")
+        return list(np.datetime_as_string(column, unit="D" if long else "s"))
+    return [_brief(item) for item in column]
+
+
+def _brief(item: Any) -> str:
+    if np.ndim(item):
+        return ", ".join(map(_brief, item))
+    if isinstance(item, datetime.timedelta | np.timedelta64):
+        seconds = np.timedelta64(item) / np.timedelta64(1, "s")
+        return f"{seconds / 86400:.4g} days" if abs(seconds) >= 86400 else f"{seconds:.5g} s"
+    return f"{item:.4g}" if isinstance(item, float) else str(item)

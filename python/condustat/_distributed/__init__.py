@@ -1,0 +1,1 @@
+"""The first step on the workers of an executor."""

@@ -1,0 +1,189 @@
+"""What the package knows about a functional: its terms, and how their means give its value."""
+
+import math
+import pickle
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from condustat._functionals.terms import Term, UserTerm
+from condustat._types import Floats
+
+# Rounding moves a value of order 1 by less than this.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistic:
+    """A term's mean, or a smooth function of other statistics."""
+
+    name: str
+    parts: "tuple[Term | Statistic, ...]"
+    func: Callable[..., Any] | None = None
+    # None if any number of columns from `min_columns` on will do.
+    n_columns: int | None = None
+    min_columns: int = 1
+    link: str = "identity"
+    tuple_link: str = "identity"
+    # The range of the true value on the diagonal.
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    comparison: bool = False
+    diagonal_only: bool = False
+    symmetric: bool = False
+    # When θ(z1, z2) + θ(z2, z1) = 1.
+    complementary: Literal["always", "untied", "never"] = "never"
+    # Whether only the order of the values of y matters.
+    ordinal: bool = False
+    # Columns of y that must hold only 0 and 1.
+    binary_columns: tuple[int, ...] = ()
+    # Whether `func` is known to extend smoothly to complex numbers.
+    analytic: bool = True
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        nested = (part.terms if isinstance(part, Statistic) else (part,) for part in self.parts)
+        return tuple(dict.fromkeys(term for terms in nested for term in terms))
+
+    @cached_property
+    def order(self) -> int:
+        return max(term.order for term in self.terms)
+
+    @cached_property
+    def enumerated(self) -> bool:
+        return any(isinstance(term, UserTerm) for term in self.terms)
+
+    def on_columns(self, *columns: int) -> "Statistic":
+        """The same statistic of some columns of a wider y."""
+        self._check_width(len(columns))
+        moved: dict[str, Any] = {
+            "parts": tuple(part.on_columns(*columns) for part in self.parts),
+            "n_columns": None,
+            "min_columns": max(columns) + 1,
+            "binary_columns": tuple(columns[j] for j in self.binary_columns),
+        }
+        return Statistic(**self._settings | moved)
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def check(self, y: Floats, tuple_order: int | None) -> None:
+        """Refuse observations or tuples of points that this statistic is not defined for."""
+        self._check_width(y.shape[1])
+        if len(y) < self.order:
+            raise ValueError(
+                f"{self.name} needs at least {self.order} rows; z and y have {len(y)} sample(s)."
+            )
+        for column in self.binary_columns:
+            other = (y[:, column] != 0) & (y[:, column] != 1)
+            if other.any():
+                raise ValueError(
+                    f"{self.name} needs the status, 0 or 1, in column {column} of y; got "
+                    f"{y[other.argmax(), column]:g}. The marker comes first."
+                )
+        if tuple_order is not None and self.diagonal_only:
+            raise ValueError(
+                f"{self.name} is defined on the diagonal only, so its design (at) must be points, "
+                "not tuples of them."
+            )
+        if tuple_order not in (None, self.order):
+            raise ValueError(
+                f"{self.name} has order {self.order}, but the tuples of its design (at) have "
+                f"{tuple_order} points."
+            )
+
+    def _check_width(self, width: int) -> None:
+        if width < self.min_columns or self.n_columns not in (None, width):
+            needed = self.n_columns or f"at least {self.min_columns}"
+            raise ValueError(f"{self.name} needs {needed} column(s) in y; got {width}.")
+
+    def value(self, means: Floats) -> Floats:
+        """The statistic from the (N, terms) means. NaN where it is undefined."""
+        if self.func is None and not self.ordinal and self.parts == self.terms:
+            return means[:, 0].copy()
+        with np.errstate(all="ignore"):
+            value = np.array(self._evaluate(means), dtype=np.float64)
+        if value.shape != means.shape[:1]:
+            raise ValueError(
+                f"func must return one number for each query, an array of shape {means.shape[:1]}; "
+                f"got shape {value.shape}."
+            )
+        low, high = self.bounds
+        # Most values are well inside their range, and then there is nothing to tidy.
+        if len(value) and not low + _ROUNDING < value.min() <= value.max() < high - _ROUNDING:
+            value[np.isinf(value)] = np.nan
+            if math.isfinite(high):
+                inside = _ROUNDING if self.ordinal else 0.0
+                value[(low - _ROUNDING <= value) & (value <= low + inside)] = low
+                value[(high - inside <= value) & (value <= high + _ROUNDING)] = high
+        return value
+
+    def gradient(self, means: Floats) -> Floats:
+        """The derivatives of the value by the means, as (N, terms). NaN where it is undefined."""
+        with np.errstate(all="ignore"):
+            gradient = np.column_stack([self._slope(means, j) for j in range(len(self.terms))])
+        gradient[np.isnan(self.value(means))] = np.nan
+        return gradient
+
+    def _evaluate(self, means: Any) -> Any:
+        return self._of_terms(dict(zip(self.terms, means.T.copy(), strict=True)))
+
+    def _of_terms(self, means: dict[Term, Any]) -> Any:
+        values = [p._of_terms(means) if isinstance(p, Statistic) else means[p] for p in self.parts]
+        return values[0] if self.func is None else self.func(*values)
+
+    def _slope(self, means: Floats, term: int) -> Floats:
+        """A complex step is exact, but only for analytic functions, so a difference checks it."""
+        size = np.maximum(np.abs(means[:, term]), 1e-250)
+
+        def moved(step: Any) -> Any:
+            return self._evaluate(means + np.outer(step, np.arange(means.shape[1]) == term))
+
+        def complex_step() -> Floats:
+            slope: Floats = np.imag(moved(1e-20j * size)) / (1e-20 * size)
+            return slope
+
+        if self.analytic:
+            return complex_step()
+        difference = _central_difference(moved, 1e-5 * size)
+        try:
+            with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+                exact = complex_step()
+        except (TypeError, np.exceptions.ComplexWarning):
+            return difference
+        return np.where(np.abs(exact - difference) <= 1e-3 * np.abs(difference), exact, difference)
+
+    def __repr__(self) -> str:
+        return f"<functional {self.name} of order {self.order}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __getstate__(self) -> bytes:
+        # The standard pickle refuses lambdas and local functions, which is how g is often written.
+        import cloudpickle
+
+        state: bytes = cloudpickle.dumps(self._settings)
+        return state
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__.update(pickle.loads(state))
+
+
+def _central_difference(moved: Callable[[Floats], Any], step: Floats) -> Floats:
+    """The step grows where it is too small to change the value, as it is for a mean near zero."""
+    slope = np.zeros_like(step)
+    pending = np.ones(len(step), dtype=bool)
+    for _ in range(8):
+        above, below = moved(step), moved(-step)
+        pending &= np.isfinite(above - below)
+        slope[pending] = ((above - below) / (2 * step))[pending]
+        pending &= np.abs(above - below) < 1e-9 * np.abs(above)
+        if not pending.any():
+            break
+        step = np.where(step < 1e-200, 1e-20, step * 1e3)
+    return slope

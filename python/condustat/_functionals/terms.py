@@ -1,0 +1,124 @@
+"""The functions g whose weighted means make up a statistic, and how the core calls them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from condustat import _core
+from condustat._types import Floats
+
+_FREED_VALUES = 3 << 20
+
+
+@dataclass(frozen=True)
+class BuiltInTerm:
+    """One of the core's sums, on some columns of y."""
+
+    name: str
+    order: int
+    columns: tuple[int, ...]
+
+    def on_columns(self, *columns: int) -> Self:
+        return type(self)(self.name, self.order, tuple(columns[j] for j in self.columns))
+
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
+        return _core.Term.built_in(self.name, self.columns, diagonal)
+
+
+@dataclass(frozen=True)
+class One:
+    """g = 1, for the total weight alone."""
+
+    order: int
+
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
+        return _core.Term.one(self.order)
+
+
+@dataclass(frozen=True, eq=False)
+class UserTerm:
+    """A user's g, on some columns of y or on all of them."""
+
+    g: Callable[..., Any]
+    order: int
+    symmetric: bool
+    compile: bool
+    columns: tuple[int, ...] | None = None
+
+    def on_columns(self, *columns: int) -> Self:
+        chosen = columns if self.columns is None else tuple(columns[j] for j in self.columns)
+        return replace(self, columns=chosen)
+
+    def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
+        columns = range(n_columns) if self.columns is None else self.columns
+        # Both orders of a pair have one weight on the diagonal, so native code that averages them
+        # halves the values that the core must store and weigh.
+        both_orders = self.compile and self.order == 2 and diagonal
+        both_orders &= not (self.symmetric or sampled)
+        tiles = _Tiles(self, len(columns), both_orders)
+        address = None if tiles.compiled is None else tiles.compiled.address
+        symmetric = self.symmetric or both_orders
+        return _core.Term.user(tiles.fill, self.order, columns, symmetric, address)
+
+
+Term = BuiltInTerm | UserTerm
+
+
+class _Tiles:
+    """Evaluates a user's g on the flat buffers that the core hands over."""
+
+    def __init__(self, term: UserTerm, n_columns: int, both_orders: bool) -> None:
+        self.g, self.order, self.n_columns = term.g, term.order, n_columns
+        self.compiled, self.both_orders = None, both_orders
+        if term.compile:
+            from condustat._functionals.compile import compile_tiles
+
+            self.compiled = compile_tiles(term.g, term.order, n_columns, both_orders)
+        else:
+            # glibc keeps freed blocks as large as the largest that it has seen freed. Without this
+            # it would hand g's temporaries back to the system, to be faulted in for each tile.
+            np.empty(_FREED_VALUES)
+
+    def fill(self, heads: Floats, n_heads: int, tails: Floats, paired: bool) -> Floats:
+        heads = heads.reshape(self.order - 1, self.n_columns, n_heads)
+        tails = tails.reshape(self.n_columns, -1)
+        shape: tuple[int, ...] = tails.shape[1:]
+        if not paired and self.order > 1:
+            heads, tails, shape = heads[..., None], tails[:, None, :], (n_heads, *shape)
+        arguments = [a[0] if self.n_columns == 1 else a for a in (*heads, tails)]
+        # Tuples without weight, such as a repeated row, may give 0/0. The core ignores those.
+        with np.errstate(all="ignore"):
+            if self.compiled is None:
+                values = self.g(*arguments)
+            else:
+                values = self._one_by_one([*heads, tails])
+                if self.both_orders:
+                    values = 0.5 * values + 0.5 * self._one_by_one([tails, *heads])
+        return _as_tile(values, shape)
+
+    def _one_by_one(self, arguments: list[Floats]) -> Floats:
+        """Rerun in Python a tile on which compiled code failed, to raise the user's exception."""
+        g = getattr(self.g, "py_func", self.g)
+        arguments = [np.moveaxis(a, 0, -1) for a in np.broadcast_arrays(*arguments)]
+        shape = arguments[0].shape[:-1]
+        column = 0 if self.n_columns == 1 else slice(None)
+        values = [g(*(a[index][column] for a in arguments)) for index in np.ndindex(shape)]
+        return np.reshape(values, shape)
+
+
+def _as_tile(values: Any, shape: tuple[int, ...]) -> Floats:
+    tile = np.asarray(values)
+    if tile.dtype.kind not in "biufO" or values is None:
+        raise ValueError(f"g must return real numbers; got {values!r:.60}.")
+    if tile.shape != shape:
+        # A g that ignores an argument leaves its axis at length 1, but it drops no axis.
+        lengths = zip(tile.shape, shape, strict=False)
+        if tile.ndim != len(shape) or any(got not in (1, wanted) for got, wanted in lengths):
+            raise ValueError(
+                f"g must return one number for each tuple, an array of shape {shape}; got shape "
+                f"{tile.shape}. Write it with elementwise NumPy operations."
+            )
+        tile = np.broadcast_to(tile, shape)
+    return np.require(tile, np.float64, ["C", "A", "W"])

@@ -1,0 +1,165 @@
+"""One column of a user's data, in a form that doesn't depend on the library that held it."""
+
+import datetime as dt
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condustat._types import Flags, Indices
+
+Kind = Literal["numbers", "dates", "time spans", "categories", "objects"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values at full precision, with what is needed to interpret them.
+
+    `values` holds numbers, datetime64 (in UTC if there is a `zone`), timedelta64, or for categories
+    codes into `levels`. It is arbitrary where `missing` is set. "objects" are a mix of types, held
+    like categories, that only group labels may be.
+    """
+
+    kind: Kind
+    values: NDArray[Any]
+    missing: Flags
+    name: str | None = None
+    levels: tuple[Hashable, ...] = ()
+    ordered: bool = False
+    zone: dt.tzinfo | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_boolean(self) -> bool:
+        """Whether the codes are 0 for False and 1 for True."""
+        return self.levels == (False, True) and isinstance(self.levels[0], bool)
+
+    def take(self, rows: Flags | Indices) -> Self:
+        """The same column, at some of its rows."""
+        return replace(self, values=self.values[rows], missing=self.missing[rows])
+
+    def with_gaps(self, missing: Flags) -> Self:
+        """This column spread over the rows where `missing` isn't set."""
+        if not missing.any():
+            return self
+        values, gaps = np.zeros(len(missing), self.values.dtype), missing.copy()
+        values[~missing], gaps[~missing] = self.values, self.missing
+        return replace(self, values=values, missing=gaps)
+
+    def describe_content(self) -> str:
+        """How an error message refers to what this column holds."""
+        if self.kind == "objects":
+            return "values of type " + ", ".join(sorted({type(v).__name__ for v in self.levels}))
+        if self.is_boolean:
+            return "booleans"
+        if self.kind == "categories" and self.levels:
+            return f"labels such as {self.levels[0]!r}"
+        return self.kind
+
+    def factorize(self) -> tuple[NDArray[Any], Indices]:
+        """The distinct values in order, and each row's position among them."""
+        values = self.values
+        if values.dtype.kind in "iu" and len(values) and values.min() >= 0:  # noqa: SIM102
+            if values.max() <= 4 * len(values):  # Counting is much faster than sorting.
+                values = values.astype(np.intp, copy=False)
+                used = np.bincount(values) > 0
+                return np.flatnonzero(used), (np.cumsum(used) - 1)[values]
+        return np.unique(values, return_inverse=True)
+
+
+def from_array(array: NDArray[Any]) -> Column:
+    """Read a one-dimensional NumPy array, masked or not."""
+    if type(array) is not np.ndarray:
+        masked = np.ma.getmaskarray(array)
+        return from_array(np.asarray(array)[~masked]).with_gaps(masked)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    complete = np.zeros(len(array), bool)
+    match array.dtype.kind:
+        case "f":
+            return Column("numbers", array, ~np.isfinite(array))
+        case "i" | "u":
+            return Column("numbers", array, complete)
+        case "b":
+            codes = array.astype(np.uint8)
+            return Column("categories", codes, complete, levels=(False, True), ordered=True)
+        case "M":
+            return Column("dates", array, np.isnat(array))
+        case "m":
+            return Column("time spans", array, np.isnat(array))
+    return _from_objects(array.tolist())
+
+
+def _from_objects(items: list[Any]) -> Column:
+    types = set(map(type, items))
+    if types <= {str, int, bool}:
+        return _from_present(items, types)
+    missing = np.fromiter(map(_is_missing, items), bool, len(items))
+    present = [item for item, gap in zip(items, missing.tolist(), strict=True) if not gap]
+    return _from_present(present, set(map(type, present))).with_gaps(missing)
+
+
+def _is_missing(item: Any) -> bool:
+    if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
+        return True
+    return (item != item) is True or (item != item) is np.True_  # NaN and NaT
+
+
+def _from_present(items: list[Any], types: set[type]) -> Column:
+    def all_are(*classes: type) -> bool:
+        return all(issubclass(each, classes) for each in types)
+
+    if not items:
+        return from_array(np.empty(0))
+    if all_are(bool, np.bool_):
+        return from_array(np.array(items, bool))
+    if all_are(dt.timedelta, np.timedelta64):
+        return from_array(np.array([np.timedelta64(item) for item in items]))
+    if all_are(Integral) and np.timedelta64 not in types:
+        integers = np.array(items)
+        if integers.dtype.kind not in "iu":  # Past 64 bits, only Python's integers are exact.
+            integers = np.array(items, object)
+        return Column("numbers", integers, np.zeros(len(items), bool))
+    if all_are(Real, Decimal, np.bool_) and np.timedelta64 not in types:
+        return from_array(np.array(items, np.float64))
+    if all(each.__name__ == "Period" for each in types):
+        return _from_dates([item.start_time for item in items])
+    if all_are(dt.date, np.datetime64):
+        return _from_dates(items)
+    if all_are(dt.time):  # A time of day is the span since midnight.
+        moments = [dt.datetime.combine(dt.date.min, item, None) for item in items]
+        return from_array(np.array([m - dt.datetime.min for m in moments], "timedelta64[us]"))
+    # Text, enumerations and intervals are categories; a mix, or complex numbers, is a mistake.
+    uniform = all_are(str) or (len(types) == 1 and not all_are(complex))
+    return _from_labels(items, "categories" if uniform else "objects")
+
+
+def _from_dates(items: Sequence[Any]) -> Column:
+    zones = [getattr(item, "tzinfo", None) for item in items]
+    if not any(zones):
+        return from_array(np.array(items, "datetime64[us]"))
+    if not all(zones):
+        return _from_labels(items, "objects")
+    in_utc = [item.astimezone(dt.UTC).replace(tzinfo=None) for item in items]
+    return replace(from_array(np.array(in_utc, "datetime64[us]")), zone=zones[0])
+
+
+def _from_labels(items: Sequence[Any], kind: Kind) -> Column:
+    complete = np.zeros(len(items), bool)
+    try:
+        levels = list(dict.fromkeys(items))
+    except TypeError:  # Lists, dicts and the like: no two rows count as equal.
+        return Column("objects", np.arange(len(items)), complete, levels=tuple(items))
+    with suppress(TypeError):  # Labels without an order stay in order of appearance.
+        levels = sorted(levels)
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+    labels = tuple(str(level) if isinstance(level, np.str_) else level for level in levels)
+    return Column(kind, codes, complete, levels=labels)

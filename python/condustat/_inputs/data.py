@@ -1,0 +1,163 @@
+"""From the user's z, y, weights and groups to validated arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condustat._checks import one_of
+from condustat._inputs.column import Column
+from condustat._inputs.covariates import Covariates, as_plain
+from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
+from condustat._inputs.tables import Table, check_aligned, default_names, missing_report, read_table
+from condustat._types import Floats
+
+
+@dataclass(frozen=True)
+class Data:
+    """Complete rows as aligned, native float64 of any strides, perhaps views of the user's arrays.
+
+    `z` is (n, p) and `y` is (n, d). Weights are positive, and groups are codes from 0 to G - 1.
+    """
+
+    z: Floats
+    y: Floats
+    sample_weight: Floats | None
+    groups: NDArray[np.uint32] | None
+    covariates: Covariates
+    y_names: tuple[str, ...]
+
+
+def read_data(
+    z: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    nan_policy: str = "raise",
+    ordinal_y: bool = False,
+) -> Data:
+    """Validate the observations, and drop the rows that carry no weight.
+
+    `ordinal_y` says that only the order of y matters, so it may be ordered categories or dates.
+    """
+    one_of("nan_policy", nan_policy, ("raise", "omit"))
+    if sample_weight is None and groups is None:
+        plain_z, plain_y = as_plain(z), as_plain(y)
+        if plain_z is not None and plain_y is not None and len(plain_z) == len(plain_y):
+            covariates = Covariates.plain(plain_z.shape[1])
+            y_names = default_names("y", plain_y.shape[1])
+            return Data(plain_z, plain_y, None, None, covariates, y_names)
+
+    if y is None:  # In the words that scikit-learn's checks look for.
+        raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
+    tables = {"z": _read_columns("z", z), "y": _read_columns("y", y)}
+    if sample_weight is not None:
+        tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
+    if groups is not None:
+        if isinstance(groups, list) and tuple in map(type, groups):
+            groups = np.fromiter(groups, object)  # Labels such as (state, year), not rows.
+        tables["groups"] = _read_one_column("groups", groups)
+    tables = _usable_rows(tables, nan_policy)
+
+    covariates, z_values = _covariates(tables["z"])
+    outcomes = tables["y"]
+    y_columns = [
+        _outcome(c, outcomes.describe(j), ordinal_y) for j, c in enumerate(outcomes.columns)
+    ]
+    return Data(
+        z_values,
+        _side_by_side(y_columns),
+        None if sample_weight is None else _weights(tables["sample_weight"].columns[0]),
+        None if groups is None else _group_codes(tables["groups"].columns[0]),
+        covariates,
+        outcomes.names,
+    )
+
+
+def _read_columns(argument: str, values: Any) -> Table:
+    table = read_table(argument, values)
+    if not table.columns:
+        raise ValueError(f"{argument} must have at least one column; got none.")
+    return table
+
+
+def _read_one_column(argument: str, values: Any) -> Table:
+    table = read_table(argument, values)
+    if len(table.columns) != 1:
+        raise ValueError(f"{argument} must be one column; got {len(table.columns)}.")
+    return table
+
+
+def _usable_rows(tables: dict[str, Table], nan_policy: str) -> dict[str, Table]:
+    every = list(tables.values())
+    check_aligned(every)
+    if not len(every[0].columns[0]):
+        raise ValueError("z and y must have at least one row; got no rows.")
+    if report := missing_report(every):
+        if nan_policy == "raise":
+            raise ValueError(
+                f'{report} (NaN, inf or null). Pass nan_policy="omit" to drop those rows.'
+            )
+        complete = ~np.logical_or.reduce([c.missing for table in every for c in table.columns])
+        if not complete.any():
+            raise ValueError(f'nan_policy="omit" leaves no rows: {report}.')
+        tables = _take(tables, complete)
+    if "sample_weight" in tables:
+        weights = _weights(tables["sample_weight"].columns[0])
+        if (lowest := weights.min()) < 0:
+            raise ValueError(f"sample_weight must not be negative; got {lowest}.")
+        if lowest == 0:
+            if not weights.any():
+                raise ValueError("sample_weight must have a positive weight; got all zero.")
+            tables = _take(tables, weights > 0)
+    return tables
+
+
+def _take(tables: dict[str, Table], rows: NDArray[np.bool_]) -> dict[str, Table]:
+    return {
+        argument: replace(table, columns=[column.take(rows) for column in table.columns])
+        for argument, table in tables.items()
+    }
+
+
+def _covariates(table: Table) -> tuple[Covariates, Floats]:
+    if len(set(table.names)) < len(table.names):
+        raise ValueError(f"The columns of z must have distinct names; got {list(table.names)}.")
+    learnt = [learn_scale(column, table.describe(j)) for j, column in enumerate(table.columns)]
+    covariates = Covariates(table.names, table.named, tuple(scale for scale, _ in learnt))
+    return covariates, _side_by_side([values for _, values in learnt])
+
+
+def _outcome(column: Column, where: str, ordinal: bool) -> Floats:
+    if column.kind == "numbers" and not (ordinal and is_rounded(column)):
+        return exact_floats(column, where)
+    if column.is_boolean:
+        return column.values.astype(np.float64)
+    if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
+        return column.factorize()[1].astype(np.float64)
+    if ordinal:
+        allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
+    else:
+        allowed = "numbers (only the rank statistics take dates and ordered categories)"
+    raise TypeError(f"{where} must hold {allowed}; got {column.describe_content()}.")
+
+
+def _weights(column: Column) -> Floats:
+    if column.kind != "numbers" and not column.is_boolean:
+        raise TypeError(f"sample_weight must hold numbers; got {column.describe_content()}.")
+    return np.require(column.values, np.float64, "A")
+
+
+def _group_codes(column: Column) -> NDArray[np.uint32]:
+    if column.kind == "objects" and any(level.__hash__ is None for level in column.levels):
+        raise TypeError(f"groups must hold labels; got {column.describe_content()}.")
+    distinct, codes = column.factorize()
+    if len(distinct) < 2:
+        raise ValueError("groups must have at least 2 distinct labels; got 1.")
+    return codes.astype(np.uint32)
+
+
+def _side_by_side(columns: list[Floats]) -> Floats:
+    return columns[0][:, None] if len(columns) == 1 else np.stack(columns).T

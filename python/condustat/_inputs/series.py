@@ -1,0 +1,83 @@
+"""Series and frames of pandas, Polars and Arrow. Imported only when one of them arrives."""
+
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+
+from condustat._inputs.column import Column, from_array
+
+
+def named_series(table: Any) -> list[tuple[str, Any]] | None:
+    """The columns of a frame as native series, or None if `table` is no frame."""
+    if dependencies.is_pandas_dataframe(table):  # Unlike narwhals, pandas lets names repeat.
+        return [(str(name), series) for name, series in table.items()]
+    frame = nw.from_native(table, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return [(str(series.name), series.to_native()) for series in frame.iter_columns()]
+
+
+def row_labels(values: Any) -> Any:
+    """The index of a pandas series; None for anything else."""
+    return values.index if dependencies.is_pandas_series(values) else None
+
+
+def from_series(values: Any) -> Column | None:
+    """Read a series, or a pandas index or array. None if `values` is none of these."""
+    pandas = dependencies.get_pandas()
+    if pandas and isinstance(values, pandas.Index):
+        values = values.to_series()
+    elif pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
+        values = pandas.Series(values)
+    if pandas and isinstance(values, pandas.Series):
+        name, column = values.name, _from_pandas(values, pandas)
+    else:
+        series = nw.from_native(values, allow_series=True, pass_through=True)
+        if not isinstance(series, nw.Series):
+            return None
+        name, column = series.name, _from_narwhals(series)
+    return replace(column, name=None if name in (None, "") else str(name))
+
+
+def _from_pandas(series: Any, pandas: Any) -> Column:
+    """Read the types that only pandas has, and leave the rest to narwhals."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype | pandas.SparseDtype):
+        return from_array(np.asarray(series))
+    if isinstance(dtype, pandas.PeriodDtype):
+        return from_array(series.dt.start_time.to_numpy())
+    if isinstance(dtype, pandas.CategoricalDtype):  # Labels of any type, in the user's order.
+        codes, levels = series.cat.codes.to_numpy(), tuple(dtype.categories.tolist())
+        return Column("categories", codes, codes < 0, levels=levels, ordered=bool(dtype.ordered))
+    return _from_narwhals(nw.from_native(series, series_only=True))
+
+
+def _from_narwhals(series: nw.Series[Any]) -> Column:
+    # With its nulls, an integer column would come out as rounded floats.
+    if series.null_count():
+        return _from_complete(series.drop_nulls()).with_gaps(series.is_null().to_numpy())
+    return _from_complete(series)
+
+
+def _from_complete(series: nw.Series[Any]) -> Column:
+    dtype = series.dtype
+    if series.is_empty():
+        return from_array(np.empty(0))
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return replace(from_array(in_utc.to_numpy()), zone=series.head(1).to_list()[0].tzinfo)
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        ordered = nw.is_ordered_categorical(series)
+        text = series.cast(nw.String)
+        levels = series.cat.get_categories().to_list() if ordered else sorted(text.unique())
+        codes = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32).to_numpy()
+        complete = np.zeros(len(codes), bool)
+        return Column("categories", codes, complete, levels=tuple(levels), ordered=ordered)
+    if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
+        return from_array(np.fromiter(series.to_list(), object, len(series)))
+    return from_array(series.to_numpy())

@@ -1,0 +1,1 @@
+"""Where a functional is evaluated: designs, automatic points and their windows."""
