@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import condustat as cs
-from condustat import _progress
+from condustat._first_step import progress as _progress
 
 Z = np.linspace(0, 1, 3000)
 

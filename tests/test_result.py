@@ -147,7 +147,7 @@ def test_frame_columns_on_tuples_and_on_a_clash_of_names():
     design = cs.Design.explicit([0.2, 0.4], 0.7)
     frame = cs.estimate("rank_probability", DATA.z, DATA.y[:, 0], design, bandwidth=0.2).to_frame()
     assert isinstance(frame, pd.DataFrame)
-    assert frame[["z_1", "z_2"]].to_numpy().tolist() == [[0.2, 0.7], [0.4, 0.7]]
+    assert frame[["z1", "z2"]].to_numpy().tolist() == [[0.2, 0.7], [0.4, 0.7]]
     clash = kendall(pd.Series(DATA.z, name="value")).to_frame()
     assert_array_equal(clash["value_at"], AT)
     assert_array_equal(clash["value"], kendall().value)

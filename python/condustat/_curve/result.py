@@ -175,8 +175,9 @@ class Estimate:
         -------
         data frame
             Of the library that ``z`` or ``y`` came in, and pandas for arrays. Its columns are
-            the covariates (suffixed ``_1``, ``_2``, ... on tuples), ``value``, ``stderr``,
-            ``lower`` and ``upper`` from `conf_int`, ``n_effective`` and any ``mc_error``.
+            the covariates (on tuples ``z1``, ``z2``, or ``age_1``, ``age_2``), ``value``,
+            ``stderr``, ``lower`` and ``upper`` from `conf_int`, ``n_effective`` and any
+            ``mc_error``.
         """
         lower, upper = self.conf_int(confidence_level).T
         results = {
@@ -268,8 +269,8 @@ class Estimate:
         if tuples is None:
             return dict(self.covariates.decode(points[queries]))
         return {
-            f"{name}_{slot}": column
-            for slot, rows in enumerate(tuples[queries].T, start=1)
+            self.covariates.in_slot(name, slot): column
+            for slot, rows in enumerate(tuples[queries].T)
             for name, column in self.covariates.decode(points[rows]).items()
         }
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from condustat import _core
 from condustat._distributed.executors import count_workers, run_tasks
-from condustat._distributed.heap import reusing_memory
+from condustat._distributed.heap import REUSING_MEMORY
 from condustat._distributed.shares import Share, divide, select
 from condustat._first_step.backend import Line, LocalBackend, Options, Queries
 from condustat._first_step.progress import progress_bar
@@ -64,7 +64,7 @@ class _Task:
 
 
 def _perform(method: Callable[[_Task], Floats], task: _Task) -> Floats:
-    with reusing_memory():
+    with REUSING_MEMORY:
         return method(task)
 
 

@@ -21,7 +21,7 @@ Line = tuple[Floats, Floats]
 
 # Up to this many points, their covariance is a cheaper route to that of a few combinations of
 # them than a score for every row is.
-_MAX_COVARIANCE_POINTS = 1500
+_MAX_COVARIANCE_POINTS = 4000
 
 # Tuples share so many rows that their covariance is fastest from all the influence values at once,
 # as long as there are no more than this.
@@ -143,9 +143,7 @@ class LocalBackend:
 
     def project(self, line: Line, combinations: Floats) -> Floats:
         if self._few_points:
-            # einsum stays clear of BLAS, whose bits can change with its number of threads.
-            partial = np.einsum("ij,jr->ir", self.covariance(line), combinations)
-            projected: Floats = np.einsum("ir,is->rs", combinations, partial)
+            projected = combinations.T @ self.covariance(line) @ combinations
             return (projected + projected.T) / 2
         return _core.gram(self.scores(line, combinations), self._n_jobs)
 

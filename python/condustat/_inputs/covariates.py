@@ -56,6 +56,12 @@ class Covariates:
         """Whether every column holds plain numbers."""
         return all(isinstance(scale, Numbers) for scale in self.scales)
 
+    def in_slot(self, name: str, slot: int) -> str:
+        """A covariate in one slot of a tuple, from 0: z1 and z2[0] if unnamed, or else age_1."""
+        if name == "z" or (not self.named and name.startswith("z[")):
+            return f"z{slot + 1}{name[1:]}"
+        return f"{name}_{slot + 1}"
+
     def levels(self, column: int) -> tuple[Hashable, ...]:
         """The labels of a column's codes; empty unless it is matched exactly."""
         scale = self.scales[column]

@@ -64,7 +64,7 @@ def lay_out(
     shared, scales = covariates.names * len(slots), covariates.scales * len(slots)
     names = list(shared)
     if design.indices is not None:
-        names = [f"{name}_{1 + j // points.shape[1]}" for j, name in enumerate(shared)]
+        names = [covariates.in_slot(name, j // points.shape[1]) for j, name in enumerate(shared)]
 
     rows = np.arange(len(queries))
     for key, value in (fixed or {}).items():

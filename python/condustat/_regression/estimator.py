@@ -12,6 +12,7 @@ from condustat._inputs.data import read_data
 from condustat._links import Link
 from condustat._queries.design import Design
 from condustat._queries.points import as_given
+from condustat._regression.blas import ONE_BLAS_THREAD
 from condustat._regression.fitting import fit_model
 from condustat._regression.inference import WaldTest
 from condustat._regression.selection import Path
@@ -165,11 +166,12 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         )
         covariates = data.covariates
         flat = len(covariates.names) == 1 and len(getattr(z, "shape", ())) < 2
-        fitted, observed = fit_model(settings, data, flat)
+        with ONE_BLAS_THREAD:
+            fitted, observed = fit_model(settings, data, flat)
+            self.stderr_ = fitted.inferred()[1][1:]
         self._fitted = fitted
         self.coef_, self.intercept_, self.lam_ = fitted.coef, fitted.intercept, fitted.lam
         self.terms_, self.link_ = list(fitted.chosen.terms.names), fitted.link
-        self.stderr_ = fitted.inferred()[1][1:]
         self.bandwidth_ = covariates.decode_bandwidth(observed.placement.bandwidth)
         points, tuples = observed.design()
         self.design_, self.first_step_ = (

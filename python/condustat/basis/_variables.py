@@ -61,16 +61,9 @@ def design_variables(covariates: Covariates, slots: list[Floats], reach: Floats)
         for j, (covariate, scale) in enumerate(
             zip(covariates.names, covariates.scales, strict=True)
         ):
-            name = covariate if len(slots) == 1 else _in_slot(covariate, slot + 1, covariates.named)
+            name = covariate if len(slots) == 1 else covariates.in_slot(covariate, slot)
             low, high = reach[:, j].tolist()
             variables.append(
                 Variable(name, len(variables), slot, covariate, scale, points[:, j], low, high)
             )
     return variables
-
-
-def _in_slot(covariate: str, slot: int, named: bool) -> str:
-    """z1 and z2[0] for unnamed columns; age_1 and age_2 for named ones."""
-    if covariate == "z" or (not named and covariate.startswith("z[")):
-        return f"z{slot}{covariate[1:]}"
-    return f"{covariate}_{slot}"
