@@ -13,9 +13,6 @@ pub const LANES: usize = 8;
 /// Rows handled at a time, so that a few buffers of lanes stay in the first-level cache.
 pub const CHUNK: usize = 128;
 
-/// An array up to this size stays in the second-level cache, and needs no [`prefetch`].
-pub const CACHED_BYTES: usize = 256 << 10;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C, align(64))]
 pub struct Lanes(pub [f64; LANES]);

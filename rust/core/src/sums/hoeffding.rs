@@ -3,7 +3,7 @@
 //! g is non-zero only when rows 2 and 3 lie in opposite quadrants, and rows 4 and 5 do too. It is
 //! positive when both pairs use the same two quadrants.
 
-use super::regions::{OnPlane, Plane, PlaneSum, SIDES, Side, Split, Sums, Tally};
+use super::regions::{OnPlane, Plane, PlaneSum, Scan, Side, Split, Sums, Tally};
 use super::{Term, indicator};
 use crate::engine::Formula;
 use crate::lanes::Lanes;
@@ -23,23 +23,58 @@ struct Hoeffding([usize; 2]);
 /// The two quadrants on one side of a row: not above it, and above it.
 type Half = [Tally; 2];
 
-/// Calls `visit` with the quadrants to the left of each row, or level with it, and to its right.
-fn for_quadrants(plane: &Plane, mut visit: impl FnMut(usize, &Half, &Half)) {
-    let mut left = vec![Half::default(); plane.len()];
-    for side in SIDES {
-        plane.scan(
-            side,
-            |position| plane.tally(position),
-            #[inline(always)]
-            |position, Split::<Tally> { below, equal, above }| {
-                let (half, left) = ([below + equal, above], &mut left[position]);
-                match side {
-                    Side::Left => *left = half,
-                    Side::Level => *left = [left[0] + half[0], left[1] + half[1]],
-                    Side::Right => visit(position, left, &half),
-                }
-            },
-        );
+/// The half to the left of a row, or level with it, and the half to its right.
+#[derive(Clone, Copy, Default)]
+struct Quadrants([Half; 2]);
+
+impl Scan for Quadrants {
+    type State = Self;
+    type Total = Tally;
+
+    #[inline(always)]
+    fn item(_: &Self, weight: Lanes, _: Side) -> Tally {
+        Tally::of_row(weight)
+    }
+
+    #[inline(always)]
+    fn visit(
+        quadrants: &mut Self,
+        _: Lanes,
+        side: Side,
+        Split { below, equal, above }: Split<Tally>,
+    ) {
+        let half = &mut quadrants.0[usize::from(side == Side::Right)];
+        *half = [half[0] + (below + equal), half[1] + above];
+    }
+}
+
+fn quadrants(plane: &Plane) -> Vec<Quadrants> {
+    let mut quadrants = vec![Quadrants::default(); plane.len()];
+    plane.scan::<Quadrants>(&mut quadrants);
+    quadrants
+}
+
+/// A row's own derivative, and its [`derivatives`] by the rows in each of its halves.
+struct Derivatives {
+    own: Lanes,
+    by_half: [Sums<4>; 2],
+}
+
+impl Scan for Derivatives {
+    type State = Self;
+    type Total = Sums<4>;
+
+    /// A row lies in the right half of the rows to its left.
+    #[inline(always)]
+    fn item(row: &Self, _: Lanes, side: Side) -> Sums<4> {
+        row.by_half[usize::from(side == Side::Left)]
+    }
+
+    /// It also lies above the rows below it.
+    #[inline(always)]
+    fn visit(row: &mut Self, weight: Lanes, _: Side, totals: Split<Sums<4>>) {
+        let Split { below: Sums(below), equal: Sums(equal), above: Sums(above) } = totals;
+        row.own += equal[0] + above[0] + below[2] - weight * (equal[1] + above[1] + below[3]);
     }
 }
 
@@ -65,42 +100,19 @@ impl PlaneSum for Hoeffding {
     }
 
     fn total(&self, plane: &Plane) -> Lanes {
-        let mut total = Lanes::ZERO;
-        for_quadrants(
-            plane,
-            #[inline(always)]
-            |position, left, right| total += inner_sum(left, right) * plane.weights[position],
-        );
-        total
+        let rows = quadrants(plane).into_iter().zip(&plane.weights);
+        rows.fold(Lanes::ZERO, |sum, (Quadrants([left, right]), &w)| {
+            sum + inner_sum(&left, &right) * w
+        })
     }
 
     fn partials(&self, plane: &Plane) -> Vec<Lanes> {
-        let mut partials = vec![Lanes::ZERO; plane.len()];
-        let mut by_half = vec![[Sums::default(); 2]; plane.len()];
-        for_quadrants(
-            plane,
-            #[inline(always)]
-            |position, left, right| {
-                let weight = plane.weights[position];
-                partials[position] = inner_sum(left, right);
-                by_half[position] =
-                    [derivatives(left, right, weight), derivatives(right, left, weight)];
-            },
-        );
-        for side in SIDES {
-            // A row lies in the right half of the rows to its left, and above those below it.
-            let half = usize::from(side == Side::Left);
-            plane.scan(
-                side,
-                |position| by_half[position][half],
-                #[inline(always)]
-                |position, Split { below: Sums(below), equal: Sums(equal), above: Sums(above) }| {
-                    let slope = equal[1] + above[1] + below[3];
-                    partials[position] +=
-                        equal[0] + above[0] + below[2] - plane.weights[position] * slope;
-                },
-            );
-        }
-        partials
+        let of_row = |(Quadrants([left, right]), &weight): (&Quadrants, &Lanes)| Derivatives {
+            own: inner_sum(left, right),
+            by_half: [derivatives(left, right, weight), derivatives(right, left, weight)],
+        };
+        let mut rows: Vec<_> = quadrants(plane).iter().zip(&plane.weights).map(of_row).collect();
+        plane.scan::<Derivatives>(&mut rows);
+        rows.iter().map(|row| row.own).collect()
     }
 }

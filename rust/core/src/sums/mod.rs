@@ -3,6 +3,7 @@
 mod comparison;
 mod covariance;
 mod denominator;
+mod digits;
 mod gini;
 mod hoeffding;
 mod kendall;

@@ -6,15 +6,16 @@ use std::ops::Add;
 
 use multiversion::multiversion;
 
+use super::digits::{Phase, phases};
 use super::{Partials, Sum};
 use crate::data::{counting_sort, gather, scatter};
-use crate::lanes::{CACHED_BYTES, CHUNK, Lanes, prefetch};
+use crate::lanes::{CHUNK, Lanes, prefetch};
 use crate::parallel::Monitor;
 use crate::plan::Batch;
 use crate::windows::Weights;
 
-/// The large levels of the tree are fetched for a row this far ahead of the one in hand.
-const LOOKAHEAD: usize = 3;
+/// A row's data are fetched this many rows ahead of their use.
+const LOOKAHEAD: usize = 4;
 
 /// Where the other rows lie along the first column.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,9 +25,7 @@ pub enum Side {
     Right,
 }
 
-pub const SIDES: [Side; 3] = [Side::Left, Side::Level, Side::Right];
-
-/// The totals on one side, split by the second column.
+/// The totals over some of the rows on one side, split by the second column.
 #[derive(Clone, Copy)]
 pub struct Split<T> {
     pub below: T,
@@ -42,6 +41,13 @@ impl<T: Copy + Default + Add<Output = T>> Total for T {}
 pub struct Tally {
     pub rows: Lanes,
     pub pairs: Lanes,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn of_row(weight: Lanes) -> Self {
+        Self { rows: weight, pairs: Lanes::ZERO }
+    }
 }
 
 impl Add for Tally {
@@ -77,17 +83,34 @@ impl<const N: usize> Add for Sums<N> {
     }
 }
 
-/// The rows of a frame, ordered by the first column and then by the second. Rows are named by
-/// their position in this order.
+/// What a scan adds up around each row, and what it does with the totals.
+pub trait Scan {
+    /// Kept for each row.
+    type State;
+    type Total: Total;
+
+    /// What a row adds to the totals of the rows that have it on `side`.
+    fn item(state: &Self::State, weight: Lanes, side: Side) -> Self::Total;
+
+    /// Receives each of the other rows once, in several calls.
+    fn visit(state: &mut Self::State, weight: Lanes, side: Side, totals: Split<Self::Total>);
+}
+
+/// A row's position in the plane's order, and its ranks among each column's distinct values.
+#[derive(Clone, Copy, Default)]
+struct Point {
+    position: u32,
+    across: u32,
+    height: u32,
+}
+
+/// The rows of a frame, ordered by the first column and then by the second.
 pub struct Plane<'a> {
     monitor: &'a Monitor,
     rows: Vec<u32>,
-    /// Where each value of the first column starts, then the number of rows.
-    starts: Vec<u32>,
-    /// The rank of the second column among its distinct values.
-    heights: Vec<u32>,
+    points: Vec<Point>,
     n_heights: usize,
-    /// Whether both columns are the same one, so that every row lies on a rising line.
+    /// Whether both columns are the same one. The heights then say nothing more, and are all 0.
     rising: bool,
     pub weights: Vec<Lanes>,
 }
@@ -95,20 +118,24 @@ pub struct Plane<'a> {
 impl<'a> Plane<'a> {
     fn new(weights: &Weights<'a>, [a, b]: [usize; 2]) -> Self {
         let (first, second) = (weights.frame.sorted(a), weights.frame.sorted(b));
-        let (across, up) = (first.levels(), second.levels());
-        let mut places = gather(&across, &second.order);
-        let starts = counting_sort(&mut places, first.n_distinct);
+        let mut places = gather(&first.levels(), &second.order);
+        counting_sort(&mut places, first.n_distinct);
         let rows = scatter(&second.order, &places);
+        let heights = if a == b { vec![0; rows.len()] } else { gather(&second.levels(), &rows) };
+        let mut across = 0;
+        let points = heights.into_iter().enumerate().map(|(i, height)| {
+            across += u32::from(i > 0 && first.values[i] != first.values[i - 1]);
+            Point { position: i as u32, across, height }
+        });
         let mut in_order = vec![Lanes::ZERO; rows.len()];
         for (rows, out) in rows.chunks(CHUNK).zip(in_order.chunks_mut(CHUNK)) {
             weights.fill(rows, out);
         }
         Self {
             monitor: weights.frame.monitor,
-            heights: gather(&up, &rows),
+            points: points.collect(),
             rows,
-            starts,
-            n_heights: second.n_distinct,
+            n_heights: if a == b { 1 } else { second.n_distinct },
             rising: a == b,
             weights: in_order,
         }
@@ -118,82 +145,73 @@ impl<'a> Plane<'a> {
         self.rows.len()
     }
 
-    #[inline(always)]
-    pub fn tally(&self, position: usize) -> Tally {
-        Tally { rows: self.weights[position], pairs: Lanes::ZERO }
-    }
-
-    /// Calls `visit` for each row with the totals of `item` over the other rows on one side of it.
-    /// A row with no other row level with it may be skipped for that side. O(m log m).
-    pub fn scan<T: Total>(
-        &self,
-        side: Side,
-        item: impl Fn(usize) -> T,
-        visit: impl FnMut(usize, Split<T>),
-    ) {
-        if side == Side::Level {
-            scan_level(self, item, visit)
-        } else {
-            scan_side(self, side, item, visit)
+    /// Shows each row the totals over all the others. O(m log m).
+    pub fn scan<S: Scan>(&self, states: &mut [S::State]) {
+        let heights: Vec<u32> = self.points.iter().map(|point| point.height).collect();
+        for phase in phases(self.n_heights) {
+            let grouped = phase.group(&heights, self.n_heights);
+            let grouped = grouped.map(|(places, groups)| (scatter(&self.points, &places), groups));
+            let groups = match &grouped {
+                Some((points, groups)) => {
+                    groups.iter().map(|group| &points[group.clone()]).collect()
+                }
+                None => vec![&self.points[..]],
+            };
+            for points in groups {
+                let runs = || points.chunk_by(|a, b| a.across == b.across);
+                scan_side::<S, _>(self, phase, Side::Left, points, runs(), states);
+                scan_side::<S, _>(self, phase, Side::Right, points, runs().rev(), states);
+            }
         }
+        scan_level::<S>(self, states);
     }
 }
 
+/// Takes the `runs` of `points` that are level with each other, in order, through a tree.
 #[multiversion(targets("x86_64+avx2"))]
-fn scan_side<T: Total, I: Fn(usize) -> T, V: FnMut(usize, Split<T>)>(
+fn scan_side<'a, S: Scan, R: Iterator<Item = &'a [Point]>>(
     plane: &Plane,
+    phase: Phase,
     side: Side,
-    item: I,
-    mut visit: V,
+    points: &[Point],
+    runs: R,
+    states: &mut [S::State],
 ) {
-    // A four-way tree over the heights, one vector of siblings for each level, leaves first.
-    let mut levels: Vec<Vec<[T; 4]>> = Vec::new();
-    let mut width = if plane.rising { 1 } else { plane.n_heights };
-    while levels.is_empty() || width > 1 {
-        width = width.div_ceil(4);
-        levels.push(vec![[T::default(); 4]; width]);
-    }
-    // On a rising line, all the rows passed are on one side in height too.
-    let (asked_at, told_at) = if side == Side::Left { (1, 0) } else { (0, 1) };
-    let height = |position: usize, fixed| {
-        if plane.rising { fixed } else { plane.heights[position] as usize }
-    };
-    let n_runs = plane.starts.len() - 1;
-    for step in (0..n_runs).take_while(|_| plane.monitor.running()) {
-        let run = if side == Side::Left { step } else { n_runs - 1 - step };
-        let run = plane.starts[run] as usize..plane.starts[run + 1] as usize;
-        for position in run.clone() {
-            let ahead = if side == Side::Left {
-                position + LOOKAHEAD
-            } else {
-                position.wrapping_sub(LOOKAHEAD)
-            };
-            if let Some(&height) = plane.heights.get(ahead).filter(|_| !plane.rising) {
-                let large =
-                    levels.iter().take_while(|level| size_of_val(&level[..]) > CACHED_BYTES);
-                large
-                    .zip(1..)
-                    .for_each(|(level, depth)| prefetch(&level[height as usize >> (2 * depth)]));
+    let zero = S::Total::default();
+    let mut tree = vec![[zero; 4]; phase.tree_len()];
+    let mut ahead = LOOKAHEAD;
+    for run in runs.take_while(|_| plane.monitor.running()) {
+        for point in run {
+            let index =
+                if side == Side::Left { ahead } else { points.len().wrapping_sub(ahead + 1) };
+            if let Some(next) = points.get(index) {
+                prefetch(&states[next.position as usize]);
+                prefetch(&plane.weights[next.position as usize]);
             }
-            let mut key = height(position, asked_at);
-            let equal = levels[0][key / 4][key % 4];
-            let mut above_and_below = [T::default(); 2];
-            for level in &levels {
-                let (siblings, digit) = (&level[key / 4], key % 4);
+            ahead += 1;
+            let (mut above_and_below, mut leaf) = ([zero; 2], &zero);
+            for (node, digit) in phase.descend(point.height) {
+                let siblings = &tree[node];
                 let twin = &mut above_and_below[digit & 1];
                 *twin = *twin + siblings[digit ^ 1];
                 let cousins = &mut above_and_below[digit >> 1];
                 *cousins = *cousins + (siblings[digit ^ 2] + siblings[digit ^ 3]);
-                key /= 4;
+                leaf = &siblings[digit];
             }
-            visit(position, Split { below: above_and_below[1], equal, above: above_and_below[0] });
+            let [above, below] = above_and_below;
+            let totals = match (plane.rising, side) {
+                (true, Side::Left) => Split { below: *leaf, equal: zero, above },
+                (true, _) => Split { below, equal: zero, above: *leaf },
+                _ => Split { below, equal: if phase.is_last() { *leaf } else { zero }, above },
+            };
+            let position = point.position as usize;
+            S::visit(&mut states[position], plane.weights[position], side, totals);
         }
-        for position in run {
-            let (mut key, item) = (height(position, told_at), item(position));
-            for level in &mut levels {
-                let node = &mut level[key / 4][key % 4];
-                *node = *node + item;
-                key /= 4;
+        for point in run {
+            let position = point.position as usize;
+            let item = S::item(&states[position], plane.weights[position], side);
+            for (node, digit) in phase.descend(point.height) {
+                tree[node][digit] = tree[node][digit] + item;
             }
         }
     }
@@ -201,29 +219,34 @@ fn scan_side<T: Total, I: Fn(usize) -> T, V: FnMut(usize, Split<T>)>(
 
 /// Rows level with each other are in order of height, so running totals from both ends suffice.
 #[multiversion(targets("x86_64+avx2"))]
-fn scan_level<T: Total, I: Fn(usize) -> T, V: FnMut(usize, Split<T>)>(
-    plane: &Plane,
-    item: I,
-    mut visit: V,
-) {
-    let mut later = Vec::new();
-    let runs = plane.starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
-    for run in runs.filter(|run| run.len() > 1).take_while(|_| plane.monitor.running()) {
-        let (mut beyond, mut equal) = (T::default(), T::default());
-        for position in run.clone().rev() {
-            if position + 1 < run.end && plane.heights[position + 1] != plane.heights[position] {
-                (beyond, equal) = (beyond + equal, T::default());
+fn scan_level<S: Scan>(plane: &Plane, states: &mut [S::State]) {
+    let (zero, mut later) = (S::Total::default(), Vec::new());
+    let runs = plane.points.chunk_by(|a, b| a.across == b.across).filter(|run| run.len() > 1);
+    for run in runs.take_while(|_| plane.monitor.running()) {
+        let mut above = zero;
+        for same in run.chunk_by(|a, b| a.height == b.height).rev() {
+            let mut equal = zero;
+            for position in same.iter().rev().map(|point| point.position as usize) {
+                later.push((above, equal));
+                equal = equal + S::item(&states[position], plane.weights[position], Side::Level);
             }
-            later.push((beyond, equal));
-            equal = equal + item(position);
+            above = above + equal;
         }
-        let (mut below, mut equal) = (T::default(), T::default());
-        for (position, (above, equal_later)) in run.clone().zip(later.drain(..).rev()) {
-            if position > run.start && plane.heights[position - 1] != plane.heights[position] {
-                (below, equal) = (below + equal, T::default());
+        let mut below = zero;
+        for same in run.chunk_by(|a, b| a.height == b.height) {
+            let mut equal = zero;
+            for position in same.iter().map(|point| point.position as usize) {
+                let (above, equal_later) = later.pop().unwrap_or_default();
+                let (state, weight) = (&mut states[position], plane.weights[position]);
+                S::visit(
+                    state,
+                    weight,
+                    Side::Level,
+                    Split { below, equal: equal + equal_later, above },
+                );
+                equal = equal + S::item(state, weight, Side::Level);
             }
-            visit(position, Split { below, equal: equal + equal_later, above });
-            equal = equal + item(position);
+            below = below + equal;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! g = s(a1 − a2)·s(b1 − b3) on the diagonal, from the regions around the first row. O(m log m).
 
-use super::regions::{OnPlane, Plane, PlaneSum, SIDES, Side, Split, Sums, Tally};
+use super::regions::{OnPlane, Plane, PlaneSum, Scan, Side, Split, Sums, Tally};
 use super::{Term, sign};
 use crate::engine::Formula;
 use crate::lanes::Lanes;
@@ -21,6 +21,7 @@ struct Signs {
     product: Lanes,
 }
 
+#[inline(always)]
 fn sign_of(side: Side) -> f64 {
     match side {
         Side::Left => 1.0,
@@ -29,26 +30,52 @@ fn sign_of(side: Side) -> f64 {
     }
 }
 
-fn signs(plane: &Plane) -> Vec<Signs> {
-    let mut all = vec![Signs::default(); plane.len()];
-    for side in SIDES {
-        let along_a = sign_of(side);
-        plane.scan(
-            side,
-            |position| plane.tally(position),
-            #[inline(always)]
-            |position, Split::<Tally> { below, equal, above }| {
-                let a = (below.rows + equal.rows + above.rows) * along_a;
-                let b = below.rows - above.rows;
-                let within = ((below.pairs - above.pairs) * 2.0 + equal.rows * b) * along_a;
-                let signs = &mut all[position];
-                signs.product += within + signs.a * b + signs.b * a;
-                signs.a += a;
-                signs.b += b;
-            },
-        );
+impl Scan for Signs {
+    type State = Self;
+    type Total = Tally;
+
+    #[inline(always)]
+    fn item(_: &Self, weight: Lanes, _: Side) -> Tally {
+        Tally::of_row(weight)
     }
-    all
+
+    #[inline(always)]
+    fn visit(signs: &mut Self, _: Lanes, side: Side, Split { below, equal, above }: Split<Tally>) {
+        let a = (below.rows + equal.rows + above.rows) * sign_of(side);
+        let b = below.rows - above.rows;
+        let within = ((below.pairs - above.pairs) * 2.0 + equal.rows * b) * sign_of(side);
+        signs.product += within + signs.a * b + signs.b * a;
+        signs.a += a;
+        signs.b += b;
+    }
+}
+
+/// Adds to each row's product its terms as the second or third argument of the other rows, who
+/// see it mirrored. That makes the product its derivative.
+struct AsOther;
+
+impl Scan for AsOther {
+    type State = Signs;
+    type Total = Sums<3>;
+
+    #[inline(always)]
+    fn item(signs: &Signs, weight: Lanes, _: Side) -> Sums<3> {
+        Sums([weight * signs.b, weight * signs.a, weight])
+    }
+
+    #[inline(always)]
+    fn visit(signs: &mut Signs, weight: Lanes, side: Side, totals: Split<Sums<3>>) {
+        let Split { below: Sums(below), equal: Sums(equal), above: Sums(above) } = totals;
+        let repeated = weight * (above[2] - below[2]) * 2.0;
+        signs.product +=
+            above[1] - below[1] - (below[0] + equal[0] + above[0] - repeated) * sign_of(side);
+    }
+}
+
+fn signs(plane: &Plane) -> Vec<Signs> {
+    let mut signs = vec![Signs::default(); plane.len()];
+    plane.scan::<Signs>(&mut signs);
+    signs
 }
 
 impl PlaneSum for Spearman {
@@ -64,27 +91,9 @@ impl PlaneSum for Spearman {
     }
 
     fn partials(&self, plane: &Plane) -> Vec<Lanes> {
-        let signs = signs(plane);
-        let mut partials: Vec<Lanes> = signs.iter().map(|signs| signs.product).collect();
-        for side in SIDES {
-            // A row is also the second or third argument for the others, who see it mirrored.
-            let along_a = -sign_of(side);
-            plane.scan(
-                side,
-                #[inline(always)]
-                |position| {
-                    let (weight, signs) = (plane.weights[position], &signs[position]);
-                    Sums([weight * signs.b, weight * signs.a, weight])
-                },
-                #[inline(always)]
-                |position, Split { below: Sums(below), equal: Sums(equal), above: Sums(above) }| {
-                    let repeated = plane.weights[position] * (above[2] - below[2]) * 2.0;
-                    partials[position] +=
-                        (below[0] + equal[0] + above[0] - repeated) * along_a + above[1] - below[1];
-                },
-            );
-        }
-        partials
+        let mut signs = signs(plane);
+        plane.scan::<AsOther>(&mut signs);
+        signs.iter().map(|signs| signs.product).collect()
     }
 
     /// Of three different values, the first is an extreme in two orders out of three.

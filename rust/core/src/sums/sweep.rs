@@ -4,8 +4,11 @@ use std::ops::Range;
 
 use multiversion::multiversion;
 
-use crate::lanes::{CACHED_BYTES, CHUNK, Lanes, prefetch};
+use crate::lanes::{CHUNK, Lanes, prefetch};
 use crate::windows::Weights;
+
+/// An array up to this size stays in the second-level cache, and needs no prefetching.
+const CACHED_BYTES: usize = 256 << 10;
 
 /// What to multiply the answers by: of the walk up the order, and of the walk down. 0 skips it.
 pub type Factors = [f64; 2];
