@@ -29,6 +29,13 @@ SIMULATORS = {
 LAWS = {"uniform": stats.uniform(), "normal": stats.norm(), "lognormal": stats.lognorm(1)}
 
 
+def draw(case, rng, simulator=None):
+    """Simulate a case: a named tuple of a functional and the options of its simulator."""
+    options = case._asdict()
+    default = SIMULATORS.get(options.pop("functional"))
+    return (simulator or default)(**options, rng=rng)
+
+
 def replicate(trial, label, replications):
     """Call `trial(rng)` repeatedly, and stack each entry of the dicts that it returns.
 

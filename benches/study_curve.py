@@ -11,6 +11,7 @@ from study import (
     RATE_REPLICATIONS,
     SIMULATORS,
     covers,
+    draw,
     percent,
     print_table,
     quantile_points,
@@ -30,12 +31,6 @@ class Case(NamedTuple):
     shape: str
     cluster_size: int = 1
     n_covariates: int = 1
-
-    def draw(self, rng, simulator=None):
-        options = self._asdict()
-        return (simulator or SIMULATORS[options["functional"]])(
-            **{name: value for name, value in options.items() if name != "functional"}, rng=rng
-        )
 
     def design(self):
         """Return points from edge to edge; for the comparison, near and far pairs of them."""
@@ -104,7 +99,7 @@ def coverage(case, replications, simulator=None, truth=None, use_groups=True):
     design, slots = case.design()
 
     def trial(rng):
-        data = case.draw(rng, simulator)
+        data = draw(case, rng, simulator)
         groups = data.groups if use_groups else None
         curve = cs.estimate(case.functional, data.z, data.y, design, groups=groups)
         theta = data.theta(case.functional, *slots) if truth is None else truth
@@ -122,7 +117,7 @@ def errors(case, replications):
     bandwidths = spread * np.geomspace(0.025, 2.5, 24)
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         fit = partial(cs.estimate, case.functional, data.z, data.y, design)
         theta = data.theta(case.functional, *slots)
         with warnings.catch_warnings(action="ignore", category=cs.CondustatWarning):

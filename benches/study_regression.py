@@ -10,6 +10,7 @@ from study import (
     RATE_REPLICATIONS,
     SIMULATORS,
     covers,
+    draw,
     percent,
     print_table,
     quantile_points,
@@ -29,10 +30,6 @@ class Case(NamedTuple):
     shape: str
     n_covariates: int = 1
     cluster_size: int = 1
-
-    def draw(self, rng):
-        options = self._asdict()
-        return SIMULATORS[options.pop("functional")](**options, rng=rng)
 
     def fit(self, data, **options):
         model = cs.UStatRegression(self.functional, **options)
@@ -133,7 +130,7 @@ def curve_coverage(case, replications):
     queries = case.queries()
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         # The intervals don't depend on lam, so the path can be spared.
         limits = case.fit(data, lam=0).predict_interval(*queries)
         return {"covered": covers(limits, data.theta(case.functional, *queries))}
@@ -146,7 +143,7 @@ def line_coverage(case, replications):
     queries, degree = case.queries(), 1 + (case.shape == "quadratic")
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         model = case.fit(data, basis=cs.basis.Polynomial(degree, interactions=False), lam=0)
         truth = data.coefficients(case.functional)
         coef = np.column_stack([truth.linear, truth.quadratic][:degree]).ravel()
@@ -170,7 +167,7 @@ def test_size(case, replications):
     bases = {"Default basis": None, "Quadratic basis": cs.basis.Polynomial(2)}
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         # The test doesn't depend on lam either.
         fits = {name: case.fit(data, basis=basis, lam=0) for name, basis in bases.items()}
         return {name: model.wald_test().pvalue < 0.05 for name, model in fits.items()}
@@ -184,7 +181,7 @@ def block_clusters(n_blocks, replications):
     queries = case.queries()
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         blocks = (data.z * n_blocks).astype(int)
         model = cs.UStatRegression(KENDALL, lam=0).fit(data.z, data.y, groups=blocks)
         return {
@@ -208,7 +205,7 @@ def error_ratio(case, replications):
     bandwidths = (third - first) * np.geomspace(0.05, 9, 16)
 
     def trial(rng):
-        data = case.draw(rng)
+        data = draw(case, rng)
         theta = data.theta(case.functional, *queries)
         fixed = [
             cs.estimate(case.functional, data.z, data.y, design, bandwidth=h) for h in bandwidths

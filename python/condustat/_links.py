@@ -100,7 +100,8 @@ def _probit_slope(p: Floats) -> Floats:
 def _tanh(eta: Floats) -> Floats:
     """Good to 3e-16, in half the time of `np.tanh`, which would be most of a prediction."""
     with np.errstate(over="ignore"):
-        return 1 - 2 / (np.exp(2 * eta) + 1)
+        theta: Floats = 1 - 2 / (np.exp(2 * eta) + 1)
+    return theta
 
 
 def _atanh_slope(r: Floats) -> Floats:
