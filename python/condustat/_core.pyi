@@ -9,6 +9,7 @@ _Codes: TypeAlias = NDArray[np.uint32]
 _Line: TypeAlias = tuple[_Floats, _Floats]
 _Report: TypeAlias = Callable[[float], None] | None
 
+__all__ = ["Estimator", "Sample", "Term", "__version__", "gram", "midranks"]
 __version__: str
 
 @final
