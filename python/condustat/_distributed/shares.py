@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condustat._first_step.backend import LocalBackend, Queries
+from condustat._first_step.backend import LocalBackend, Queries, used_points
 from condustat._types import Indices
 
 # A task of this many evaluations of g lasts a few seconds: little to redo, or to wait for.
@@ -71,9 +71,6 @@ def divide(
 def select(queries: Queries, ids: Indices) -> Queries:
     """Some of the queries, with only the points that they use."""
     points, bandwidths, tuples = queries
-    used = ids
-    if tuples is not None:
-        distinct, places = np.unique(tuples[ids], return_inverse=True)
-        used = distinct.astype(np.intp)
-        tuples = places.reshape(len(ids), tuples.shape[1]).astype(np.uint32)
+    used, places = used_points(tuples, ids)
+    tuples = None if places is None else places.astype(np.uint32)
     return Queries(points[used], bandwidths if len(bandwidths) == 1 else bandwidths[used], tuples)

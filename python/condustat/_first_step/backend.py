@@ -14,7 +14,7 @@ from condustat._first_step.progress import progress_bar
 from condustat._first_step.sample import Sample
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.terms import One
-from condustat._types import Floats, Seed
+from condustat._types import Floats, Indices, Seed
 
 # The (N, terms) means, and the gradient of a statistic by them.
 Line = tuple[Floats, Floats]
@@ -75,6 +75,16 @@ class Queries(NamedTuple):
     @property
     def n_queries(self) -> int:
         return len(self.points if self.tuples is None else self.tuples)
+
+
+def used_points(
+    tuples: NDArray[np.integer[Any]] | None, queries: Indices
+) -> tuple[Indices, Indices | None]:
+    """The points that some of the queries use, and those queries' tuples as indices into them."""
+    if tuples is None:
+        return queries, None
+    used, places = np.unique(tuples[queries], return_inverse=True)
+    return used.astype(np.intp), places.reshape(len(queries), tuples.shape[1])
 
 
 class LocalBackend:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from condustat._first_step.backend import Options
+from condustat._first_step.backend import Options, used_points
 from condustat._first_step.sample import Sample
 from condustat._first_step.step import FirstStep
 from condustat._types import Floats, Indices
@@ -30,9 +28,6 @@ class Request(NamedTuple):
 
     def select(self, queries: Indices) -> Request:
         """Return the request for some of the queries, with only the points that they use."""
-        used, tuples = queries, None
-        if self.tuples is not None:
-            used, places = np.unique(self.tuples[queries], return_inverse=True)
-            tuples = places.reshape(len(queries), -1)
+        used, tuples = used_points(self.tuples, queries)
         bandwidth = self.bandwidth[used] if self.bandwidth.ndim == 2 else self.bandwidth
         return self._replace(points=self.points[used], tuples=tuples, bandwidth=bandwidth)
