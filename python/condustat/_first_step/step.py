@@ -82,7 +82,7 @@ class FirstStep:
     def covariance(self) -> Floats:
         if len(self.value) > MAX_COVARIANCE_QUERIES:
             raise ValueError(
-                f"A covariance matrix or a band takes at most {MAX_COVARIANCE_QUERIES:,} queries; "
+                f"A covariance matrix takes at most {MAX_COVARIANCE_QUERIES:,} queries; "
                 f"got {len(self.value):,}. Use fewer points, or max_tuples."
             )
         covariance = self._backend.covariance(self._line)
