@@ -3,12 +3,12 @@
 import inspect
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import condustat
+from condustat._lazy import lazy
 
 PAGE = Path(__file__).with_name("api.md")
 TABLES = {"Parameters", "Attributes", "Returns", "Raises", "Warns"}
@@ -43,7 +43,7 @@ def public_objects(module: ModuleType, prefix: str) -> Iterator[tuple[str, Any]]
 
 def own_members(cls: type) -> list[str]:
     """Documented methods and properties, without those that come from other libraries."""
-    kinds = (property, cached_property, classmethod, staticmethod, type(render))
+    kinds = (property, lazy, classmethod, staticmethod, type(render))
     return [
         name
         for parent in cls.__mro__

@@ -9,8 +9,8 @@ from condustat._curve.pairwise import pairwise
 from condustat._curve.result import Estimate
 from condustat._functionals.catalogue import Functional, combine
 from condustat._links import Link
-from condustat._queries.design import Design
 from condustat._warnings import CondustatWarning
+from condustat._windows.design import Design
 
 if TYPE_CHECKING:
     from condustat import basis, bounds, datasets

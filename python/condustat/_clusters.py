@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from condustat._first_step.kernels import KERNELS
-from condustat._queries.points import representative_points, thin
+from condustat._sums.kernels import KERNELS
 from condustat._types import Floats
+from condustat._windows.points import representative_points, thin
 
 if TYPE_CHECKING:
-    from condustat._first_step.request import Request
-    from condustat._first_step.sample import Sample
+    from condustat._sums.request import Request
+    from condustat._sums.sample import Sample
 
 # With this many clusters in a window, their exact number makes no difference.
 _PLENTY = 50

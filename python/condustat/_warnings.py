@@ -13,11 +13,8 @@ class CondustatWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn from the user's calling line, however deep in the package the cause lies."""
-    # `skip_file_prefixes` does this from Python 3.12. Lazy results also pass through functools.
+    # `skip_file_prefixes` does this from Python 3.12.
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and (
-        frame.f_code.co_filename.startswith(_PACKAGE)
-        or frame.f_globals.get("__name__") == "functools"
-    ):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, CondustatWarning, stacklevel=level)

@@ -8,14 +8,14 @@ import numpy as np
 
 from condustat._curve.bandwidth import choose_bandwidth
 from condustat._curve.result import Estimate
-from condustat._first_step.backend import Options
-from condustat._first_step.request import Request
-from condustat._first_step.sample import Sample
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import read_data
 from condustat._inputs.frames import frame_library
-from condustat._queries.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._sums.local import Options
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
 from condustat._types import Seed
+from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic

@@ -8,26 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._curve.bandwidth import choose_bandwidth
-from condustat._first_step.backend import Options
-from condustat._first_step.sample import Sample
-from condustat._first_step.step import estimate_many
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import read_data
-from condustat._queries.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
+from condustat._sums.step import estimate_many
 from condustat._types import Floats, Seed
+from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
 
-# Built-ins that don't change when their columns swap, so that half of each matrix suffices.
-_EXCHANGEABLE = (
-    "correlation",
-    "covariance",
-    "hoeffding_d",
-    "kendall_tau",
-    "kendall_tau_a",
-    "spearman_rho",
-)
 _MOST_PAIRS_TUNED = 6
 
 
@@ -100,7 +91,7 @@ def pairwise(
     if design.indices is not None:
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")
 
-    mirrored = any(statistic is resolve(name) for name in _EXCHANGEABLE)
+    mirrored = statistic.exchangeable
     pairs = [(a, b) for a, b in itertools.product(range(d), repeat=2) if a <= b or not mirrored]
     statistics = [statistic.on_columns(a, b) for a, b in pairs]
     if is_automatic(bandwidth):

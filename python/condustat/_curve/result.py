@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,15 +11,17 @@ import numpy as np
 from condustat._checks import probability
 from condustat._clusters import clusters_per_query
 from condustat._inputs.frames import build_frame
+from condustat._lazy import lazy
 from condustat._types import Flags, Floats, Seed
 from condustat._warnings import warn
 
 if TYPE_CHECKING:
     from condustat._curve.intervals import Intervals
-    from condustat._first_step.request import Request
-    from condustat._first_step.step import FirstStep
+    from condustat._functionals.statistic import Statistic
     from condustat._inputs.covariates import Covariates
-    from condustat._queries.design import Design
+    from condustat._sums.request import Request
+    from condustat._sums.step import FirstStep
+    from condustat._windows.design import Design
 
 _ROWS_SHOWN = 10
 
@@ -50,6 +51,11 @@ class Estimate:
         self._warned = False
 
     @property
+    def functional(self) -> Statistic:
+        """The functional, in a form that `estimate` and `combine` take."""
+        return self._request.statistic
+
+    @property
     def name(self) -> str:
         """The name of the functional."""
         return self._request.statistic.name
@@ -74,7 +80,7 @@ class Estimate:
         """
         return self.covariates.decode_bandwidth(self._request.bandwidth.copy())
 
-    @cached_property
+    @lazy
     def stderr(self) -> Floats:
         """The standard errors of `value`, (N,): the root of the summed squared influence values.
 
@@ -84,17 +90,17 @@ class Estimate:
         """
         return np.where(self._in_one_cluster, np.nan, np.sqrt(self._step.influence_sums()[:, 0]))
 
-    @cached_property
+    @lazy
     def n_effective(self) -> Floats:
         """Kish's effective number of rows, (Σw)² / Σw², in each query's smallest window, (N,)."""
         return self._step.n_effective.copy()
 
-    @cached_property
+    @lazy
     def denominator(self) -> Floats:
         """The paper's N_k at each query, (N,), which estimates a product of k densities."""
         return self._step.denominator()
 
-    @cached_property
+    @lazy
     def mc_error(self) -> Floats | None:
         """The Monte Carlo standard error due to ``n_tuples``, (N,); None for exact sums."""
         return self._step.mc_error()
@@ -236,11 +242,11 @@ class Estimate:
         options = dataclasses.replace(self._request.options, executor=None)
         return state | {"_request": self._request._replace(options=options)}
 
-    @cached_property
+    @lazy
     def _step(self) -> FirstStep:
         return self._request.run()
 
-    @cached_property
+    @lazy
     def _intervals(self) -> Intervals:
         from condustat._curve.intervals import Intervals
 
@@ -248,7 +254,7 @@ class Estimate:
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals
 
-    @cached_property
+    @lazy
     def _in_one_cluster(self) -> Flags:
         """Influence values sum to zero over a window, so a lone cluster would show no noise."""
         alone = (clusters_per_query(self._request, self.n_effective) < 1.5) & ~self._step.empty

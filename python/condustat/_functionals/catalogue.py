@@ -1,6 +1,5 @@
-"""The built-in functionals, and the two ways to make a new one."""
+"""The two ways to make a new functional, and what a `functional` argument stands for."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from condustat._checks import flag, integer, one_of
-from condustat._functionals.statistic import Statistic
-from condustat._functionals.terms import BuiltInTerm, UserTerm
+from condustat._functionals.built_ins import BUILT_INS
+from condustat._functionals.statistic import Statistic, compose
+from condustat._functionals.terms import UserTerm
+from condustat._functionals.traits import INVARIANCES, Bounds
+from condustat._links import LINKS
 
 MAX_ORDER = 8
 
@@ -31,6 +33,16 @@ class Functional(Statistic):
         on the diagonal. A `g` that visibly is not symmetric is refused.
     compile : bool, default False
         Run `g` as native code, through Numba (the extra ``compile``).
+    name : str, optional
+        For tables and plots. By default, the name of the function.
+    range : (float, float), optional
+        The least and the greatest true value, on the diagonal and on tuples. Limits stay within it.
+    link : str, optional
+        The regression's default link. By default ``"logit"`` for the range (0, 1), ``"atanh"``
+        for (-1, 1), ``"log"`` for (0, inf), and otherwise ``"identity"``.
+    invariance : {"auto", "shift", "scale", "affine", "monotone", None}, default "auto"
+        The maps of each column of `y` that leave the value unchanged; ``"affine"`` is shift and
+        scale. What `z` does to `y` is taken out that far. ``"auto"`` finds it on trial tuples.
 
     Examples
     --------
@@ -41,16 +53,33 @@ class Functional(Statistic):
     """
 
     def __init__(
-        self, g: Callable[..., Any], order: int, symmetric: bool = False, compile: bool = False
+        self,
+        g: Callable[..., Any],
+        order: int,
+        symmetric: bool = False,
+        compile: bool = False,
+        *,
+        name: str | None = None,
+        range: Bounds | None = None,
+        link: str | None = None,
+        invariance: str | None = "auto",
     ) -> None:
         if not callable(g):
             raise TypeError(f"g must be a function of `order` rows; got {g!r}.")
         order = integer("order", order, 1, MAX_ORDER)
         term = UserTerm(g, order, flag("symmetric", symmetric), flag("compile", compile))
-        super().__init__(_name_of(g, "g"), (term,), symmetric=term.symmetric)
+        traits = _declared(range, link, invariance)
+        super().__init__(_name_of(g, name, "g"), (term,), symmetric=term.symmetric, **traits)
 
 
-def combine(func: Callable[..., Any], *functionals: Any) -> Statistic:
+def combine(
+    func: Callable[..., Any],
+    *functionals: Any,
+    name: str | None = None,
+    range: Bounds | None = None,
+    link: str | None = None,
+    invariance: str | None = "auto",
+) -> Statistic:
     """A smooth function of several functionals, with standard errors.
 
     The parts share their sorts and weights, and a sum that they have in common is done once.
@@ -62,6 +91,8 @@ def combine(func: Callable[..., Any], *functionals: Any) -> Statistic:
     *functionals : str, Functional or tuple
         Built-in names, your own functionals, or results of `combine`. A tuple such as
         ``("variance", 1)`` applies a functional to those columns of `y`.
+    name, range, link, invariance
+        As for `Functional`.
 
     Returns
     -------
@@ -81,25 +112,8 @@ def combine(func: Callable[..., Any], *functionals: Any) -> Statistic:
     if not functionals:
         raise ValueError("combine needs at least one functional after func.")
     parts = tuple(map(_resolve_part, functionals))
-    widths = {part.n_columns for part in parts} - {None}
-    if len(widths) > 1:
-        raise ValueError(
-            "The functionals need different numbers of columns in y. Say which columns each one "
-            "takes, as in ('variance', 0)."
-        )
-    return Statistic(
-        _name_of(func, "combination"),
-        parts,
-        func,
-        n_columns=next(iter(widths), None),
-        min_columns=max(part.min_columns for part in parts),
-        comparison=all(part.comparison for part in parts),
-        diagonal_only=any(part.diagonal_only or part.order != parts[0].order for part in parts),
-        symmetric=all(part.symmetric for part in parts),
-        ordinal=all(part.ordinal for part in parts),
-        binary_columns=tuple({j for part in parts for j in part.binary_columns}),
-        analytic=False,
-    )
+    traits = _declared(range, link, invariance)
+    return replace(compose(_name_of(func, name, "combination"), func, parts), **traits)
 
 
 def resolve(functional: object) -> Statistic:
@@ -120,76 +134,25 @@ def _resolve_part(part: object) -> Statistic:
     return resolve(part)
 
 
-def _name_of(function: object, anonymous: str) -> str:
-    name: str = getattr(function, "__name__", "")
-    return name if name.isidentifier() else anonymous
+def _name_of(function: object, name: object, anonymous: str) -> str:
+    if name is None:
+        own: str = getattr(function, "__name__", "")
+        return own if own.isidentifier() else anonymous
+    if not isinstance(name, str):
+        raise TypeError(f"name must be text; got {name!r}.")
+    return name
 
 
-def _sum(name: str, order: int, *columns: int, **traits: Any) -> Statistic:
-    return Statistic(
-        name, (BuiltInTerm(name, order, columns),), n_columns=max(columns) + 1, **traits
-    )
-
-
-def _derived(func: Callable[..., Any], *parts: Statistic, **traits: Any) -> Statistic:
-    traits.setdefault("diagonal_only", True)
-    return replace(combine(func, *parts), analytic=True, **traits)
-
-
-def _normalised(product: Statistic, square: Callable[[int], Statistic], **traits: Any) -> Statistic:
-    """T(a, b) / √(T(a, a)·T(b, b)), where `square` gives T of one column with itself."""
-    parts = (product, square(0), square(1))
-    return _derived(lambda t, a, b: t / (np.sqrt(a) * np.sqrt(b)), *parts, **_SIGNED, **traits)
-
-
-def _built_ins() -> dict[str, Statistic]:
-    mean = _sum("mean", 1, 0, symmetric=True)
-    variance = _sum("covariance", 2, 0, 0, link="log", bounds=_POSITIVE)
-    covariance = _sum("covariance", 2, 0, 1)
-    third = _sum("third_moment", 3, 0)
-    fourth = _sum("fourth_moment", 4, 0, bounds=_POSITIVE)
-    gini = _sum("gini", 2, 0, link="log", tuple_link="log", bounds=_POSITIVE, symmetric=True)
-    greater = _sum("greater", 2, 0, ordinal=True)
-    untied = _sum("untied", 2, 0, ordinal=True, symmetric=True)
-    kendall = _sum("kendall", 2, 0, 1, ordinal=True, symmetric=True, **_SIGNED)
-    spearman = _sum("spearman", 3, 0, 1, ordinal=True)
-    comparison = {"comparison": True, "diagonal_only": False, **_SHARE}
-    functionals = {
-        "mean": mean,
-        "rank_probability": _derived(
-            lambda g: 1 - g, greater, complementary="untied", **comparison
-        ),
-        "probabilistic_index": _derived(
-            lambda g, u: (1 + u) / 2 - g, greater, untied, complementary="always", **comparison
-        ),
-        "variance": variance,
-        "covariance": covariance,
-        "third_moment": third,
-        "fourth_moment": fourth,
-        "gini_mean_difference": gini,
-        "kendall_tau_a": kendall,
-        "hoeffding_d": _sum("hoeffding", 5, 0, 1, ordinal=True, bounds=(0.0, 1.0)),
-        "kendall_tau": _normalised(kendall, untied.on_columns),
-        "spearman_rho": _normalised(spearman, lambda j: spearman.on_columns(j, j)),
-        "correlation": _normalised(covariance, variance.on_columns),
-        "std": _derived(np.sqrt, variance, link="log", bounds=_POSITIVE),
-        "skewness": _derived(lambda m3, m2: m3 / m2 / np.sqrt(m2), third, variance),
-        "kurtosis": _derived(lambda m4, m2: m4 / m2 / m2 - 3, fourth, variance),
-        "gini_index": _derived(lambda g, m: g / (2 * m), gini, mean, **_SHARE),
-        # Somers' D of the marker on the status is 2·AUC − 1.
-        "auc": _derived(
-            lambda t, u: (1 + t / u) / 2,
-            kendall,
-            untied.on_columns(1),
-            binary_columns=(1,),
-            **_SHARE,
-        ),
-    }
-    return {name: replace(statistic, name=name) for name, statistic in functionals.items()}
-
-
-_POSITIVE = (0.0, math.inf)
-_SIGNED: dict[str, Any] = {"link": "atanh", "tuple_link": "atanh", "bounds": (-1.0, 1.0)}
-_SHARE: dict[str, Any] = {"link": "logit", "tuple_link": "logit", "bounds": (0.0, 1.0)}
-
-BUILT_INS = _built_ins()
+def _declared(bounds: Bounds | None, link: str | None, invariance: str | None) -> dict[str, Any]:
+    """The traits that a user gave, as fields of a `Statistic`."""
+    if invariance is not None:
+        one_of("invariance", invariance, ("auto", *INVARIANCES))
+    if link is not None:
+        one_of("link", link, LINKS)
+    if bounds is None:
+        bounds = LINKS[link or "identity"].domain
+    if np.shape(bounds) != (2,) or not bounds[0] < bounds[1]:
+        raise ValueError(f"range must be (low, high) with low < high; got {bounds!r}.")
+    bounds = float(bounds[0]), float(bounds[1])
+    link = link or next((name for name, each in LINKS.items() if each.domain == bounds), "identity")
+    return {"invariance": invariance, "bounds": bounds, "link": link, "tuple_link": link}

@@ -5,12 +5,13 @@ import pickle
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from condustat._functionals.terms import Term, UserTerm
+from condustat._functionals.traits import UNBOUNDED, Bounds, Invariance, Range, Win
+from condustat._lazy import lazy
 from condustat._types import Floats
 
 # Rounding moves a value of order 1 by less than this.
@@ -30,8 +31,20 @@ class Statistic:
     link: str = "identity"
     tuple_link: str = "identity"
     # The range of the true value on the diagonal.
-    bounds: tuple[float, float] = (-math.inf, math.inf)
+    bounds: Bounds = UNBOUNDED
+    # Gives another range for some y, and None for the rest.
+    special_range: Callable[[Floats], Range | None] | None = None
+    # One entry for all the columns of y, or one for each. "auto" is found on trial tuples.
+    invariance: Invariance | Literal["auto"] | tuple[Invariance | None, ...] | None = "auto"
+    # Takes the values of `parts`, like `func`. It gives the share of a window's tuples that
+    # inform a ratio, such as the pairs of a case and a control.
+    information: Callable[..., Any] | None = None
+    # How plots name it, if not by `name`. Any "{0}" and "{1}" stand for the columns of y.
+    title: str | None = None
+    # Whether swapping the two columns of y makes no difference.
+    exchangeable: bool = False
     comparison: bool = False
+    win: Win | None = None
     diagonal_only: bool = False
     symmetric: bool = False
     # When θ(z1, z2) + θ(z2, z1) = 1.
@@ -43,18 +56,30 @@ class Statistic:
     # Whether `func` is known to extend smoothly to complex numbers.
     analytic: bool = True
 
-    @cached_property
+    @lazy
     def terms(self) -> tuple[Term, ...]:
         nested = (part.terms if isinstance(part, Statistic) else (part,) for part in self.parts)
         return tuple(dict.fromkeys(term for terms in nested for term in terms))
 
-    @cached_property
+    @lazy
     def order(self) -> int:
         return max(term.order for term in self.terms)
 
-    @cached_property
+    @lazy
     def enumerated(self) -> bool:
         return any(isinstance(term, UserTerm) for term in self.terms)
+
+    def is_enumerated(self, on_tuples: bool) -> bool:
+        """Whether some sum has no fast algorithm, and so costs m^k for m rows."""
+        return any(term.is_enumerated(on_tuples) for term in self.terms)
+
+    def range_for(self, y: Floats, on_tuples: bool = False) -> Range:
+        """The range of the true value, given what the observations show of y's own."""
+        if on_tuples and self.order > 1:
+            unbounded = self.tuple_link == "identity"
+            return Range(UNBOUNDED if unbounded else self.bounds, self.tuple_link)
+        special = None if self.special_range is None else self.special_range(y)
+        return special or Range(self.bounds, self.link)
 
     def on_columns(self, *columns: int) -> "Statistic":
         """The same statistic of some columns of a wider y."""
@@ -63,11 +88,14 @@ class Statistic:
             "parts": tuple(part.on_columns(*columns) for part in self.parts),
             "n_columns": None,
             "min_columns": max(columns) + 1,
+            "special_range": None,
+            "invariance": "auto",
+            "win": None,
             "binary_columns": tuple(columns[j] for j in self.binary_columns),
         }
         return Statistic(**self._settings | moved)
 
-    @cached_property
+    @lazy
     def _settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -172,6 +200,29 @@ class Statistic:
 
     def __setstate__(self, state: bytes) -> None:
         self.__dict__.update(pickle.loads(state))
+
+
+def compose(name: str, func: Callable[..., Any], parts: tuple[Statistic, ...]) -> Statistic:
+    """A function of some statistics, with the traits that follow from theirs."""
+    widths = {part.n_columns for part in parts} - {None}
+    if len(widths) > 1:
+        raise ValueError(
+            "The functionals need different numbers of columns in y. Say which columns each one "
+            "takes, as in ('variance', 0)."
+        )
+    return Statistic(
+        name,
+        parts,
+        func,
+        n_columns=next(iter(widths), None),
+        min_columns=max(part.min_columns for part in parts),
+        comparison=all(part.comparison for part in parts),
+        diagonal_only=any(part.diagonal_only or part.order != parts[0].order for part in parts),
+        symmetric=all(part.symmetric for part in parts),
+        ordinal=all(part.ordinal for part in parts),
+        binary_columns=tuple({j for part in parts for j in part.binary_columns}),
+        analytic=False,
+    )
 
 
 def _central_difference(moved: Callable[[Floats], Any], step: Floats) -> Floats:

@@ -19,9 +19,15 @@ class BuiltInTerm:
     name: str
     order: int
     columns: tuple[int, ...]
+    fast_on_tuples: bool = True
+    # Whether g is smooth in y, so that tied values are nothing special to it.
+    smooth: bool = False
+
+    def is_enumerated(self, on_tuples: bool) -> bool:
+        return on_tuples and not self.fast_on_tuples
 
     def on_columns(self, *columns: int) -> Self:
-        return type(self)(self.name, self.order, tuple(columns[j] for j in self.columns))
+        return replace(self, columns=tuple(columns[j] for j in self.columns))
 
     def to_core(self, n_columns: int, diagonal: bool, sampled: bool) -> _core.Term:
         return _core.Term.built_in(self.name, self.columns, diagonal)
@@ -46,6 +52,10 @@ class UserTerm:
     symmetric: bool
     compile: bool
     columns: tuple[int, ...] | None = None
+    smooth: bool = False
+
+    def is_enumerated(self, on_tuples: bool) -> bool:
+        return True
 
     def on_columns(self, *columns: int) -> Self:
         chosen = columns if self.columns is None else tuple(columns[j] for j in self.columns)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from condustat._inputs.tables import (
     read_table,
     split_by_name,
 )
+from condustat._lazy import lazy
 from condustat._types import Flags, Floats
 
 
@@ -44,14 +45,14 @@ class Covariates:
         """Unnamed columns of numbers."""
         return Covariates(default_names("z", n_columns), False, (Numbers(),) * n_columns)
 
-    @cached_property
+    @lazy
     def exact(self) -> Flags:
         """Which columns are categories: held as codes 0, 1, ... and matched exactly."""
         exact = np.array([isinstance(scale, Categories) for scale in self.scales])
         exact.flags.writeable = False
         return exact
 
-    @cached_property
+    @lazy
     def numeric(self) -> bool:
         """Whether every column holds plain numbers."""
         return all(isinstance(scale, Numbers) for scale in self.scales)

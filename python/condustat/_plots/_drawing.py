@@ -7,20 +7,12 @@ from typing import Any
 import numpy as np
 
 from condustat._extras import require
-from condustat._functionals.catalogue import BUILT_INS
+from condustat._functionals.statistic import Statistic
 from condustat._inputs.scales import Dates, Spans
 from condustat._inputs.tables import default_names
 from condustat._plots._layout import Dimension, Layout
 from condustat._types import Floats
 
-_TITLES = {
-    "auc": "AUC",
-    "hoeffding_d": "Hoeffding's D",
-    "kendall_tau": "Kendall's tau",
-    "kendall_tau_a": "Kendall's tau-a",
-    "spearman_rho": "Spearman's rho",
-    "std": "Standard deviation",
-}
 BAND = {"alpha": 0.2, "linewidth": 0}
 
 
@@ -35,12 +27,14 @@ def as_typed(text: str) -> str:
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
 
 
-def quantity(name: str, y_names: tuple[str, ...]) -> str:
+def quantity(statistic: Statistic, y_names: tuple[str, ...]) -> str:
     """The label of the estimated quantity, such as "Gini index of wage"."""
-    title = _TITLES.get(name, name.replace("_", " ").capitalize()) if name in BUILT_INS else name
-    if y_names != default_names("y", len(y_names)):
-        title += " of " + (" for " if name == "auc" else " and ").join(y_names)
-    return as_typed(title)
+    title = statistic.title or statistic.name
+    if y_names == default_names("y", len(y_names)):
+        return as_typed(title.partition(" of {")[0])
+    if statistic.title and "{" in title:
+        return as_typed(title.format(*y_names))
+    return as_typed(f"{title} of {' and '.join(y_names)}")
 
 
 def positions(dimension: Dimension, values: Floats) -> Any:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import one_of
-from condustat._functionals.catalogue import BUILT_INS
 from condustat._plots import _drawing as drawing
 from condustat._plots._layout import lay_out
 
@@ -30,11 +29,11 @@ def plot_estimate(
         one_of("band", band, ("simultaneous", "pointwise"))
     layout = lay_out(estimate.design, estimate.covariates, fixed)
     ax = drawing.get_axes(ax)
-    values, built_in = estimate.value[layout.rows], BUILT_INS.get(estimate.name)
-    title = drawing.quantity(estimate.name, estimate.y_names)
+    values, statistic = estimate.value[layout.rows], estimate.functional
+    title = drawing.quantity(statistic, estimate.y_names)
     if len(layout.axes) == 2:
         x, y = map(layout.along, layout.axes)
-        style = drawing.colour_scale(values, built_in is not None and built_in.comparison, style)
+        style = drawing.colour_scale(values, statistic.comparison, style)
         drawing.draw_map(ax, layout, x, y, values, title, style)
         return ax
 

@@ -36,7 +36,7 @@ def plot_fit(
     layout = lay_out(model.design_, model.covariates_, fixed, reach=np.median(widths, axis=0) / 2)
     ax = drawing.get_axes(ax)
     statistic, first_step = resolve(model.functional), model.first_step_[layout.rows]
-    title = drawing.quantity(statistic.name, model.y_names_)
+    title = drawing.quantity(statistic, model.y_names_)
 
     def predict(queries: Floats) -> tuple[Floats, Floats | None]:
         slots = np.hsplit(queries, queries.shape[1] // len(model.covariates_.names))

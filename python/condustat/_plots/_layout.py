@@ -13,7 +13,7 @@ from condustat._inputs.scales import Categories, Scale
 from condustat._types import Floats, Indices
 
 if TYPE_CHECKING:
-    from condustat._queries.design import Design
+    from condustat._windows.design import Design
 
 
 @dataclass(frozen=True)

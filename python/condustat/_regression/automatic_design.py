@@ -5,14 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condustat._first_step.backend import Options
-from condustat._first_step.request import Request
-from condustat._first_step.sample import Sample
-from condustat._first_step.step import FirstStep
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import Data
-from condustat._queries.arguments import is_automatic
-from condustat._queries.support import category_cells
 from condustat._regression.clusters import Clusters
 from condustat._regression.placement import Placement
 from condustat._regression.quantile_scale import Scales, on_scales
@@ -25,7 +19,13 @@ from condustat._regression.windows import (
     quantile_widths,
     size_windows,
 )
+from condustat._sums.local import Options
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
 from condustat._types import Floats, Indices
+from condustat._windows.arguments import is_automatic
+from condustat._windows.support import category_cells
 
 # A window with fewer effective rows is left out: its neighbours hold the same rows.
 _THIN = 6

@@ -10,8 +10,8 @@ import numpy as np
 
 from condustat import _core
 from condustat._inputs.data import Data
-from condustat._queries.support import category_cells
 from condustat._types import Floats, Indices
+from condustat._windows.support import category_cells
 
 # Clusters that an automatic window aims to meet, if there are so many.
 _WANTED = 10

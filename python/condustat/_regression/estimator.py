@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import read_data
 from condustat._links import Link
-from condustat._queries.design import Design
-from condustat._queries.points import as_given
 from condustat._regression.blas import ONE_BLAS_THREAD
 from condustat._regression.fitting import fit_model
 from condustat._regression.inference import WaldTest
@@ -19,6 +17,8 @@ from condustat._regression.selection import Path
 from condustat._regression.settings import Settings
 from condustat._regression.summary import Summary, describe, summarise
 from condustat._types import Floats, Seed
+from condustat._windows.design import Design
+from condustat._windows.points import as_given
 
 
 class UStatRegression(BaseEstimator):  # type: ignore[misc]

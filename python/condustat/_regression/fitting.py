@@ -4,11 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from condustat._first_step.kernels import KERNELS
 from condustat._inputs.data import Data
 from condustat._links import Link, resolve_link
-from condustat._queries.arguments import is_automatic
-from condustat._queries.support import check_covariates
 from condustat._regression.automatic_design import place_automatic
 from condustat._regression.clusters import Clusters
 from condustat._regression.default_basis import Candidate, default_candidates, simplest_terms
@@ -22,8 +19,11 @@ from condustat._regression.reach import Reach
 from condustat._regression.response import Edge, Response, linearised, pull_inside, transformed
 from condustat._regression.selection import Penalised, best_basis, choose
 from condustat._regression.settings import Settings
+from condustat._sums.kernels import KERNELS
 from condustat._types import Floats
 from condustat._warnings import warn
+from condustat._windows.arguments import is_automatic
+from condustat._windows.support import check_covariates
 from condustat.basis._base import expand
 from condustat.basis._variables import design_variables
 

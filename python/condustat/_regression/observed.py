@@ -1,15 +1,15 @@
 """The first step at the usable rows of the design, and the covariance of linear maps of it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from condustat._first_step.step import FirstStep
 from condustat._functionals.statistic import Statistic
+from condustat._lazy import lazy
 from condustat._regression.clusters import Clusters
 from condustat._regression.placement import Placement
 from condustat._regression.precision import Precision, concentration, variance_correction
+from condustat._sums.step import FirstStep
 from condustat._types import Flags, Floats, Indices
 from condustat._warnings import warn
 
@@ -59,7 +59,7 @@ class Observed:
         tuples = None if self.placement.request.tuples is None else np.cumsum(used)[self.tuples] - 1
         return self.placement.points[used], tuples
 
-    @cached_property
+    @lazy
     def precision(self) -> Precision:
         sample, n_slots = self.placement.request.sample, self.tuples.shape[1]
         n_units = sample.n_groups or sample.n_rows
@@ -68,7 +68,7 @@ class Observed:
             return precision
         return replace(precision, clusters_in_window=float(np.median(self.units[self.tuples])))
 
-    @cached_property
+    @lazy
     def units(self) -> Floats:
         """(P,): the effective rows, or clusters, in the window of each point."""
         units = np.zeros(len(self.placement.points))
@@ -110,11 +110,11 @@ class Observed:
             )
         return np.asarray(np.einsum("spi,spj->ij", shifts, shifts))
 
-    @cached_property
+    @lazy
     def _influence_sums(self) -> Floats:
         return self.step.influence_sums()[self.used]
 
-    @cached_property
+    @lazy
     def _shares(self) -> tuple[Floats, Floats]:
         if self.clusters is None and np.median(self.n_effective) > _FULL_WINDOW:
             return 3 / self.n_effective, np.zeros(len(self.tuples))

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condustat._first_step.request import Request
-from condustat._first_step.sample import Sample
 from condustat._inputs.data import Data
-from condustat._queries.arguments import is_automatic, read_bandwidth, read_design
 from condustat._regression.clusters import Clusters
 from condustat._regression.quantile_scale import Scales, on_scales
 from condustat._regression.settings import Settings
 from condustat._regression.windows import grid_steps, quantile_widths, size_windows
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
 from condustat._types import Floats
+from condustat._windows.arguments import is_automatic, read_bandwidth, read_design
 
 
 class Placement(NamedTuple):

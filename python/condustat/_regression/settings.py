@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from condustat._checks import flag, one_of, positive_number
-from condustat._first_step.backend import Options
 from condustat._functionals.catalogue import resolve
 from condustat._functionals.statistic import Statistic
 from condustat._links import Link, resolve_link
+from condustat._sums.local import Options
 from condustat.basis._base import check_basis
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from condustat._queries.arguments import is_automatic
 from condustat._regression.fitted import Fitted
 from condustat._regression.observed import Observed
 from condustat._regression.settings import Settings
+from condustat._windows.arguments import is_automatic
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condustat._first_step.kernels import KERNELS
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data
-from condustat._queries.support import category_cells
 from condustat._regression.clusters import Clusters
 from condustat._regression.quantile_scale import Scales
+from condustat._sums.kernels import KERNELS
 from condustat._types import Floats, Indices
+from condustat._windows.support import category_cells
 
 # Half-width over spacing. Near these two ratios, every row gets the same total weight from the
 # windows. The second takes fewer points, which counts on tuples and with three covariates.
@@ -116,7 +116,7 @@ def _informative_share(statistic: Statistic, data: Data) -> float:
     if data.sample_weight is not None:
         weights = data.sample_weight / data.sample_weight.max()
         share = weights.sum() ** 2 / (weights @ weights) / len(weights)
-    if statistic.name == "auc":
+    if statistic.binary_columns:
         prevalence = float(np.mean(data.y[:, -1] == 1))
         share *= 3 * prevalence * (1 - prevalence) or 1.0
     return float(share)

@@ -4,11 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from condustat._inputs.scales import Categories
+from condustat._lazy import lazy
 from condustat._types import Floats
 from condustat.basis._features import Contrasts, Features
 from condustat.basis._variables import Columns, Variable
@@ -49,7 +49,7 @@ class Products(Terms):
         singles = [((j, i),) for j, family in features.items() for i in range(len(family.names))]
         return cls(features, singles)
 
-    @cached_property
+    @lazy
     def names(self) -> list[str]:
         return ["*".join(self.features[j].names[i] for j, i in term) for term in self.products]
 
@@ -90,7 +90,7 @@ class Joined(Terms):
 
     parts: list[Terms]
 
-    @cached_property
+    @lazy
     def names(self) -> list[str]:
         return [name for part in self.parts for name in part.names]
 

@@ -5,7 +5,7 @@ from math import factorial, inf, log10
 from numbers import Real
 
 from condustat._checks import integer, one_of, positive_number
-from condustat._first_step.kernels import KERNELS
+from condustat._sums.kernels import KERNELS
 
 # The constants hold squares of these powers, which must fit in a float.
 _LARGEST_EXPONENT = 70

@@ -28,9 +28,9 @@ struct Draws<'py>(usize, u64, PyReadonlyArray1<'py, u64>);
 
 /// The terms' means, and the statistic's gradient.
 #[derive(FromPyObject)]
-struct Line<'py>(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
+struct LinearisationArrays<'py>(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>);
 
-impl Line<'_> {
+impl LinearisationArrays<'_> {
     fn view(&self) -> Linearisation<'_> {
         Linearisation { means: self.0.as_array(), gradient: self.1.as_array() }
     }
@@ -117,43 +117,45 @@ impl Estimator {
     fn influence_sums<'py>(
         &self,
         py: Python<'py>,
-        line: Line,
+        linearisation: LinearisationArrays,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
-        let line = line.view();
-        self.matrix(py, report, |monitor| self.inner.influence_sums(line, monitor))
+        let linearisation = linearisation.view();
+        self.matrix(py, report, |monitor| self.inner.influence_sums(linearisation, monitor))
     }
 
     fn covariance<'py>(
         &self,
         py: Python<'py>,
-        line: Line,
+        linearisation: LinearisationArrays,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
-        let line = line.view();
-        self.matrix(py, report, |monitor| self.inner.covariance(line, monitor))
+        let linearisation = linearisation.view();
+        self.matrix(py, report, |monitor| self.inner.covariance(linearisation, monitor))
     }
 
     fn scores<'py>(
         &self,
         py: Python<'py>,
-        line: Line,
+        linearisation: LinearisationArrays,
         combinations: Option<PyReadonlyArray2<f64>>,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
-        let (line, combinations) = (line.view(), combinations.as_ref().map(|c| c.as_array()));
-        self.matrix(py, report, |monitor| self.inner.scores(line, combinations, monitor))
+        let (linearisation, combinations) =
+            (linearisation.view(), combinations.as_ref().map(|c| c.as_array()));
+        self.matrix(py, report, |monitor| self.inner.scores(linearisation, combinations, monitor))
     }
 
     fn sampling_variance<'py>(
         &self,
         py: Python<'py>,
-        line: Line,
+        linearisation: LinearisationArrays,
         report: Report,
     ) -> PyResult<Vector<'py>> {
-        let line = line.view();
-        let variances =
-            self.call(py, &report).run(|monitor| self.inner.sampling_variance(line, monitor))?;
+        let linearisation = linearisation.view();
+        let variances = self
+            .call(py, &report)
+            .run(|monitor| self.inner.sampling_variance(linearisation, monitor))?;
         Ok(variances.into_pyarray(py))
     }
 }

@@ -12,6 +12,7 @@ mod influence;
 mod lanes;
 mod parallel;
 mod plan;
+mod sum;
 mod sums;
 mod windows;
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from condustat._clusters import rows_per_cluster
 from condustat._curve.bandwidth.search import Limits, search
-from condustat._first_step.backend import Options
-from condustat._first_step.kernels import KERNELS
-from condustat._first_step.sample import Sample
-from condustat._queries.points import representative_points
-from condustat._queries.support import check_covariates
-from condustat._queries.windows import FEWEST_ROWS, affordable_rows, narrow, rows_per_event, widen
+from condustat._sums.kernels import KERNELS
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
 from condustat._types import Floats
+from condustat._windows.points import representative_points
+from condustat._windows.resize import FEWEST_ROWS, affordable_rows, narrow, rows_per_event, widen
+from condustat._windows.support import check_covariates
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic

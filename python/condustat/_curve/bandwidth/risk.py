@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from condustat._first_step.backend import Options
-from condustat._first_step.sample import Sample
-from condustat._first_step.step import FirstStep
-from condustat._queries.support import category_cells
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
 from condustat._types import Flags, Floats, Indices
+from condustat._windows.support import category_cells
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic

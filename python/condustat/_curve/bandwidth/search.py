@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from condustat._curve.bandwidth.risk import Risk, agreeing_pilots
-from condustat._first_step.backend import Options
-from condustat._first_step.sample import Sample
-from condustat._queries.windows import widen
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
 from condustat._types import Flags, Floats
+from condustat._windows.resize import widen
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic

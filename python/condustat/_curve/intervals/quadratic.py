@@ -16,18 +16,18 @@ from condustat._clusters import clusters_per_query, rows_per_cluster
 from condustat._curve.intervals.band import MOST_QUERIES, pointwise_alpha
 from condustat._curve.intervals.limits import share_limits, skewed_limits
 from condustat._curve.intervals.ranges import link_and_bounds
-from condustat._first_step.kernels import KERNELS
-from condustat._first_step.request import Request
-from condustat._first_step.sample import Sample
-from condustat._first_step.step import FirstStep
-from condustat._queries.windows import (
+from condustat._sums.kernels import KERNELS
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
+from condustat._types import Flags, Floats, Indices, Seed
+from condustat._windows.resize import (
     affordable_rows,
     category_rows,
     narrow,
     rows_per_event,
     widen,
 )
-from condustat._types import Flags, Floats, Indices, Seed
 
 # Independent rows that a window should hold under plain and under local-quadratic weights.
 _PLAIN_ROWS, _QUADRATIC_ROWS = 60, 16

@@ -2,24 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from condustat._first_step.request import Request
+from condustat._sums.request import Request
 
 
 def link_and_bounds(request: Request) -> tuple[str, tuple[float, float]]:
     """Return the scale that suits the functional, and the range of its true value."""
-    statistic, y = request.statistic, request.sample.data.y
-    link = statistic.link if request.tuples is None else statistic.tuple_link
-    if statistic.name == "mean":
-        low, high = float(y.min()), float(y.max())
-        # The mean of two values is a proportion.
-        if low < high and np.all((y == low) | (y == high)):
-            return "logit", (low, high)
-    # The index of incomes that can be negative is not confined to [0, 1].
-    debts = statistic.name == "gini_index" and y.min() < 0
-    if debts or (request.tuples is not None and link == "identity"):
-        return "identity", (-math.inf, math.inf)
-    return link, statistic.bounds
+    bounds, link = request.statistic.range_for(request.sample.data.y, request.tuples is not None)
+    return "logit" if np.isfinite(bounds).all() else link, bounds

@@ -12,15 +12,15 @@ use itertools::Itertools;
 use ndarray::Array2;
 
 use super::Integrand;
-use super::strand::Strand;
 use super::weight_table::{Arguments, Query, WeightTable};
+use super::worker::Worker;
 use crate::data::Rows;
 use crate::lanes::Lanes;
 use crate::parallel;
 use crate::plan::{Batch, Layout};
-use crate::sums::{Partials, Sum};
+use crate::sum::{Partials, Sum};
 
-/// The work is dealt to strands whose results are added in order. Their number depends on the
+/// The work is dealt to workers whose results are added in order. Their number depends on the
 /// work alone, so the bits do not depend on the threads.
 const MAX_STRANDS: f64 = 64.0;
 const TUPLES_IN_STRAND: f64 = 2e5;
@@ -143,24 +143,24 @@ impl<'a> Job<'a> {
         let tuples: f64 = self.table.queries.iter().map(size).fold(0.0, f64::max);
         let affordable =
             tuples / TUPLES_IN_STRAND.max((shape.0 * shape.1) as f64) / self.shard.count as f64;
-        let n_strands = if self.order == 1 {
+        let n_workers = if self.order == 1 {
             1
         } else {
             (affordable.clamp(1.0, MAX_STRANDS) as usize).next_power_of_two()
         };
         let mut result = Array2::zeros(shape);
-        // Derivatives are bulky, so only as many strands as there are threads are held at a time.
-        let at_once = if self.targets.is_empty() { n_strands } else { parallel::thread_count() };
-        for strands in &(0..n_strands).chunks(at_once) {
-            let parts = parallel::map(strands, |strand| {
-                let mut strand = Strand::new(self, strand, n_strands, shape);
+        // Derivatives are bulky, so only as many workers as there are threads are held at a time.
+        let at_once = if self.targets.is_empty() { n_workers } else { parallel::thread_count() };
+        for workers in &(0..n_workers).chunks(at_once) {
+            let parts = parallel::map(workers, |worker| {
+                let mut worker = Worker::new(self, worker, n_workers, shape);
                 let queries = (0..self.table.queries.len()).collect_vec();
-                strand.choose_blocks(
+                worker.choose_blocks(
                     &mut Vec::new(),
                     &queries,
-                    self.batch.share / n_strands as f64,
+                    self.batch.share / n_workers as f64,
                 );
-                strand.result
+                worker.result
             });
             parts.iter().for_each(|part| result += part);
         }

@@ -5,9 +5,9 @@ mod enumeration;
 mod heads;
 mod integrand;
 mod sampling;
-mod strand;
 mod tuple_sampler;
 mod weight_table;
+mod worker;
 
 pub(crate) use enumeration::Enumeration;
 pub use enumeration::Shard;

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::lanes::Lanes;
 use crate::parallel;
 use crate::plan::{Batch, Layout};
-use crate::sums::{Partials, Sum};
+use crate::sum::{Partials, Sum};
 
 /// Tuples drawn from one stream of random numbers, and handed to g in one call.
 const ROUND: usize = 1 << 13;

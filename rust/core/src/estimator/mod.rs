@@ -16,7 +16,8 @@ use crate::engine::{Draws, Enumeration, Integrand, One, Sampling, Shard, check_s
 use crate::error::{Error, MAX_EVALUATIONS, Result, require};
 use crate::parallel::Monitor;
 use crate::plan::{self, Layout, Tile};
-use crate::sums::{Denominator, Sum, Term};
+use crate::sum::Sum;
+use crate::sums::{Denominator, Term};
 use crate::windows::{Smoother, Windows};
 
 const MAX_ORDER: usize = 8;

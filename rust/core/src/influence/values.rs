@@ -15,7 +15,8 @@ use crate::error::{Result, require};
 use crate::estimator::Estimator;
 use crate::lanes::{CHUNK, LANES, Lanes};
 use crate::plan::{Batch, Cell, Layout, Tile};
-use crate::sums::{Partials, Sum, add_weight_of_others};
+use crate::sum::{Partials, Sum};
+use crate::sums::add_weight_of_others;
 use crate::windows::Weights;
 
 /// A statistic near its value, as a linear function of the terms' means. Both arrays are

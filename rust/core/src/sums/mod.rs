@@ -1,4 +1,4 @@
-//! The interface behind which every algorithm sits, and the catalogue of built-in sums.
+//! The catalogue of built-in sums.
 
 mod comparison;
 mod covariance;
@@ -20,39 +20,7 @@ pub(crate) use denominator::{Denominator, add_weight_of_others};
 
 use crate::engine::Integrand;
 use crate::error::{Error, Result};
-use crate::lanes::Lanes;
-use crate::plan::Batch;
-
-/// The derivatives of a sum by each row's weight: for each tile, for each slot, a value for each
-/// of [`Batch::held_rows`]. Only rows within the slot's windows need be right.
-///
-/// On the diagonal the one slot holds the total over the arguments of g. In a crossed tile the
-/// derivative by one slot's weights depends only on the other slot's point, which gives the lane.
-pub(crate) type Partials = Vec<Vec<Vec<Lanes>>>;
-
-/// Σ w₁(i₁)⋯w_k(i_k)·g(y[i₁], …, y[i_k]) over the tuples of distinct rows, for each query.
-pub(crate) trait Sum: Send + Sync {
-    /// One value for each block of each tile.
-    fn totals(&self, batch: &Batch) -> Vec<Lanes>;
-
-    /// Adds the derivatives, times each tile's scale, to `out`.
-    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials);
-
-    /// The weighted mean of g, if in this batch it is the same whatever the weights.
-    fn fixed_mean(&self, _batch: &Batch) -> Option<f64> {
-        None
-    }
-
-    /// The two columns of y whose moments the sum needs in each window.
-    fn moment_columns(&self) -> Option<[usize; 2]> {
-        None
-    }
-
-    /// The columns of y that the sum needs in sorted order.
-    fn sorted_columns(&self) -> Vec<usize> {
-        Vec::new()
-    }
-}
+use crate::sum::{Partials, Sum};
 
 /// A function g, with a faster way to sum it than enumeration if there is one.
 #[derive(Clone)]

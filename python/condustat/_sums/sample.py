@@ -1,0 +1,45 @@
+"""The observations, as the core holds them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from condustat import _core
+from condustat._checks import integer
+from condustat._inputs.data import Data
+from condustat._lazy import lazy
+
+_MAX_THREADS = 1024
+
+
+class Sample:
+    """A private copy of the rows, sorted for the search of windows. It also caches sorts of y."""
+
+    def __init__(self, data: Data, n_jobs: int | None = None) -> None:
+        # -1 is how scikit-learn spells every core.
+        self.n_jobs = None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
+        arrays = data.z, data.y, data.sample_weight, data.groups
+        self.core = _core.Sample(*arrays, data.covariates.exact.tolist(), self.n_jobs)
+        self.n_rows = len(data.z)
+        self.covariates = data.covariates
+        self.y_names = data.y_names
+        self.data = Data(*self.core.arrays(), data.covariates, data.y_names)
+
+    @lazy
+    def n_groups(self) -> int | None:
+        return None if self.data.groups is None else int(self.data.groups.max()) + 1
+
+    @lazy
+    def original_rows(self) -> NDArray[np.uint32]:
+        """Each sorted row's position in the input."""
+        return self.core.original_rows()
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> Data:
+        """Some of the sorted rows, in the order given."""
+        arrays = {name: getattr(self.data, name) for name in ("z", "y", "sample_weight", "groups")}
+        return replace(self.data, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sample, (self.take(np.argsort(self.original_rows)), self.n_jobs)

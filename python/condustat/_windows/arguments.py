@@ -1,0 +1,79 @@
+"""Turn the `at` and `bandwidth` arguments into queries, and report those that failed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from condustat._checks import one_of
+from condustat._types import Flags, Floats
+from condustat._warnings import warn
+from condustat._windows.design import Design
+from condustat._windows.points import automatic_design
+
+if TYPE_CHECKING:
+    from condustat._functionals.statistic import Statistic
+    from condustat._inputs.covariates import Covariates
+    from condustat._sums.sample import Sample
+
+_AUTOMATIC = ("diagonal", "tuples")
+
+
+def read_design(
+    at: Any, statistic: Statistic, sample: Sample, argument: str = "at"
+) -> tuple[Design, Floats]:
+    """Return the design that `at` stands for, and its encoded points."""
+    if at is None:
+        at = "tuples" if statistic.comparison else "diagonal"
+    if isinstance(at, str) and not _is_point(at, sample.covariates):
+        one_of(argument, at, _AUTOMATIC)
+        design = automatic_design(sample, statistic.order if at == "tuples" else None)
+    else:
+        design = at if isinstance(at, Design) else Design.diagonal(at)
+    if design.indices is not None:
+        statistic.check(sample.data.y, design.indices.shape[1])
+    points = design.encode(sample.covariates, argument)
+    if design.indices is None and len(points) != len(design):
+        # A flat list of p values was one point.
+        design = Design([design.points])
+    return design, points
+
+
+def is_automatic(bandwidth: Any) -> bool:
+    return isinstance(bandwidth, str) and bandwidth == "auto"
+
+
+def read_bandwidth(bandwidth: Any, covariates: Covariates, n_points: int) -> Floats:
+    """Return a given bandwidth as a (p,) array, or with one row a point."""
+    widths = covariates.encode_bandwidth(bandwidth)
+    if widths.ndim == 2 and len(widths) != n_points:
+        raise ValueError(
+            "bandwidth must be a number, one for each covariate, or one row for each of the "
+            f"{n_points} points; got {len(widths)} rows."
+        )
+    return widths
+
+
+def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags) -> None:
+    """Give one warning that counts the NaN estimates by cause."""
+    total, n_empty = len(undefined), int(empty.sum())
+    n_degenerate = int((undefined & ~empty).sum())
+    causes = []
+    if n_empty:
+        causes.append(
+            f"{n_empty:,} of {total:,} estimates are NaN because a window holds too few rows "
+            f"({statistic.name} needs {statistic.order}). Use a larger bandwidth, or points "
+            "nearer the data."
+        )
+    if n_degenerate:
+        causes.append(
+            f"{n_degenerate:,} of {total:,} estimates are NaN because {statistic.name} is "
+            "undefined in their windows, as when a column of y is constant there, or when "
+            "negative weights (degree > 0, kernels of order 4) make a variance negative. Check y, "
+            "or use a larger bandwidth."
+        )
+    warn(" ".join(causes))
+
+
+def _is_point(at: str, covariates: Covariates) -> bool:
+    """Text can also be one point: a category or a date."""
+    return at not in _AUTOMATIC and bool(covariates.exact.all() or at[:1].isdigit())

@@ -1,0 +1,137 @@
+"""Automatic points: where the data are, whatever the units of z."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from condustat._types import Flags, Floats
+from condustat._windows.design import Design
+from condustat._windows.support import category_cells, check_covariates
+
+if TYPE_CHECKING:
+    from condustat._inputs.covariates import Covariates
+    from condustat._sums.sample import Sample
+
+# Points along each axis, by the number of continuous covariates.
+_DIAGONAL_STEPS = (1, 50, 15, 7)
+_TUPLE_STEPS = (1, 20, 5, 3)
+_MOST_TUPLES = 2500
+# A stretch of an axis without data gets no points if it is more than this share of it.
+_WIDEST_GAP = 0.15
+# Quantiles of this many rows are precise enough to place points.
+_MOST_ROWS = 2**16
+
+
+def automatic_design(sample: Sample, order: int | None) -> Design:
+    """Return an even grid over the bulk of z, or its tuples of the given order."""
+    check_covariates(sample)
+    z, exact = sample.data.z, sample.covariates.exact
+    steps = (_DIAGONAL_STEPS if order is None else _TUPLE_STEPS)[int((~exact).sum())]
+    if exact.any():
+        cells, cell = category_cells(z[:, exact])
+        members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
+        blocks = []
+        for codes, rows in zip(cells, members, strict=True):
+            grid = _grid(z[thin(rows)][:, ~exact], thin(z)[:, ~exact], steps)
+            block = np.empty((len(grid), len(exact)))
+            block[:, exact], block[:, ~exact] = codes, grid
+            blocks.append(block)
+        points = np.concatenate(blocks)
+    else:
+        points = _grid(thin(z), thin(z), steps)
+    shown = as_given(points, sample.covariates)
+    if order is None:
+        return Design(shown)
+    if len(points) < order:
+        raise ValueError(
+            f"at='tuples' needs {order} distinct points, and z offers {len(points)}. Give the "
+            "tuples with Design.explicit."
+        )
+    return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0)
+
+
+def representative_points(z: Floats, n_points: int) -> Floats:
+    """Return the rows of z nearest, in rank, to an even spread over the quantiles."""
+    levels = (np.arange(n_points) + 0.5) / n_points
+    if z.shape[1] == 1:
+        return np.sort(z, axis=0)[(levels * len(z)).astype(np.intp)]
+    rng = np.random.default_rng(0)
+    distance = np.zeros((n_points, len(z)), dtype=np.float32)
+    for column in z.T:
+        ordered = np.sort(column)
+        ranks = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / (
+            2 * len(z)
+        )
+        distance += np.subtract.outer(levels, ranks, dtype=np.float32) ** 2
+        levels = rng.permutation(levels)
+    nearest: Floats = z[distance.argmin(axis=1)]
+    return nearest
+
+
+def thin(rows: Any) -> Any:
+    """Return a view of evenly spaced rows, few enough for quantiles to cost nothing."""
+    return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
+
+
+def _grid(members: Floats, everyone: Floats, steps: int) -> Floats:
+    """Cross the axes of all rows, and keep the part that one category's members reach."""
+    if members.shape[1] == 0:
+        return np.empty((1, 0))
+    axes = []
+    for own, column in zip(members.T, everyone.T, strict=True):
+        axis = _axis(column, steps)
+        slack = np.diff(axis).min(initial=np.ptp(axis)) / 2.01
+        inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)
+        axes.append(axis[inside] if inside.any() else np.median(own, keepdims=True))
+    grid: Floats = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+    return grid if len(axes) == 1 else grid[_near_rows(axes, members).ravel()]
+
+
+def _near_rows(axes: list[Floats], z: Floats) -> Flags:
+    """Flag the nodes with a row in their cell or beside it; correlated z leave empty corners."""
+    cells = [
+        np.searchsorted(a[:-1] + np.diff(a) * 0.501, c) for a, c in zip(axes, z.T, strict=True)
+    ]
+    occupied = np.zeros([len(axis) for axis in axes], dtype=bool)
+    occupied[tuple(cells)] = True
+    near = occupied.copy()
+    for number in range(len(axes)):
+        source, target = np.moveaxis(occupied, number, 0), np.moveaxis(near, number, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return near
+
+
+def _axis(column: Floats, steps: int) -> Floats:
+    """Return the heaps of a heaped column, and otherwise even steps over its bulk."""
+    ordered = np.sort(column)
+    n = len(ordered)
+    tail = min(max(n // 40, 2), n // 10)
+    bulk = ordered[tail : n - tail]
+    if bulk[0] == bulk[-1]:
+        bulk = ordered
+    values: Floats = bulk[np.append(True, bulk[1:] > bulk[:-1])]
+    if len(values) <= steps:
+        return values
+    gaps = np.diff(values)
+    empty = gaps > max(_WIDEST_GAP, 3 / steps) * (values[-1] - values[0])
+    # Steps are even along the axis once its wide, empty stretches are cut out.
+    cuts = np.append(0, np.cumsum(gaps * empty))
+    position = values - cuts
+    even = np.linspace(position[0], position[-1], steps)
+    axis: Floats = (
+        even
+        + cuts[np.append(0, np.flatnonzero(empty) + 1)][np.searchsorted(position[:-1][empty], even)]
+    )
+    return axis
+
+
+def as_given(points: Floats, covariates: Covariates) -> Any:
+    """Return encoded points in a form that `at` accepts: an array if they are all numbers."""
+    columns = covariates.decode(points)
+    if len(columns) == 1:
+        return next(iter(columns.values()))
+    return points if covariates.numeric else columns

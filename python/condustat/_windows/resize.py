@@ -1,0 +1,137 @@
+"""Resize windows, point by point, until they hold a given number of effective rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from condustat._sums.kernels import KERNELS
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
+from condustat._sums.step import window_sizes
+from condustat._types import Flags, Floats
+from condustat._windows.points import thin
+from condustat._windows.support import category_cells
+
+if TYPE_CHECKING:
+    from condustat._functionals.statistic import Statistic
+
+# Each step multiplies a window's volume by a factor in this range.
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
+FEWEST_ROWS = 20
+# A heap of equal z with over this many rows stands alone.
+_HEAP_ROWS = 5.5
+# Events are rare below this share of the rows.
+_RARE = 0.35
+# Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
+_EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
+
+
+def affordable_rows(
+    statistic: Statistic, sample: Sample, options: Options, on_tuples: bool
+) -> float:
+    """Return the most effective rows for an automatic window, whose cost may be m^k."""
+    enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
+    if options.n_tuples is not None or not enumerated:
+        return math.inf
+    evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * sample.n_rows)
+    # A window reaches more rows than it effectively uses, a Gaussian one far more.
+    reach = 1.2 if KERNELS[options.kernel].compact else 4
+    return float(max(evaluations ** (1 / statistic.order) / reach, statistic.order + 2))
+
+
+def rows_per_event(sample: Sample) -> float:
+    """Return how many times more rows a window needs because a column of y rarely varies.
+
+    With a status that is 1 in 2% of the rows, say, the information lies in those rows.
+    """
+    rarest = _RARE
+    for column in thin(sample.data.y).T:
+        # A value that fills over half of a column is its median.
+        middle = len(column) // 2
+        share = float(np.mean(column != np.partition(column, middle)[middle]))
+        rarest = min(rarest, share or rarest)
+    return _RARE / rarest
+
+
+def narrow(
+    sample: Sample, points: Floats, bandwidth: Floats, options: Options, rows: float | Floats
+) -> Floats:
+    """Return (P, p) bandwidths, each shrunk until its window holds about `rows` rows at most."""
+    widths = np.broadcast_to(bandwidth, points.shape).copy()
+    n_smooth = (~sample.covariates.exact).sum()
+    rows = np.broadcast_to(rows, len(points))
+    if n_smooth == 0 or np.all(rows >= sample.n_rows):
+        return widths
+    plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
+    shrinking = np.arange(len(points))
+    # A few rounds suffice, and no number of them would split a heap of equal z.
+    for _ in range(4):
+        sizes = window_sizes(sample, points[shrinking], widths[shrinking], plain)
+        excess = np.maximum(sizes / rows[shrinking], 1)
+        widths[shrinking] /= excess[:, None] ** (1 / n_smooth)
+        shrinking = shrinking[excess > 1.2]
+        if not len(shrinking):
+            break
+    return widths
+
+
+def widen(
+    sample: Sample,
+    points: Floats,
+    bandwidth: Floats,
+    options: Options,
+    rows: float | Floats,
+    heaped: Flags | None = None,
+) -> Floats:
+    """Return (P, p) bandwidths, each grown until its window holds `rows` effective rows.
+
+    Along `heaped` covariates a wider window swallows whole heaps, so those grow only for a window
+    that is all but empty. A point well beyond the data keeps its bandwidth, so that it gets no
+    estimate rather than one from far away.
+    """
+    widths = np.broadcast_to(bandwidth, points.shape).copy()
+    smooth, rows = ~sample.covariates.exact, np.broadcast_to(rows, len(points))
+    if heaped is not None and heaped.any():
+        _grow(sample, points, widths, options, rows, smooth & ~heaped)
+        rows = np.minimum(rows, _HEAP_ROWS)
+    _grow(sample, points, widths, options, rows, smooth)
+    return widths
+
+
+def _grow(
+    sample: Sample, points: Floats, widths: Floats, options: Options, rows: Floats, axes: Flags
+) -> None:
+    if not axes.any():
+        return
+    sizes = window_sizes(sample, points, widths, options)
+    growing = np.flatnonzero(sizes < rows)
+    if not len(growing):
+        return
+    low, high = np.array([(column.min(), column.max()) for column in sample.data.z.T]).T
+    margin = np.maximum(widths, (high - low) / 10)
+    within = np.all((points >= low - margin) & (points <= high + margin), axis=1)
+    growing = growing[within[growing]]
+    while True:
+        # Past twice the range of z, a wider window gains nothing.
+        growing = growing[np.any(widths[growing] < 2 * (high - low), axis=1, where=axes)]
+        if not len(growing):
+            return
+        shortfall = rows[growing] / np.maximum(sizes[growing], 1)
+        growth = np.clip(shortfall, _LEAST_GROWTH, _MOST_GROWTH)
+        widths[growing] *= growth[:, None] ** (axes / axes.sum())
+        sizes[growing] = window_sizes(sample, points[growing], widths[growing], options)
+        growing = growing[sizes[growing] < rows[growing]]
+
+
+def category_rows(sample: Sample, points: Floats) -> Floats:
+    """Return the number of rows, at least 1, that share each point's categories."""
+    exact = sample.covariates.exact
+    if not exact.any():
+        return np.full(len(points), float(sample.n_rows))
+    cell = category_cells(np.concatenate([points[:, exact], sample.data.z[:, exact]]))[1]
+    counts = np.bincount(cell[len(points) :], minlength=cell.max() + 1)
+    return np.maximum(counts[cell[: len(points)]], 1.0)
