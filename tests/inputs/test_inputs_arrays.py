@@ -19,8 +19,8 @@ AT = np.array([[0.25, 0.5], [0.5, 0.75], [0.75, 0.25]])
 INPUTS = {"z": Z, "y": Y, "sample_weight": WEIGHTS, "groups": GROUPS}
 
 
-def run(at=AT, bandwidth=0.4, **inputs):
-    result = cs.estimate("kendall_tau", at=at, bandwidth=bandwidth, **inputs)
+def run(at=AT, bandwidth=0.4, functional="kendall_tau", **inputs):
+    result = cs.estimate(functional, at=at, bandwidth=bandwidth, **inputs)
     return np.array([result.value, result.stderr])
 
 
@@ -116,10 +116,11 @@ def test_missing_values_are_counted_or_dropped(gap, argument):
     clean = INPUTS[argument]
     holed = gap(clean) if clean.ndim == 1 else (clean[:, 0], gap(clean[:, 1]))
     message = rf"^{argument} \(column {clean.ndim - 1}\) has 3 missing values.*nan_policy"
+    inputs = INPUTS | {argument: holed, "functional": "correlation"}  # Ranks would place inf.
     with pytest.raises(ValueError, match=message):
-        run(**INPUTS | {argument: holed})
+        run(**inputs)
     dropped = {name: np.delete(values, ROWS, axis=0) for name, values in INPUTS.items()}
-    assert_array_equal(run(**INPUTS | {argument: holed}, nan_policy="omit"), run(**dropped))
+    assert_array_equal(run(**inputs, nan_policy="omit"), run(**inputs | dropped))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

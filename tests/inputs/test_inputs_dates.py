@@ -58,7 +58,7 @@ def test_months_and_years_stand_for_their_first_day(unit):
     assert_array_equal(spread(starts, starts[PICKED], span), expected)
 
 
-@pytest.mark.parametrize("span", [np.timedelta64(720, "h"), pd.Timedelta("30D"), [MONTH]])
+@pytest.mark.parametrize("span", [np.timedelta64(720, "h"), pd.Timedelta("30D"), [MONTH], "30D"])
 def test_every_kind_of_time_span_is_a_bandwidth(span):
     assert_array_equal(spread(DATES, DATES[PICKED], span), spread(DATES, DATES[PICKED]))
 
@@ -122,7 +122,7 @@ def test_dates_serve_as_y_for_rank_statistics_at_full_precision():
     ("z", "at", "bandwidth", "error", "message"),
     [
         (DATES, DATES, 30, TypeError, "bandwidth must be a time span"),
-        (DATES, DATES, "30D", ValueError, "bandwidth must be .*timedelta"),
+        (DATES, DATES, "1M", ValueError, "bandwidth must be a time span .* months"),
         (DATES.astype(str), DATES.astype(str), MONTH, TypeError, "only categories or text"),
         (DATES, DATES, -MONTH, ValueError, "bandwidth must be positive"),
         (DAYS, DAYS, MONTH, TypeError, "bandwidth must hold numbers; got time spans"),

@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -152,3 +153,11 @@ def test_the_scale_of_the_weights_is_irrelevant(scale):
     y, weights = rng.normal(size=30), rng.uniform(1, 2, 30)
     plain, scaled = (flat("fourth_moment", y, sample_weight=w) for w in (weights, weights * scale))
     assert_allclose([scaled.value, scaled.stderr], [plain.value, plain.stderr], rtol=1e-10)
+
+
+@pytest.mark.parametrize("hold", [np.array, pd.Series, list])
+def test_rank_statistics_place_infinities(hold):
+    marker, status = [-np.inf, 2, 1, np.inf, np.nan, -np.inf], [0, 0, 1, 1, 0, 1]
+    options = {"at": [0], "bandwidth": 1, "nan_policy": "omit"}
+    assert cs.estimate("auc", [0] * 6, (hold(marker), status), **options).value[0] == 3.5 / 6
+    assert cs.estimate("mean", [0] * 6, hold(marker), **options).value[0] == 1.5

@@ -53,6 +53,12 @@ class Column:
         values[~missing], gaps[~missing] = self.values, self.missing
         return replace(self, values=values, missing=gaps)
 
+    def keeping_infinities(self) -> Self:
+        """The same column, with inf and -inf as values rather than as missing."""
+        if self.values.dtype.kind != "f":
+            return self
+        return replace(self, missing=self.missing & ~np.isinf(self.values))
+
     def describe_content(self) -> str:
         """How an error message refers to what this column holds."""
         if self.kind == "objects":
@@ -121,7 +127,9 @@ def _from_present(items: list[Any], types: set[type]) -> Column:
     if all_are(bool, np.bool_):
         return from_array(np.array(items, bool))
     if all_are(dt.timedelta, np.timedelta64):
-        return from_array(np.array([np.timedelta64(item) for item in items]))
+        # NumPy would read a pandas Timedelta as a `timedelta`, without its nanoseconds.
+        spans = [item.to_numpy() if hasattr(item, "to_numpy") else item for item in items]
+        return from_array(np.array([np.timedelta64(span) for span in spans]))
     if all_are(Integral) and np.timedelta64 not in types:
         integers = np.array(items)
         if integers.dtype.kind not in "iu":  # Past 64 bits, only Python's integers are exact.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from condustat._checks import positive_number
 from condustat._inputs.column import Column, from_array
-from condustat._inputs.scales import Categories, Numbers, Scale
+from condustat._inputs.scales import Categories, Numbers, Scale, Spans
 from condustat._inputs.tables import (
     Table,
     as_array,
@@ -168,10 +168,10 @@ class Covariates:
             by_name = {str(name): entry for name, entry in bandwidth.items()}
             if not set(smooth) <= set(by_name) <= set(self.names):
                 raise ValueError(f"bandwidth must have the keys {smooth}; got {list(by_name)}.")
-        elif isinstance(bandwidth, str):
+        elif isinstance(bandwidth, str) and not any(isinstance(s, Spans) for s in self.scales):
             raise ValueError(
                 'bandwidth must be "auto", a positive number, or for dates a time span such as '
-                f"datetime.timedelta(days=30); got {bandwidth!r}."
+                f'"30D"; got {bandwidth!r}, and z holds no dates.'
             )
         elif is_scalar(bandwidth):
             if not smooth and bandwidth != 0:

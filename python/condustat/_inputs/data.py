@@ -40,7 +40,8 @@ def read_data(
 ) -> Data:
     """Validate the observations, and drop the rows that carry no weight.
 
-    `ordinal_y` says that only the order of y matters, so it may be ordered categories or dates.
+    `ordinal_y` says that only the order of y matters, so it may be infinite, or hold ordered
+    categories or dates.
     """
     one_of("nan_policy", nan_policy, ("raise", "omit"))
     if sample_weight is None and groups is None:
@@ -53,6 +54,9 @@ def read_data(
     if y is None:  # In the words that scikit-learn's checks look for.
         raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
     tables = {"z": _read_columns("z", z), "y": _read_columns("y", y)}
+    if ordinal_y:
+        columns = [column.keeping_infinities() for column in tables["y"].columns]
+        tables["y"] = replace(tables["y"], columns=columns)
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
     if groups is not None:
@@ -131,7 +135,7 @@ def _covariates(table: Table) -> tuple[Covariates, Floats]:
 
 
 def _outcome(column: Column, where: str, ordinal: bool) -> Floats:
-    if column.kind == "numbers" and not (ordinal and is_rounded(column)):
+    if column.kind == "numbers" and not (ordinal and _needs_ranks(column)):
         return exact_floats(column, where)
     if column.is_boolean:
         return column.values.astype(np.float64)
@@ -142,6 +146,12 @@ def _outcome(column: Column, where: str, ordinal: bool) -> Floats:
     else:
         allowed = "numbers (only the rank statistics take dates and ordered categories)"
     raise TypeError(f"{where} must hold {allowed}; got {column.describe_content()}.")
+
+
+def _needs_ranks(numbers: Column) -> bool:
+    """Whether finite floats can't hold these numbers in their order."""
+    values = numbers.values
+    return bool(np.isinf(values).any()) if values.dtype.kind == "f" else is_rounded(numbers)
 
 
 def _weights(column: Column) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat._inputs.column import Column, from_array
+from condustat._inputs.spans import parse_span
 from condustat._types import Floats
 
 _DAY = np.timedelta64(1, "D")
@@ -171,10 +172,13 @@ def _parse_dates(column: Column, where: str) -> Column:
 
 
 def _span_in_days(column: Column, where: str) -> Floats:
+    if column.levels and all(isinstance(level, str) for level in column.levels):
+        spans = np.array([parse_span(str(level), where) for level in column.levels])
+        return _in_days(spans[column.values])
     if column.kind != "time spans" or np.datetime_data(column.values.dtype)[0] == "generic":
         raise TypeError(
-            f"{where} must be a time span with a unit, such as datetime.timedelta(days=30); "
-            f"got {column.describe_content()}."
+            f"{where} must be a time span with a unit, such as '30D' or "
+            f"datetime.timedelta(days=30); got {column.describe_content()}."
         )
     return _in_days(column.values)
 
