@@ -20,7 +20,7 @@ class Sample:
         y: _Floats,
         weights: _Floats | None,
         clusters: _Codes | None,
-        categorical: Sequence[bool],
+        kinds: tuple[Sequence[bool], Sequence[float]],
         n_jobs: int | None,
     ) -> Sample: ...
     def arrays(self) -> tuple[_Floats, _Floats, _Floats | None, _Codes | None]: ...

@@ -16,6 +16,7 @@ from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._types import Seed
 from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._windows.periodic import wrap
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -30,6 +31,7 @@ def estimate(
     bandwidth: Any = "auto",
     kernel: str = "epanechnikov",
     degree: int = 0,
+    period: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     nan_policy: str = "raise",
@@ -66,6 +68,9 @@ def estimate(
     degree : {0, 1, 2}, default 0
         0 is the paper's estimator. 1 and 2 use local-polynomial weights, which remove the bias
         at the edges of `z`.
+    period : float, time span or dict, optional
+        The length of the cycle of a covariate that wraps round, such as 24 for hours or ``"7D"``
+        for dates. With several covariates, a dict by column. Windows then reach across the ends.
     sample_weight : array-like of shape (n,), optional
         Sampling weights. Their scale is irrelevant; they are not repeat counts.
     groups : array-like of shape (n,), optional
@@ -122,7 +127,7 @@ def estimate(
         nan_policy=nan_policy,
         ordinal_y=statistic.ordinal,
     )
-    sample = Sample(data, n_jobs)
+    sample = Sample(wrap(data, period), n_jobs)
     design, points = read_design(at, statistic, sample)
     automatic = is_automatic(bandwidth)
     if automatic:

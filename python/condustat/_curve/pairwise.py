@@ -15,6 +15,7 @@ from condustat._sums.sample import Sample
 from condustat._sums.step import estimate_many
 from condustat._types import Floats, Seed
 from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._windows.periodic import wrap
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -31,6 +32,7 @@ def pairwise(
     bandwidth: Any = "auto",
     kernel: str = "epanechnikov",
     degree: int = 0,
+    period: Any = None,
     sample_weight: Any = None,
     nan_policy: str = "raise",
     method: str = "auto",
@@ -57,7 +59,9 @@ def pairwise(
         The points.
     bandwidth : "auto", float, time span, sequence or dict, default "auto"
         As in `estimate`. One automatic bandwidth serves all pairs.
-    kernel, degree, sample_weight, nan_policy, method, n_tuples, rng, n_jobs, executor, progress
+    kernel, degree, period, sample_weight, nan_policy, method, n_tuples, rng, n_jobs, executor
+        As in `estimate`.
+    progress
         As in `estimate`.
 
     Returns
@@ -86,7 +90,7 @@ def pairwise(
     d = data.y.shape[1]
     if d < 2:
         raise ValueError(f"y must have at least 2 columns; got {d}.")
-    sample = Sample(data, n_jobs)
+    sample = Sample(wrap(data, period), n_jobs)
     design, points = read_design(at, statistic.on_columns(0, 1), sample)
     if design.indices is not None:
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")

@@ -32,12 +32,13 @@ from condustat._types import Flags, Floats
 class Covariates:
     """The name and the scale of each column of z. It holds no observations.
 
-    `named` is True when all the names are the user's own.
+    `named` is True when all the names are the user's own. `cycles` holds the `periods`, if any.
     """
 
     names: tuple[str, ...]
     named: bool
     scales: tuple[Scale, ...]
+    cycles: tuple[float, ...] = ()
 
     @staticmethod
     @cache
@@ -51,6 +52,13 @@ class Covariates:
         exact = np.array([isinstance(scale, Categories) for scale in self.scales])
         exact.flags.writeable = False
         return exact
+
+    @lazy
+    def periods(self) -> Floats:
+        """The period of each column that wraps round, and 0 for the rest."""
+        periods = np.array(self.cycles or [0.0] * len(self.names))
+        periods.flags.writeable = False
+        return periods
 
     @lazy
     def numeric(self) -> bool:
@@ -109,6 +117,30 @@ class Covariates:
                 widths.append(width)
         table = np.column_stack(np.broadcast_arrays(*widths))
         return table[0] if all(map(is_scalar, entries)) else table
+
+    def encode_period(self, period: Any) -> Floats:
+        """The user's period as (p,), with 0 for each covariate that doesn't wrap round."""
+        smooth = [name for name, exact in zip(self.names, self.exact, strict=True) if not exact]
+        if period is None or isinstance(period, Mapping):
+            by_name = {str(name): entry for name, entry in (period or {}).items()}
+        elif len(smooth) == 1:
+            by_name = {smooth[0]: period}
+        else:
+            by_name = {"": period}
+        if not set(by_name) <= set(smooth) or not all(map(is_scalar, by_name.values())):
+            raise ValueError(
+                "period must be one value if z has one column of numbers or dates, and otherwise "
+                f"a dict with keys among those columns, {smooth}; got {period!r}."
+            )
+        periods = np.zeros(len(self.names))
+        for name, entry in by_name.items():
+            j, column = self.names.index(name), from_array(np.ravel(entry))
+            where = "period" if len(self.names) == 1 else f"period for {name!r}"
+            scale = Spans(0.0) if isinstance(self.scales[j], Spans) else Numbers()
+            if column.missing.any() or (length := scale.encode_width(column, where)[0]) <= 0:
+                raise ValueError(f"{where} must be positive and finite; got {entry}.")
+            periods[j] = length
+        return periods
 
     def decode_bandwidth(self, bandwidth: Floats) -> Any:
         """The inverse of `encode_bandwidth`, with no axis for a single covariate."""

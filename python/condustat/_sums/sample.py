@@ -21,7 +21,8 @@ class Sample:
         # -1 is how scikit-learn spells every core.
         self.n_jobs = None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
         arrays = data.z, data.y, data.sample_weight, data.groups
-        self.core = _core.Sample(*arrays, data.covariates.exact.tolist(), self.n_jobs)
+        kinds = data.covariates.exact.tolist(), data.covariates.periods.tolist()
+        self.core = _core.Sample(*arrays, kinds, self.n_jobs)
         self.n_rows = len(data.z)
         self.covariates = data.covariates
         self.y_names = data.y_names

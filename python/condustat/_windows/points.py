@@ -30,18 +30,19 @@ def automatic_design(sample: Sample, order: int | None) -> Design:
     check_covariates(sample)
     z, exact = sample.data.z, sample.covariates.exact
     steps = (_DIAGONAL_STEPS if order is None else _TUPLE_STEPS)[int((~exact).sum())]
+    periodic = sample.covariates.periods[~exact] > 0
     if exact.any():
         cells, cell = category_cells(z[:, exact])
         members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
         blocks = []
         for codes, rows in zip(cells, members, strict=True):
-            grid = _grid(z[thin(rows)][:, ~exact], thin(z)[:, ~exact], steps)
+            grid = _grid(z[thin(rows)][:, ~exact], thin(z)[:, ~exact], steps, periodic)
             block = np.empty((len(grid), len(exact)))
             block[:, exact], block[:, ~exact] = codes, grid
             blocks.append(block)
         points = np.concatenate(blocks)
     else:
-        points = _grid(thin(z), thin(z), steps)
+        points = _grid(thin(z), thin(z), steps, periodic)
     shown = as_given(points, sample.covariates)
     if order is None:
         return Design(shown)
@@ -76,13 +77,13 @@ def thin(rows: Any) -> Any:
     return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
 
 
-def _grid(members: Floats, everyone: Floats, steps: int) -> Floats:
+def _grid(members: Floats, everyone: Floats, steps: int, periodic: Flags) -> Floats:
     """Cross the axes of all rows, and keep the part that one category's members reach."""
     if members.shape[1] == 0:
         return np.empty((1, 0))
     axes = []
-    for own, column in zip(members.T, everyone.T, strict=True):
-        axis = _axis(column, steps)
+    for own, column, wraps in zip(members.T, everyone.T, periodic, strict=True):
+        axis = _axis(column, steps, wraps)
         slack = np.diff(axis).min(initial=np.ptp(axis)) / 2.01
         inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)
         axes.append(axis[inside] if inside.any() else np.median(own, keepdims=True))
@@ -105,11 +106,11 @@ def _near_rows(axes: list[Floats], z: Floats) -> Flags:
     return near
 
 
-def _axis(column: Floats, steps: int) -> Floats:
+def _axis(column: Floats, steps: int, wraps: bool) -> Floats:
     """Return the heaps of a heaped column, and otherwise even steps over its bulk."""
     ordered = np.sort(column)
     n = len(ordered)
-    tail = min(max(n // 40, 2), n // 10)
+    tail = 0 if wraps else min(max(n // 40, 2), n // 10)  # A cycle has no ends.
     bulk = ordered[tail : n - tail]
     if bulk[0] == bulk[-1]:
         bulk = ordered

@@ -113,6 +113,7 @@ def _grow(
         return
     low, high = np.array([(column.min(), column.max()) for column in sample.data.z.T]).T
     margin = np.maximum(widths, (high - low) / 10)
+    margin[:, sample.covariates.periods > 0] = np.inf  # No point lies beyond a cycle.
     within = np.all((points >= low - margin) & (points <= high + margin), axis=1)
     growing = growing[within[growing]]
     while True:

@@ -21,6 +21,7 @@ type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
 #[pymethods]
 impl Sample {
+    /// `kinds` says which covariates are categories, and gives the period of each, or 0.
     #[new]
     fn new(
         py: Python,
@@ -28,7 +29,7 @@ impl Sample {
         y: PyReadonlyArray2<f64>,
         weights: Option<PyReadonlyArray1<f64>>,
         clusters: Option<PyReadonlyArray1<u32>>,
-        categorical: Vec<bool>,
+        kinds: (Vec<bool>, Vec<f64>),
         n_jobs: Option<usize>,
     ) -> PyResult<Self> {
         let observations = Observations {
@@ -38,7 +39,8 @@ impl Sample {
             clusters: clusters.as_ref().map(|clusters| clusters.as_array()),
         };
         let call = Call { py, steps: observations.z.len() / 2, n_jobs, report: None };
-        let inner = call.run(|_| condustat_core::Sample::new(observations, &categorical))?;
+        let inner = call
+            .run(|_| condustat_core::Sample::new(observations, &kinds.0)?.with_periods(&kinds.1))?;
         Ok(Self { inner: Arc::new(inner), n_jobs })
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
 use super::slabs::Slab;
@@ -32,6 +33,8 @@ pub struct Sample {
     clusters: Option<Vec<u32>>,
     original_rows: Vec<u32>,
     slabs: Slab,
+    /// 0 for a covariate that doesn't wrap round.
+    periods: Vec<f64>,
     sorted_y: Vec<OnceLock<Sorted>>,
 }
 
@@ -70,8 +73,39 @@ impl Sample {
             clusters: clusters.map(|c| parallel::tabulate(n, |i| c[order[i] as usize])),
             original_rows: order,
             slabs,
+            periods: vec![0.0; n_covariates],
             sorted_y: (0..y.ncols()).map(|_| OnceLock::new()).collect(),
         })
+    }
+
+    /// Makes the covariates with a positive period wrap round. Each must lie within one cycle.
+    pub fn with_periods(mut self, periods: &[f64]) -> Result<Self> {
+        require(periods.len() == self.n_covariates, "each covariate needs its period")?;
+        let in_one_cycle = |(j, &period): (usize, &f64)| {
+            let extent = || self.z(j).iter().minmax().into_option().map(|(low, high)| high - low);
+            period == 0.0 || (period.is_finite() && extent() <= Some(period))
+        };
+        require(periods.iter().enumerate().all(in_one_cycle), "z must lie within its period")?;
+        self.periods = periods.to_vec();
+        Ok(self)
+    }
+
+    pub(crate) fn period(&self, covariate: usize) -> f64 {
+        self.periods[covariate]
+    }
+
+    /// A row's covariate, moved by whole periods to lie nearest to `centre`.
+    pub(crate) fn z_near(&self, covariate: usize, row: usize, centre: f64) -> f64 {
+        nearest_image(self.z(covariate)[row], centre, self.periods[covariate])
+    }
+
+    /// A point, moved by whole periods to lie near the rows.
+    pub(crate) fn near_rows(&self, point: ArrayView1<f64>) -> Vec<f64> {
+        let along = |(j, &centre): (usize, &f64)| {
+            let (period, gap) = (self.periods[j], self.z(j)[0] - centre);
+            if period > 0.0 { centre + period * (gap / period).round() } else { centre }
+        };
+        point.iter().enumerate().map(along).collect()
     }
 
     pub fn n_rows(&self) -> usize {
@@ -129,7 +163,8 @@ impl Sample {
     /// The rows in a box, and with several covariates a few around it.
     pub(crate) fn search(&self, centre: &[f64], reach: &[f64]) -> Rows {
         let mut found = Rows::default();
-        self.slabs.search(self.z(self.n_covariates - 1), centre, reach, &mut found);
+        let last = self.z(self.n_covariates - 1);
+        self.slabs.search(last, centre, reach, &self.periods, &mut found);
         found
     }
 
@@ -152,6 +187,14 @@ impl Sample {
     pub(crate) fn sorted_column(&self, column: usize) -> Option<&Sorted> {
         self.sorted_y[column].get()
     }
+}
+
+/// Of z and its images a period either side, the nearest to `centre`. A period of 0 leaves z.
+#[inline(always)]
+pub fn nearest_image(z: f64, centre: f64, period: f64) -> f64 {
+    let forth = if centre - z > 0.5 * period { period } else { 0.0 };
+    let back = if z - centre >= 0.5 * period { period } else { 0.0 };
+    z + (forth - back)
 }
 
 /// The rows of `matrix` in the given order, column after column.

@@ -58,19 +58,34 @@ impl Slab {
     }
 
     /// Adds every row with |z − centre| ≤ reach in all covariates. With several covariates, rows
-    /// just outside come too. `last` is the last covariate, in the new order.
-    pub fn search(&self, last: &[f64], centre: &[f64], reach: &[f64], found: &mut Rows) {
-        let before = |z: f64| centre[0] - z > reach[0];
-        let not_after = |z: f64| z - centre[0] <= reach[0];
-        if centre.len() == 1 {
-            let z = &last[self.rows.clone()];
-            let (from, to) =
-                (z.partition_point(|&z| before(z)), z.partition_point(|&z| not_after(z)));
-            return found.push(self.rows.start + from..self.rows.start + to);
-        }
-        let first = self.children.partition_point(|child| before(child.high));
-        for child in self.children[first..].iter().take_while(|child| not_after(child.low)) {
-            child.search(last, &centre[1..], &reach[1..], found);
+    /// just outside come too. `last` is the last covariate, in the new order. Along a covariate
+    /// with a period, a row's images a period either side count too.
+    pub fn search(
+        &self,
+        last: &[f64],
+        centre: &[f64],
+        reach: &[f64],
+        periods: &[f64],
+        found: &mut Rows,
+    ) {
+        let period = periods[0];
+        let shifts = if period > 0.0 { &[period, 0.0, -period][..] } else { &[0.0] };
+        let mut searched = 0;
+        for &shift in shifts {
+            let before = |z: f64| centre[0] - (z + shift) > reach[0];
+            let not_after = |z: f64| (z + shift) - centre[0] <= reach[0];
+            if centre.len() == 1 {
+                let z = &last[self.rows.clone()];
+                let (from, to) =
+                    (z.partition_point(|&z| before(z)), z.partition_point(|&z| not_after(z)));
+                found.push(self.rows.start + from..self.rows.start + to);
+                continue;
+            }
+            searched = searched.max(self.children.partition_point(|child| before(child.high)));
+            for child in self.children[searched..].iter().take_while(|child| not_after(child.low)) {
+                child.search(last, &centre[1..], &reach[1..], &periods[1..], found);
+                searched += 1;
+            }
         }
     }
 }

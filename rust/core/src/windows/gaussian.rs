@@ -66,7 +66,7 @@ impl Search<'_> {
     }
 
     fn square(&self, row: usize) -> f64 {
-        let along = |j: usize| match self.sample.z(j)[row] - self.centre[j] {
+        let along = |j: usize| match self.sample.z_near(j, row, self.centre[j]) - self.centre[j] {
             0.0 => 0.0,
             gap => (gap / self.bandwidth[j]).powi(2),
         };

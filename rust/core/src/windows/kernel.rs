@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use multiversion::multiversion;
 
-use crate::data::Chunk;
+use crate::data::{Chunk, nearest_image};
 use crate::error::Error;
 use crate::lanes::{CHUNK, Lanes};
 
@@ -42,6 +42,8 @@ pub struct Axis<'a> {
     pub centre: Lanes,
     pub bandwidth: Lanes,
     pub inverse: Lanes,
+    /// 0 unless the covariate wraps round.
+    pub period: f64,
 }
 
 impl Axis<'_> {
@@ -49,27 +51,36 @@ impl Axis<'_> {
         self.bandwidth[0] == 0.0
     }
 
+    /// Where each window sees a row: on a circle, the shorter way round.
+    #[inline(always)]
+    pub fn image(&self, z: f64) -> Lanes {
+        if self.period == 0.0 {
+            return Lanes::splat(z);
+        }
+        self.centre.zip(Lanes::splat(z), |centre, z| nearest_image(z, centre, self.period))
+    }
+
     /// 1 − |u|, cut off at 0. Subtracting before scaling makes it exactly 0 on the edge.
     #[inline(always)]
-    fn depth(&self, z: f64) -> Lanes {
+    fn depth(&self, z: Lanes) -> Lanes {
         (self.bandwidth - (self.centre - z).abs()).max(Lanes::ZERO) * self.inverse
     }
 
     /// 1 − u², cut off at 0. The 1 is rounded as u² is on the edge, where the weight is exactly 0.
     #[inline(always)]
-    fn parabola(&self, z: f64) -> Lanes {
+    fn parabola(&self, z: Lanes) -> Lanes {
         let (u, edge) = ((self.centre - z) * self.inverse, self.bandwidth * self.inverse);
         (edge * edge - u * u).max(Lanes::ZERO)
     }
 
     #[inline(always)]
-    fn inside(&self, z: f64) -> Lanes {
+    fn inside(&self, z: Lanes) -> Lanes {
         (self.centre - z).abs().zip(self.bandwidth, |gap, most| if gap <= most { 1.0 } else { 0.0 })
     }
 
     /// u², capped so that a remote row gives a zero weight and not 0·∞.
     #[inline(always)]
-    fn square(&self, z: f64) -> Lanes {
+    fn square(&self, z: Lanes) -> Lanes {
         let u = (self.centre - z) * self.inverse;
         (u * u).min(Lanes::splat(1e300))
     }
@@ -94,8 +105,18 @@ pub fn evaluate(
     macro_rules! for_rows {
         ($axis:ident, |$out:ident, $z:ident| $body:expr) => {{
             let $axis = Axis { ..*$axis };
-            for ($out, &$z) in out.iter_mut().zip(rows.of($axis.z, &mut gathered)) {
-                $body;
+            let pairs = out.iter_mut().zip(rows.of($axis.z, &mut gathered));
+            // A loop for each case keeps the test out of the common one.
+            if $axis.period == 0.0 {
+                for ($out, &z) in pairs {
+                    let $z = Lanes::splat(z);
+                    $body;
+                }
+            } else {
+                for ($out, &z) in pairs {
+                    let $z = $axis.image(z);
+                    $body;
+                }
             }
         }};
     }

@@ -42,10 +42,12 @@ impl<'a> Weights<'a> {
                 centre: collect(&|w| w.place.centre[j]),
                 bandwidth,
                 inverse: Lanes::ONE / bandwidth,
+                period: frame.sample.period(j),
             }
         };
         let fitted = !windows[0].polynomial.is_empty();
-        let origin = |j| collect(&|w| frame.sample.z(j)[if fitted { w.origin } else { w.anchor }]);
+        let row = |w: &Window| if fitted { w.origin } else { w.anchor };
+        let origin = |j| collect(&|w| frame.sample.z_near(j, row(w), w.place.centre[j]));
         Self {
             frame,
             all,
@@ -166,21 +168,22 @@ impl<'a> Weights<'a> {
 /// Runs `$body` for each index into `$rows`, with a monomial's value at that row.
 macro_rules! for_monomial {
     ($weights:expr, $monomial:expr, $rows:expr, |$index:ident, $value:ident| $body:expr) => {{
-        let along = |j: usize| ($weights.axes[j].z, $weights.origins[j], $weights.axes[j].inverse);
+        let along = |j: usize| (Axis { ..$weights.axes[j] }, $weights.origins[j]);
         let [buffer, buffer2] = &mut [[0.0; CHUNK]; 2];
         match $monomial[..] {
             [j] => {
-                let (z, origin, inverse) = along(j);
-                for ($index, &z) in $rows.of(z, buffer).iter().enumerate() {
-                    let $value = (Lanes::splat(z) - origin) * inverse;
+                let (axis, origin) = along(j);
+                for ($index, &z) in $rows.of(axis.z, buffer).iter().enumerate() {
+                    let $value = (axis.image(z) - origin) * axis.inverse;
                     $body
                 }
             }
             [j, l] => {
-                let ((z, origin, inverse), (z2, origin2, inverse2)) = (along(j), along(l));
-                let pairs = $rows.of(z, buffer).iter().zip($rows.of(z2, buffer2));
+                let ((axis, origin), (axis2, origin2)) = (along(j), along(l));
+                let pairs = $rows.of(axis.z, buffer).iter().zip($rows.of(axis2.z, buffer2));
                 for ($index, (&z, &z2)) in pairs.enumerate() {
-                    let $value = (origin - z) * inverse * ((origin2 - z2) * inverse2);
+                    let second = (origin2 - axis2.image(z2)) * axis2.inverse;
+                    let $value = (origin - axis.image(z)) * axis.inverse * second;
                     $body
                 }
             }

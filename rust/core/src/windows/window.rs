@@ -108,7 +108,8 @@ impl Windows {
         require(smooth.iter().all(usable), "bandwidth must be positive and finite")?;
 
         let each = monitor.map(0..points.nrows(), |point| {
-            let (centre, bandwidth) = (points.row(point).to_vec(), bandwidths.row(point).to_vec());
+            let centre = sample.near_rows(points.row(point));
+            let bandwidth = bandwidths.row(point).to_vec();
             let place = if kernel.is_gaussian() {
                 gaussian::place(&sample, centre, bandwidth, order, degree)
             } else {
@@ -189,7 +190,8 @@ fn fit_polynomials(weights: &Weights, windows: &mut [Window]) {
         window.origin = window.anchor;
         window.equations = NormalEquations::factor(entries.len(), |i, j| entries[i][j][lane]);
         let at_centre = |&j: &usize| {
-            (window.place.centre[j] - sample.z(j)[window.origin]) / window.place.bandwidth[j]
+            let centre = window.place.centre[j];
+            (centre - sample.z_near(j, window.origin, centre)) / window.place.bandwidth[j]
         };
         let target =
             weights.monomials().iter().map(|m| m.iter().map(at_centre).product()).collect();
