@@ -9,7 +9,7 @@ _Codes: TypeAlias = NDArray[np.uint32]
 _Linearisation: TypeAlias = tuple[_Floats, _Floats]
 _Report: TypeAlias = Callable[[float], None] | None
 
-__all__ = ["Estimator", "Sample", "Term", "__version__", "gram", "midranks"]
+__all__ = ["Estimator", "Sample", "Term", "__version__", "gram", "matrices", "midranks"]
 __version__: str
 
 @final
@@ -66,4 +66,12 @@ class Estimator:
     def sampling_variance(self, linearisation: _Linearisation, report: _Report) -> _Floats: ...
 
 def gram(scores: _Floats, n_jobs: int | None) -> _Floats: ...
+def matrices(
+    sample: Sample,
+    sum: str,
+    windows: tuple[_Floats, _Floats],
+    smoother: tuple[str, int],
+    has_gaps: bool,
+    report: _Report,
+) -> tuple[_Floats, _Floats | None, NDArray[np.bool_]]: ...
 def midranks(column: _Floats, n_jobs: int | None = None) -> _Floats: ...

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from condustat._checks import flag, one_of
 from condustat._curve.bandwidth import choose_bandwidth
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import read_data
+from condustat._inputs.frames import beside, build_frame, frame_library
+from condustat._inputs.gaps import read_data_with_gaps
 from condustat._sums.local import Options
+from condustat._sums.matrices import matrix_values
+from condustat._sums.pairs import complete_sample, pair_errors
+from condustat._sums.request import Request
 from condustat._sums.sample import Sample
-from condustat._sums.step import estimate_many
 from condustat._types import Floats, Seed
 from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
 from condustat._windows.periodic import wrap
@@ -35,16 +39,18 @@ def pairwise(
     period: Any = None,
     sample_weight: Any = None,
     nan_policy: str = "raise",
+    as_frame: bool = False,
     method: str = "auto",
     n_tuples: int | None = None,
     rng: Seed = None,
     n_jobs: int | None = None,
     executor: Any = None,
     progress: bool | str = "auto",
-) -> Floats:
+) -> Any:
     """Estimate a two-column functional for every pair of columns of `y`.
 
-    All pairs share the same windows, so the sorts and the weights are computed once.
+    All pairs share the same windows. With many columns, covariances and correlations are matrix
+    products, and Kendall's tau and Spearman's rho under flat weights are counts of bits.
 
     Parameters
     ----------
@@ -53,21 +59,25 @@ def pairwise(
     z : array-like of shape (n,) or (n, p), or data frame
         The covariates.
     y : array-like of shape (n, d), or data frame
-        Two or more columns. With ``nan_policy="omit"``, a row is dropped from every pair if any
-        of its values is missing.
+        Two or more columns.
     at : array-like of shape (N,) or (N, p), data frame, or Design on the diagonal
         The points.
     bandwidth : "auto", float, time span, sequence or dict, default "auto"
         As in `estimate`. One automatic bandwidth serves all pairs.
-    kernel, degree, period, sample_weight, nan_policy, method, n_tuples, rng, n_jobs, executor
-        As in `estimate`.
-    progress
+    nan_policy : {"raise", "omit", "pairwise"}, default "raise"
+        ``"omit"`` drops a row from every pair if any of its values is missing. With
+        ``"pairwise"`` each pair uses the rows that it has, so a matrix need not be positive
+        semi-definite.
+    as_frame : bool, default False
+        Return a long table with standard errors, which take a pass for each pair of columns.
+    kernel, degree, period, sample_weight, method, n_tuples, rng, n_jobs, executor, progress
         As in `estimate`.
 
     Returns
     -------
-    ndarray of shape (N, d, d)
-        Entry ``[q, a, b]`` is the functional of columns a and b at point q.
+    ndarray of shape (N, d, d), or data frame
+        Entry ``[q, a, b]`` is the functional of columns a and b at point q. The frame has a row
+        for each entry, in that order, with the point, ``a``, ``b``, ``value`` and ``stderr``.
     """
     statistic = resolve(functional)
     if statistic.n_columns not in (2, None):
@@ -84,9 +94,14 @@ def pairwise(
         executor=executor,
         progress=progress,
     )
-    data = read_data(
-        z, y, sample_weight=sample_weight, nan_policy=nan_policy, ordinal_y=statistic.ordinal
-    )
+    one_of("nan_policy", nan_policy, ("raise", "omit", "pairwise"))
+    flag("as_frame", as_frame)
+    if nan_policy == "pairwise":
+        data = read_data_with_gaps(z, y, sample_weight, statistic.ordinal)
+    else:
+        data = read_data(
+            z, y, sample_weight=sample_weight, nan_policy=nan_policy, ordinal_y=statistic.ordinal
+        )
     d = data.y.shape[1]
     if d < 2:
         raise ValueError(f"y must have at least 2 columns; got {d}.")
@@ -94,24 +109,49 @@ def pairwise(
     design, points = read_design(at, statistic.on_columns(0, 1), sample)
     if design.indices is not None:
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")
-
-    mirrored = statistic.exchangeable
-    pairs = [(a, b) for a, b in itertools.product(range(d), repeat=2) if a <= b or not mirrored]
-    statistics = [statistic.on_columns(a, b) for a, b in pairs]
     if is_automatic(bandwidth):
-        distinct = [s for s, (a, b) in zip(statistics, pairs, strict=True) if a != b]
-        tuned = distinct[:: -(-len(distinct) // _MOST_PAIRS_TUNED)]
-        widths = choose_bandwidth(tuned, sample, points, False, options)
+        widths = _shared_bandwidth(statistic, sample, points, options)
     else:
         widths = read_bandwidth(bandwidth, sample.covariates, len(points))
-    values, empty = estimate_many(statistics, sample, points, widths, options)
+
+    request = Request(statistic, sample, points, None, widths, options)
+    values, empty = matrix_values(request)
     undefined = np.isnan(values)
     if undefined.any():
-        warn_undefined(statistic, undefined.ravel(), np.repeat(empty, len(pairs)))
+        warn_undefined(statistic, undefined.ravel(), empty.ravel())
+    return _long_frame(request, values, frame_library(z, y)) if as_frame else values
 
-    rows, columns = np.transpose(pairs)
-    matrices = np.empty((len(points), d, d))
-    if mirrored:
-        matrices[:, columns, rows] = values
-    matrices[:, rows, columns] = values
-    return matrices
+
+def _shared_bandwidth(
+    statistic: Statistic, sample: Sample, points: Floats, options: Options
+) -> Floats:
+    """Tune on a few pairs of columns: together, or if they have gaps each on its own rows."""
+    present = ~np.isnan(sample.data.y)
+    d, complete = present.shape[1], present.all()
+    candidates = (
+        np.triu(np.ones((d, d), bool), 1) if statistic.exchangeable else ~np.eye(d, dtype=bool)
+    )
+    if not complete:
+        shared = np.matmul(present.T, present, dtype=np.float32) * candidates
+        if not shared.any():
+            raise ValueError("No two columns of y have a row in common.")
+        candidates &= shared >= shared.max() / 2
+    pairs = np.argwhere(candidates)
+    tuned = pairs[:: -(-len(pairs) // _MOST_PAIRS_TUNED)].tolist()
+    if complete:
+        statistics = [statistic.on_columns(*pair) for pair in tuned]
+        return choose_bandwidth(statistics, sample, points, False, options)
+    samples = filter(None, (complete_sample(sample, pair) for pair in tuned))
+    each = [choose_bandwidth([statistic], own, points, False, options) for own in samples]
+    median: Floats = np.median(np.broadcast_arrays(*each), axis=0)
+    return median
+
+
+def _long_frame(request: Request, values: Floats, library: str) -> Any:
+    """One row for each entry of the matrices, in their order."""
+    point, a, b = np.indices(values.shape).reshape(3, -1)
+    names = np.array(request.sample.y_names, object)
+    results = {"a": names[a], "b": names[b], "value": values.ravel()}
+    results["stderr"] = pair_errors(request).ravel()
+    points = request.sample.covariates.decode(request.points)
+    return build_frame(beside({n: column[point] for n, column in points.items()}, results), library)

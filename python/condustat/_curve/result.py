@@ -10,7 +10,7 @@ import numpy as np
 
 from condustat._checks import probability
 from condustat._clusters import clusters_per_query
-from condustat._inputs.frames import build_frame
+from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
 from condustat._types import Flags, Floats, Seed
 from condustat._warnings import warn
@@ -195,9 +195,8 @@ class Estimate:
         }
         if self.mc_error is not None:
             results["mc_error"] = self.mc_error
-        columns = self._query_columns(slice(None))
-        columns = {f"{name}_at" if name in results else name: c for name, c in columns.items()}
-        return build_frame(columns | {n: c.copy() for n, c in results.items()}, self._library)
+        results = {name: column.copy() for name, column in results.items()}
+        return build_frame(beside(self._query_columns(slice(None)), results), self._library)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the curve with its band, or a heat map for two dimensions. Needs matplotlib.

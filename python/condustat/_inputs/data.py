@@ -28,6 +28,11 @@ class Data:
     covariates: Covariates
     y_names: tuple[str, ...]
 
+    def take(self, rows: NDArray[np.integer[Any]]) -> "Data":
+        """Some of the rows, in the order given."""
+        arrays = {name: getattr(self, name) for name in ("z", "y", "sample_weight", "groups")}
+        return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
 
 def read_data(
     z: Any,
@@ -51,12 +56,8 @@ def read_data(
             y_names = default_names("y", plain_y.shape[1])
             return Data(plain_z, plain_y, None, None, covariates, y_names)
 
-    if y is None:  # In the words that scikit-learn's checks look for.
-        raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
-    tables = {"z": _read_columns("z", z), "y": _read_columns("y", y)}
-    if ordinal_y:
-        columns = [column.keeping_infinities() for column in tables["y"].columns]
-        tables["y"] = replace(tables["y"], columns=columns)
+    outcomes = read_outcomes(y, ordinal_y)
+    tables = {"z": _read_columns("z", z), "y": outcomes}
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
     if groups is not None:
@@ -68,7 +69,7 @@ def read_data(
     covariates, z_values = _covariates(tables["z"])
     outcomes = tables["y"]
     y_columns = [
-        _outcome(c, outcomes.describe(j), ordinal_y) for j, c in enumerate(outcomes.columns)
+        outcome_values(c, outcomes.describe(j), ordinal_y) for j, c in enumerate(outcomes.columns)
     ]
     return Data(
         z_values,
@@ -78,6 +79,16 @@ def read_data(
         covariates,
         outcomes.names,
     )
+
+
+def read_outcomes(y: Any, ordinal: bool) -> Table:
+    """The columns of y, with their missing values marked."""
+    if y is None:  # In the words that scikit-learn's checks look for.
+        raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
+    table = _read_columns("y", y)
+    if not ordinal:
+        return table
+    return replace(table, columns=[column.keeping_infinities() for column in table.columns])
 
 
 def _read_columns(argument: str, values: Any) -> Table:
@@ -134,7 +145,8 @@ def _covariates(table: Table) -> tuple[Covariates, Floats]:
     return covariates, _side_by_side([values for _, values in learnt])
 
 
-def _outcome(column: Column, where: str, ordinal: bool) -> Floats:
+def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
+    """A complete column of y as floats."""
     if column.kind == "numbers" and not (ordinal and _needs_ranks(column)):
         return exact_floats(column, where)
     if column.is_boolean:

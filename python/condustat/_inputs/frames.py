@@ -18,6 +18,11 @@ def frame_library(*inputs: Any) -> str:
     return "pandas"
 
 
+def beside(points: dict[str, Any], results: dict[str, Any]) -> dict[str, Any]:
+    """Return the columns of both. A covariate that has the name of a result gains "_at"."""
+    return {f"{name}_at" if name in results else name: c for name, c in points.items()} | results
+
+
 def build_frame(columns: dict[str, Any], library: str) -> Any:
     """Return the columns as a frame of that library."""
     import narwhals

@@ -1,6 +1,5 @@
 """The observations, as the core holds them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,8 +38,7 @@ class Sample:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> Data:
         """Some of the sorted rows, in the order given."""
-        arrays = {name: getattr(self.data, name) for name in ("z", "y", "sample_weight", "groups")}
-        return replace(self.data, **{name: a[rows] for name, a in arrays.items() if a is not None})
+        return self.data.take(rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sample, (self.take(np.argsort(self.original_rows)), self.n_jobs)

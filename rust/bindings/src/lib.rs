@@ -2,6 +2,7 @@
 
 mod call;
 mod estimator;
+mod matrices;
 mod sample;
 mod term;
 
@@ -16,6 +17,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _core {
     #[pymodule_export]
     use crate::estimator::{Estimator, gram};
+    #[pymodule_export]
+    use crate::matrices::matrices;
     #[pymodule_export]
     use crate::sample::{Sample, midranks};
     #[pymodule_export]

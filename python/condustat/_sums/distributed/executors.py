@@ -6,9 +6,12 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing
 from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakSet
+
+from condustat._sums.progress import progress_bar
 
 T = TypeVar("T")
 
@@ -49,6 +52,24 @@ def run_tasks(
         for _, future in pending:
             if future is not None:
                 future.cancel()
+
+
+def gather(
+    executor: Any, tasks: Iterable[Callable[[], T]], n_tasks: int, progress: bool | str
+) -> list[T]:
+    """All the results, in order, behind a progress bar."""
+    results: list[T] = []
+    with progress_bar(progress) as report:
+
+        def show() -> None:
+            if report:
+                report(len(results) / n_tasks)
+
+        with closing(run_tasks(executor, tasks, 2 * count_workers(executor) + 2, show)) as each:
+            for result in each:
+                results.append(result)
+                show()
+    return results
 
 
 def _submit(executor: Any, task: Callable[[], T]) -> Future[T] | None:

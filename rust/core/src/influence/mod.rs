@@ -21,7 +21,7 @@ use crate::plan::Stretch;
 const WAVE_BYTES: usize = 400 << 20;
 
 /// A matrix of zeros, or an error where `Array2::zeros` would abort the process.
-fn try_zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
+pub(crate) fn try_zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
     let fits = rows
         .checked_mul(columns)
         .is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok());

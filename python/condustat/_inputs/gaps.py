@@ -1,0 +1,35 @@
+"""Columns of y that keep their missing values, as NaN."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from condustat._inputs.data import Data, outcome_values, read_data, read_outcomes
+from condustat._inputs.tables import Table, check_aligned, read_table
+from condustat._types import Floats
+
+
+def columns_with_gaps(table: Table, ordinal: bool) -> list[Floats]:
+    """The columns of y as floats. A complete one may be a view of the user's array."""
+    columns = []
+    for j, column in enumerate(table.columns):
+        if not column.missing.any():
+            columns.append(outcome_values(column, table.describe(j), ordinal))
+            continue
+        values, present = np.full(len(column), np.nan), ~column.missing
+        if present.any():
+            values[present] = outcome_values(column.take(present), table.describe(j), ordinal)
+        columns.append(values)
+    return columns
+
+
+def read_data_with_gaps(z: Any, y: Any, sample_weight: Any, ordinal_y: bool) -> Data:
+    """Like `read_data`, but a row is dropped only for a missing covariate or weight."""
+    outcomes = read_outcomes(y, ordinal_y)
+    given = {"z": z} if sample_weight is None else {"z": z, "sample_weight": sample_weight}
+    check_aligned([outcomes, *(read_table(name, values) for name, values in given.items())])
+    positions = np.arange(len(outcomes.columns[0]))
+    data = read_data(z, positions, sample_weight=sample_weight, nan_policy="omit")
+    values = np.stack(columns_with_gaps(outcomes, ordinal_y))[:, data.y[:, 0].astype(np.intp)]
+    return replace(data, y=values.T, y_names=outcomes.names)

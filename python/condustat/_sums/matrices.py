@@ -1,0 +1,124 @@
+"""A two-column statistic for every pair of columns, by matrix products and bit counts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from condustat import _core
+from condustat._functionals.statistic import Statistic
+from condustat._functionals.terms import BuiltInTerm, One, Term
+from condustat._inputs.data import Data
+from condustat._sums.local import LocalBackend, Options, Queries
+from condustat._sums.pairs import pair_values
+from condustat._sums.progress import progress_bar
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._types import Flags, Floats
+
+# The core's matrix for each term. A column's untied pairs are its concordance with itself.
+_MATRIX_OF = {name: name for name in ("covariance", "kendall", "spearman")} | {"untied": "kendall"}
+
+# Fewer columns gain more from taking eight windows at a time, as `pair_values` does.
+_FEWEST_COLUMNS = 12
+
+
+def matrix_values(request: Request) -> tuple[Floats, Flags]:
+    """The (N, d, d) values, and where a pair's window has too few rows. y may hold NaN."""
+    statistic, sample, points, _, bandwidth, options = request
+    has_gaps = bool(np.isnan(sample.data.y.sum()))
+    if not _suits(request, has_gaps):
+        return pair_values(request)
+    bandwidths = np.broadcast_to(bandwidth, points.shape)
+    route = _in_process if options.executor is None else _on_workers
+    values, empty, exact = route(statistic, sample, points, bandwidths, options, has_gaps)
+    if not exact.all():
+        values[~exact], empty[~exact] = pair_values(request.select(np.flatnonzero(~exact)))
+    return values, empty
+
+
+def _suits(request: Request, has_gaps: bool) -> bool:
+    statistic, options = request.statistic, request.options
+    return (
+        all(isinstance(term, BuiltInTerm) and term.name in _MATRIX_OF for term in statistic.terms)
+        and not statistic.binary_columns
+        and options.method == "auto"
+        and options.n_tuples is None
+        and len(request.points) > 0
+        and request.sample.n_rows >= statistic.order
+        and len(request.sample.y_names) >= _FEWEST_COLUMNS
+        # A local polynomial depends on which rows a pair has.
+        and not (has_gaps and options.degree)
+    )
+
+
+def _in_process(
+    statistic: Statistic,
+    sample: Sample,
+    points: Floats,
+    bandwidths: Floats,
+    options: Options,
+    has_gaps: bool,
+) -> tuple[Floats, Flags, Flags]:
+    """The values, the empty windows, and the points whose results are exact."""
+    found, smoother = {}, (options.kernel, options.degree)
+    for name in dict.fromkeys(map(_matrix_name, statistic.terms)):
+        with progress_bar(options.progress) as report:
+            windows = points, bandwidths
+            found[name] = _core.matrices(sample.core, name, windows, smoother, has_gaps, report)
+    d = len(sample.y_names)
+    values, means = np.empty((len(points), d, d)), np.empty((len(statistic.terms), d, d))
+    for point, matrix in enumerate(values):
+        for term, mean in zip(statistic.terms, means, strict=True):
+            cross, own, _ = found[_matrix_name(term)]
+            with_itself = cross[point].diagonal()[:, None] if own is None else own[point]
+            by_columns = {(0,): with_itself, (1,): with_itself.T, (0, 1): cross[point]}
+            mean[:] = by_columns[tuple(sorted(set(term.columns or ())))]
+        matrix.ravel()[:] = statistic.value(means.reshape(len(means), -1).T)
+    empty = np.logical_or.reduce([np.isnan(cross) for cross, _, _ in found.values()])
+    return values, empty, np.logical_and.reduce([exact for _, _, exact in found.values()])
+
+
+def _matrix_name(term: Term) -> str:
+    assert isinstance(term, BuiltInTerm)
+    return _MATRIX_OF[term.name]
+
+
+def _on_workers(
+    statistic: Statistic,
+    sample: Sample,
+    points: Floats,
+    bandwidths: Floats,
+    options: Options,
+    has_gaps: bool,
+) -> tuple[Floats, Flags, Flags]:
+    """Each task takes some neighbouring points, and only their rows."""
+    from condustat._sums.distributed.executors import count_workers, gather
+    from condustat._sums.distributed.shares import divide
+
+    queries = Queries(points, bandwidths, None)
+    windows = LocalBackend(One(statistic.order), sample, queries, options)
+    shares = divide(windows, queries, count_workers(options.executor), False, False)
+    local = replace(options, executor=None, progress=False)
+    tasks = (
+        partial(
+            _perform,
+            sample.data.take(rows if len(rows) else np.zeros(1, np.intp)),
+            sample.n_jobs or 1,
+            statistic,
+            (points[ids], bandwidths[ids], local, has_gaps),
+        )
+        for ids, rows, _ in shares
+    )
+    results = gather(options.executor, tasks, len(shares), options.progress)
+    order = np.argsort(np.concatenate([share.ids for share in shares]))
+    values, empty, exact = (np.concatenate(parts)[order] for parts in zip(*results, strict=True))
+    return values, empty, exact
+
+
+def _perform(
+    data: Data, n_jobs: int, statistic: Statistic, rest: tuple[Floats, Floats, Options, bool]
+) -> tuple[Floats, Flags, Flags]:
+    return _in_process(statistic, Sample(data, n_jobs), *rest)

@@ -1,0 +1,178 @@
+//! A sum of two columns, for every pair of columns of y at once.
+//!
+//! y may hold NaN for a missing value. In each window, columns with the same gaps form a group, and
+//! each pair of groups is a complete [`Block`] on the rows that both have.
+
+mod block;
+mod concordance;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ndarray::{Array3, ArrayViewMut2};
+
+use crate::data::{Frame, Sample};
+use crate::error::{Error, Result};
+use crate::estimator::Queries;
+use crate::influence::try_zeros;
+use crate::parallel::{self, Monitor};
+use crate::windows::{Smoother, Weights, Windows, padded};
+use block::Block;
+
+/// The sums that have a form for many columns.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PairSum {
+    Covariance,
+    Kendall,
+    Spearman,
+}
+
+impl FromStr for PairSum {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name {
+            "covariance" => Self::Covariance,
+            "kendall" => Self::Kendall,
+            "spearman" => Self::Spearman,
+            _ => return Err(Error::Invalid(format!("no matrix of the sum {name:?}"))),
+        })
+    }
+}
+
+impl PairSum {
+    fn order(self) -> usize {
+        if self == Self::Spearman { 3 } else { 2 }
+    }
+}
+
+/// Both arrays are (points, columns, columns), and NaN where a pair has too few rows.
+pub struct Matrices {
+    /// The mean of g on columns a and b.
+    pub cross: Array3<f64>,
+    /// The mean on column a with itself, over the rows that b has too. Without gaps that is the
+    /// diagonal of `cross`.
+    pub own: Option<Array3<f64>>,
+    /// False where the weights are too uneven for these sums, and the results are not to be used.
+    pub exact: Vec<bool>,
+}
+
+pub fn matrices(
+    sample: Arc<Sample>,
+    sum: PairSum,
+    queries: Queries,
+    smoother: Smoother,
+    has_gaps: bool,
+    monitor: &Monitor,
+) -> Result<Matrices> {
+    let (n_points, d) = (queries.points.nrows(), sample.n_columns());
+    let Queries { points, bandwidths, .. } = queries;
+    let windows = Windows::find(sample, points, bandwidths, smoother, sum.order(), monitor)?;
+    let windows = if smoother.degree > 0 { windows.measure(&[], monitor) } else { windows };
+    let stack = || {
+        let flat = try_zeros(n_points, d * d)?;
+        Ok(flat.into_shape_with_order((n_points, d, d)).expect("whole matrices"))
+    };
+    let (mut cross, mut own) = (stack()?, has_gaps.then(stack).transpose()?);
+    let mut owns = own.iter_mut().flat_map(|own| own.outer_iter_mut());
+    let outputs = cross.outer_iter_mut().map(|cross| (cross, owns.next())).zip(0..);
+    let exact = monitor.map(outputs, |((cross, own), point)| {
+        let (rows, weights) = weighted_rows(&windows, point, monitor);
+        let share = 1.0 / n_points as f64;
+        Window { sample: &windows.sample, rows, weights, monitor, share }.fill(sum, cross, own)
+    });
+    drop(owns);
+    Ok(Matrices { cross, own, exact })
+}
+
+/// The rows of the sample that a point gives weight to, and their weights.
+fn weighted_rows(windows: &Windows, point: u32, monitor: &Monitor) -> (Vec<usize>, Vec<f64>) {
+    let frame = Frame::new(&windows.sample, windows.rows_of([&point]), monitor);
+    let mut weights = Vec::with_capacity(frame.len());
+    Weights::new(windows, &frame, &padded(&[point]))
+        .stream(0..frame.len(), |_, chunk| weights.extend(chunk.iter().map(|lanes| lanes[0])));
+    frame.rows.iter().zip(weights).filter(|&(_, weight)| weight != 0.0).unzip()
+}
+
+struct Window<'a> {
+    sample: &'a Sample,
+    rows: Vec<usize>,
+    weights: Vec<f64>,
+    monitor: &'a Monitor,
+    /// Of the whole call, for progress.
+    share: f64,
+}
+
+/// Columns that have the same rows of a window.
+struct Group {
+    present: Vec<bool>,
+    columns: Vec<usize>,
+}
+
+impl Window<'_> {
+    /// Returns whether the results are exact.
+    fn fill(
+        &self,
+        sum: PairSum,
+        mut cross: ArrayViewMut2<f64>,
+        mut own: Option<ArrayViewMut2<f64>>,
+    ) -> bool {
+        let groups = self.groups(own.is_some());
+        let by_group = parallel::map(0..groups.len(), |first| {
+            let others = groups[first..].iter().take_while(|_| self.monitor.running());
+            others.map(|other| self.block(&groups[first], other).means(sum)).collect_vec()
+        });
+        for (first, row) in by_group.into_iter().enumerate() {
+            for (other, means) in groups[first..].iter().zip(row) {
+                let Some(means) = means else { return false };
+                let (left, right) = (&groups[first].columns, &other.columns);
+                if groups.len() == 1 && own.is_none() {
+                    cross.assign(&means.cross);
+                    continue;
+                }
+                for ((i, j), &mean) in means.cross.indexed_iter() {
+                    let (ab, ba) = ((left[i], right[j]), (right[j], left[i]));
+                    (cross[ab], cross[ba]) = (mean, mean);
+                    if let Some(own) = &mut own {
+                        (own[ab], own[ba]) = (means.own[0][i], means.own[1][j]);
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    fn groups(&self, has_gaps: bool) -> Vec<Group> {
+        let columns = 0..self.sample.n_columns();
+        if !has_gaps {
+            return vec![Group {
+                present: vec![true; self.rows.len()],
+                columns: columns.collect(),
+            }];
+        }
+        let present = |&column: &usize| {
+            let y = self.sample.y(column);
+            self.rows.iter().map(|&row| !y[row].is_nan()).collect_vec()
+        };
+        let groups = columns.into_group_map_by(present).into_iter();
+        let groups = groups.map(|(present, columns)| Group { present, columns });
+        groups.sorted_by_key(|group| group.columns[0]).collect()
+    }
+
+    fn block(&self, left: &Group, right: &Group) -> Block<'_> {
+        let shared = (0..self.rows.len()).filter(|&i| left.present[i] & right.present[i]);
+        let (rows, weights): (Vec<_>, Vec<_>) =
+            shared.map(|i| (self.rows[i], self.weights[i])).unzip();
+        let square = std::ptr::eq(left, right);
+        let columns = left.columns.iter().chain(if square { &[][..] } else { &right.columns });
+        let mut values = Vec::with_capacity(columns.clone().count() * rows.len());
+        for y in columns.map(|&column| self.sample.y(column)) {
+            values.extend(rows.iter().map(|&row| y[row]));
+        }
+        let shape = (left.columns.len(), right.columns.len());
+        let cells = shape.0 * shape.1 * if square { 1 } else { 2 };
+        let share = self.share * cells as f64 / self.sample.n_columns().pow(2) as f64;
+        Block { values, weights, shape, square, monitor: self.monitor, share }
+    }
+}
