@@ -41,11 +41,11 @@ def even(*rows):
 
 def observations(name, n, rng, levels=None):
     """Valid y for a built-in, or for a g of `name` columns. `levels` sets how tied it is."""
-    n_columns = name if isinstance(name, int) else 1 + (name in reference.TWO_COLUMNS)
+    n_columns = name if isinstance(name, int) else reference.WIDTHS[name]
     shape = (n, n_columns)
     y = rng.integers(1, levels + 1, shape) / 2 if levels else rng.uniform(0.1, 3, shape)
-    if name == "auc":
-        y[:, 1] = rng.permutation(n) % 2
+    if name in reference.WITH_STATUS:
+        y[:, -1] = rng.permutation(n) % 2
     elif n_columns == 2:
         y[:, 1] = np.where(rng.random(n) < 0.4, y[:, 0], y[:, 1])
     return y[:, 0] if n_columns == 1 else y

@@ -5,6 +5,7 @@ With `exact=True` the sums are taken in rational arithmetic, and rounded once at
 
 import functools
 import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -71,6 +72,33 @@ def _ranked_pair(p, q):
     return (1 - p[1]) * q[1] * ((p[0] < q[0]) + 0.5 * (p[0] == q[0]))
 
 
+def _precedes(p, q):
+    return p[2] * ((p[1] < q[1]) | ((p[1] == q[1]) & (q[2] == 0)))
+
+
+def _concordant(p, q):
+    return _precedes(p, q) * ((p[0] > q[0]) + 0.5 * (p[0] == q[0]))
+
+
+def l_moment(*rows):
+    """Hosking's (1990) combination of the order statistics."""
+    r, ordered = len(rows), np.sort(np.broadcast_arrays(*rows), axis=0)
+    return sum((-1) ** k * math.comb(r - 1, k) * ordered[r - 1 - k] for k in range(r)) / r
+
+
+def distance_covariance(p, q, r, s):
+    return abs(p[0] - q[0]) * (abs(p[1] - q[1]) - 2 * abs(p[1] - r[1]) + abs(r[1] - s[1]))
+
+
+def _log(y):
+    """The logarithm in floats, taken as 0 at 0."""
+    return np.log(np.where(y > 0, y, 1).astype(float))
+
+
+def _finite_ratio(wins, losses):
+    return wins / np.where(losses == 0, np.nan, losses)
+
+
 # Each function with its parts. All parts but the first stand in a denominator or under a root.
 DERIVED = {
     "kendall_tau": _normalised(*PLAIN["kendall_tau_a"]),
@@ -81,11 +109,33 @@ DERIVED = {
     "kurtosis": (lambda m, v: m / v**2 - 3, [PLAIN["fourth_moment"], PLAIN["variance"]]),
     "gini_index": (lambda d, m: d / (2 * m), [PLAIN["gini_mean_difference"], PLAIN["mean"]]),
     "auc": (np.divide, [(_ranked_pair, 2), (lambda p, q: (1 - p[1]) * q[1], 2)]),
+    "somers_d": (np.divide, [PLAIN["kendall_tau_a"], (lambda p, q: sign(p[0] - q[0]) ** 2, 2)]),
+    "concordance_index": (np.divide, [(_concordant, 2), (_precedes, 2)]),
+    "win_odds": (
+        _finite_ratio,
+        [PLAIN["probabilistic_index"], (lambda p, q: (p > q) + 0.5 * (p == q), 2)],
+    ),
+    "win_ratio": (_finite_ratio, [(lambda p, q: 1 * (p < q), 2), (lambda p, q: 1 * (p > q), 2)]),
+    "l_scale": (lambda value: value, [(l_moment, 2)]),
+    "l_skewness": (np.divide, [(l_moment, 3), (l_moment, 2)]),
+    "l_kurtosis": (np.divide, [(l_moment, 4), (l_moment, 2)]),
+    "theil_index": (lambda e, m: e / m - np.log(m), [(lambda p: p * _log(p), 1), PLAIN["mean"]]),
+    "atkinson_index": (lambda log, m: 1 - np.exp(log) / m, [(_log, 1), PLAIN["mean"]]),
+    "concentration_index": (
+        lambda c, m: c / (2 * m),
+        [(lambda p, q: (p[0] - q[0]) * sign(p[1] - q[1]), 2), (lambda p: p[0], 1)],
+    ),
+    "distance_correlation": _normalised(distance_covariance, 4),
 }
+ODDS = ["win_odds", "win_ratio"]
+ON_TUPLES = [*PLAIN, *ODDS]
 BUILT_INS = {name: (lambda value: value, [part]) for name, part in PLAIN.items()} | DERIVED
 ORDERS = {name: max(order for _, order in parts) for name, (_, parts) in BUILT_INS.items()}
-TWO_COLUMNS = {"covariance", "kendall_tau_a", "hoeffding_d"}
-TWO_COLUMNS |= {"kendall_tau", "spearman_rho", "correlation", "auc"}
+TWO_COLUMNS = {"covariance", "kendall_tau_a", "hoeffding_d", "distance_correlation", "somers_d"}
+TWO_COLUMNS |= {"kendall_tau", "spearman_rho", "correlation", "auc", "concentration_index"}
+WIDTHS = {name: 1 + (name in TWO_COLUMNS) for name in BUILT_INS} | {"concordance_index": 3}
+# Those whose last column is 0 or 1.
+WITH_STATUS = {"auc", "concordance_index"}
 
 rational = np.frompyfunc(Fraction, 1, 1)
 
@@ -178,7 +228,6 @@ def distinct_sum(*factors):
 
 
 _POWERS = {
-    1: [(1, (1,))],
     3: [(1, (3, 0, 0)), (-3, (2, 1, 0)), (2, (1, 1, 1))],
     4: [(1, (4, 0, 0, 0)), (-4, (3, 1, 0, 0)), (6, (2, 1, 1, 0)), (-3, (1, 1, 1, 1))],
 }
@@ -191,6 +240,10 @@ def quadratic_values(g, order, y, w, tuples=None, exact=False):
         matrix = np.array(g(y.T[..., :, None], y.T[..., None, :]), dtype=float)
         np.fill_diagonal(matrix, 0)
         numerator = ((slots[0] @ matrix) * slots[1]).sum(axis=1)
+    elif order == 1:
+        numerator = slots[0] @ g(y.T)
+    elif g is l_moment:
+        numerator = _l_moment_sum(order, y, w)
     elif y.ndim == 1:
         numerator = sum(
             c * distinct_sum(*(w * y**power for w, power in zip(slots, powers, strict=True)))
@@ -198,6 +251,8 @@ def quadratic_values(g, order, y, w, tuples=None, exact=False):
         )
     elif order == 3:
         numerator = _spearman_sum(g, y, w)
+    elif order == 4:
+        numerator = _distance_sum(g, y, w)
     else:
         numerator = _hoeffding_sum(y, w)
     return numerator / distinct_sum(*slots)
@@ -208,6 +263,42 @@ def _spearman_sum(g, y, w):
     p, q, lowest = y.T[:, :, None], y.T[:, None, :], [-np.inf, -np.inf]
     s, t = 1.0 * g(p, q, lowest), 1.0 * g(p, lowest, q)
     return (w * ((w @ s.T) * (w @ t.T) - w**2 @ (s * t).T)).sum(axis=1)
+
+
+def _l_moment_sum(order, y, w):
+    """Each row's value, times the weight of the tuples in which it has each rank."""
+    y, w = np.sort(y), w[:, np.argsort(y)]
+
+    def subsets_before(w, size):
+        sums = np.ones_like(w)
+        for _ in range(size):
+            sums = np.cumsum(np.pad(w * sums, [(0, 0), (1, 0)])[:, :-1], axis=1)
+        return sums
+
+    total = 0
+    for k in range(order):
+        ways = subsets_before(w, order - 1 - k) * subsets_before(w[:, ::-1], k)[:, ::-1]
+        total += (-1) ** k * math.comb(order - 1, k) * (w * ways) @ y
+    return total * math.factorial(order - 1)
+
+
+def _distance_sum(g, y, w):
+    """Each pair, or pair of pairs, times the weight of the rows that complete its tuple."""
+    # g reads the same column twice for a distance variance, and that shows in one trial tuple.
+    trial = g(*np.array([[0, 0], [1, 3], [0, 0], [0, 0]]))
+    a, b = (abs(y[:, None, j] - y[:, j]) for j in {1: (0, 0), 3: (0, 1), 9: (1, 1)}[trial])
+    total, squares = w.sum(axis=1, keepdims=True), (w**2).sum(axis=1, keepdims=True)
+
+    def pairs(u, v):
+        return ((u @ (a * b)) * v).sum(axis=1)
+
+    def triples(u, v, t):
+        return (u * (v @ a) * (t @ b)).sum(axis=1) - pairs(u, v * t)
+
+    same = pairs(w * (total**2 - squares - 4 * total * w + 4 * w**2), w) + 2 * pairs(w**2, w**2)
+    shared = triples(w * (total - w), w, w) - triples(w, w**2, w) - triples(w, w, w**2)
+    every = ((w @ a) * w).sum(axis=1) * ((w @ b) * w).sum(axis=1)
+    return same - 2 * shared + every - 4 * triples(w**2, w, w) - 2 * pairs(w**2, w**2)
 
 
 def _hoeffding_sum(y, w):

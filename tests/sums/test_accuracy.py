@@ -6,6 +6,7 @@ import reference
 from problems import estimate, observations, uneven
 
 import condustat as cs
+from condustat._functionals.built_ins import BUILT_INS
 
 METHODS = ("auto", "enumerate")
 # Dominant weights, as multiples of the rest.
@@ -29,7 +30,7 @@ def sample(name, order, heavy, seed, offset=0.0):
     rng = np.random.default_rng(seed)
     n = 6 if order > 3 else 7
     z, y = rng.random(n), observations(name, n, rng, levels=6)
-    y += [offset, 0] if name == "auc" else offset
+    y[..., : -1 if name in reference.WITH_STATUS else None] += offset
     weight = rng.uniform(1, 2, n)
     weight[rng.permutation(n)[: len(heavy)]] = heavy
     return z, y, weight
@@ -39,7 +40,7 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", reference.BUILT_INS)
+@pytest.mark.parametrize("name", [n for n in reference.BUILT_INS if n != "distance_correlation"])
 @pytest.mark.parametrize("offset", [0.0, 1e9])
 def test_built_in_with_ties_offset_and_dominant_weights(name, offset):
     for seed, heavy in enumerate(HEAVY):
@@ -50,7 +51,31 @@ def test_built_in_with_ties_offset_and_dominant_weights(name, offset):
             assert_close(estimate(name, z, y, [0.4], method=method, **options).value, expected)
 
 
-@pytest.mark.parametrize("name", reference.PLAIN)
+@pytest.mark.parametrize("part", range(3))
+@pytest.mark.parametrize("offset", [0.0, 1e9])
+def test_distance_covariances_with_ties_offset_and_dominant_weights(part, offset):
+    """Tied heavy rows leave a variance of 10⁻¹⁸, over which the ratio would magnify rounding."""
+    functional = BUILT_INS["distance_correlation"].parts[part]
+    g, order = reference.BUILT_INS["distance_correlation"][1][part]
+    for seed, heavy in enumerate(HEAVY):
+        z, y, weight = sample("distance_correlation", order, heavy, seed, offset)
+        options = {"bandwidth": 1.0, "sample_weight": weight}
+        expected = reference.values(g, order, y, reference.weights(z, [0.4], **options), exact=True)
+        for method in METHODS:
+            actual = estimate(functional, z, y, [0.4], method=method, **options).value
+            np.testing.assert_allclose(actual, expected, rtol=1e-12, atol=1e-13)
+
+
+def test_one_outlier_costs_distance_correlation_no_digits():
+    z, y, _ = sample("distance_correlation", 4, (), 0)
+    y[0] = 1e15, -1e12
+    expected = reference.built_in(
+        "distance_correlation", y, reference.weights(z, [0.4], 1), exact=True
+    )
+    assert_close(estimate("distance_correlation", z, y, [0.4], bandwidth=1).value, expected)
+
+
+@pytest.mark.parametrize("name", reference.ON_TUPLES)
 def test_built_in_on_tuples_with_dominant_weights(name):
     order = reference.ORDERS[name]
     points, tuples = [0.2, 0.5, 0.8], [[0, 2, 1, 0, 2][:order]]
@@ -64,7 +89,7 @@ def test_built_in_on_tuples_with_dominant_weights(name):
             assert_close(actual.value, expected)
 
 
-@pytest.mark.parametrize("name", reference.PLAIN)
+@pytest.mark.parametrize("name", reference.ON_TUPLES)
 def test_built_in_on_tuples_with_an_offset(name):
     order = reference.ORDERS[name]
     points, tuples = [0.2, 0.5, 0.8], [[0, 2, 1, 0, 2][:order]]
@@ -113,7 +138,18 @@ def test_a_heavy_row_far_out_in_a_gaussian_tail_counts():
     assert_close(estimate("mean", z, y, [0], **options).value, expected)
 
 
-@pytest.mark.parametrize("name", ["variance", "gini_mean_difference", "kurtosis", "correlation"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "variance",
+        "gini_mean_difference",
+        "kurtosis",
+        "correlation",
+        "l_kurtosis",
+        "concentration_index",
+        "distance_correlation",
+    ],
+)
 def test_neighbouring_windows_at_very_different_levels(name):
     """No one centre suits both windows, and the outlier that neither holds must not matter."""
     z = np.r_[np.linspace(0, 1, 6), np.linspace(2, 3, 6), 1.5]
@@ -154,7 +190,7 @@ def test_dominant_weights_among_many_rows(name, heavy):
 
     def over_pairs(g, order, *_):
         if order == 1:
-            return np.average(g(y), weights=w)
+            return np.average(g(y.T), weights=w)
         return np.average(g(y.T[..., :, None], y.T[..., None, :]), weights=pairs)
 
     actual = estimate(name, z, y, [0.4], bandwidth=1.0, sample_weight=weight)

@@ -16,10 +16,11 @@ OWN = {
     "compiled g": (cs.Functional(uneven, 2, compile=True), 1, 2),
 }
 COMBINED = cs.combine(lambda g, s, m: g * np.exp(-s) / m, cs.Functional(uneven, 3), "std", "mean")
-PLAIN = {name: (name, name, reference.ORDERS[name]) for name in reference.PLAIN} | OWN
+PLAIN = {name: (name, name, reference.ORDERS[name]) for name in reference.ON_TUPLES} | OWN
 ALL = {name: (name, name, reference.ORDERS[name]) for name in reference.DERIVED} | PLAIN
 ALL["combined"] = (COMBINED, 1, 3)
-del ALL["probabilistic_index"]  # On the diagonal it is 1/2 whatever the weights.
+for constant in ("probabilistic_index", *reference.ODDS):
+    del ALL[constant]  # On the diagonal the weights make no difference to it.
 
 # The number of covariates, and the options.
 SETTINGS = {
@@ -54,7 +55,7 @@ def assert_derivatives(arguments, weight, directions, **options):
 
 def assert_each_row(case, setting, tuples, **more):
     p, options = SETTINGS[setting]
-    n = 18 if case[2] < 4 else 12
+    n = 18 if case[2] < 5 else 12
     assert_derivatives(*draw(case, p, n, 3, tuples), np.eye(n), **options, **more)
 
 
@@ -115,8 +116,20 @@ def test_an_offset_leaves_influence_values_alone(name):
     np.testing.assert_allclose(shifted.influence(), plain.influence(), atol=1e-10)
 
 
-@pytest.mark.parametrize("name", ["variance", "gini_mean_difference", "kendall_tau_a", "auc"])
-def test_a_dominant_weight(name):
+@pytest.mark.parametrize("heavy", [[1e18], [1e18, 1e9, 2e9], [30, 1e4]], ids=str)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "variance",
+        "gini_mean_difference",
+        "kendall_tau_a",
+        "auc",
+        "concentration_index",
+        "l_kurtosis",
+        "distance_correlation",
+    ],
+)
+def test_dominant_weights(name, heavy):
     arguments, weight = draw(ALL[name], 1, 12, 2, False)
-    weight[3] = 1e18
+    weight[3 : 3 + len(heavy)] = heavy
     assert_derivatives(arguments, weight, np.eye(12), bandwidth=1.0)

@@ -45,7 +45,7 @@ def test_built_in_on_the_diagonal(name, setting):
 
 
 @in_each_setting
-@pytest.mark.parametrize("name", [name for name in reference.PLAIN if name != "hoeffding_d"])
+@pytest.mark.parametrize("name", [name for name in reference.ON_TUPLES if name != "hoeffding_d"])
 def test_built_in_on_tuples(name, setting):
     order = reference.ORDERS[name]
     z, y, points, options, w = draw(name, setting, 1500, n_points=19)
@@ -118,12 +118,12 @@ def test_large_windows_equal_their_distinct_values_with_summed_weights(name):
     z, y = rng.random(140_000), observations(name, 140_000, rng, levels=9)
     points = np.linspace(0.3, 0.7, 11)
     w = reference.weights(z, points, 0.45)
-    _, first, codes = np.unique(y if y.ndim == 1 else y @ [1, 100], True, True)
+    _, first, codes = np.unique(y.reshape(len(y), -1) @ 100 ** np.arange(y[0].size), True, True)
     totals, squares = (np.array([np.bincount(codes, row) for row in v]) for v in (w, w * w))
 
     def by_value(g, order, *_):
         if order == 1:
-            return w @ g(y) / w.sum(axis=1)
+            return w @ g(y.T) / w.sum(axis=1)
         matrix = 1.0 * g(y[first].T[..., :, None], y[first].T[..., None, :])
         numerator = ((totals @ matrix) * totals).sum(axis=1) - squares @ matrix.diagonal()
         return numerator / reference.distinct_sum(w, w)

@@ -42,7 +42,7 @@ def test_built_in_on_the_diagonal(name, data):
     assert_agrees(problem, name, *reference.BUILT_INS[name], methods=("auto", "enumerate"))
 
 
-@pytest.mark.parametrize("name", reference.PLAIN)
+@pytest.mark.parametrize("name", reference.ON_TUPLES)
 @given(data=st.data())
 def test_built_in_on_tuples(name, data):
     problem = data.draw(problems(name, reference.ORDERS[name], tuples=True))

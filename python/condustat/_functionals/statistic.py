@@ -9,13 +9,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from condustat._functionals.terms import Term, UserTerm
+from condustat._functionals.terms import BuiltInTerm, Term, UserTerm
 from condustat._functionals.traits import UNBOUNDED, Bounds, Invariance, Range, Win
 from condustat._lazy import lazy
 from condustat._types import Floats
 
 # Rounding moves a value of order 1 by less than this.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +41,10 @@ class Statistic:
     information: Callable[..., Any] | None = None
     # How plots name it, if not by `name`. Any "{0}" and "{1}" stand for the columns of y.
     title: str | None = None
+    # What the columns of y are, where their order matters.
+    roles: tuple[str, ...] = ()
+    # What a window holds when the statistic is 0/0 there.
+    undefined_when: str = "a column of y is constant there"
     # Whether swapping the two columns of y makes no difference.
     exchangeable: bool = False
     comparison: bool = False
@@ -91,6 +95,7 @@ class Statistic:
             "special_range": None,
             "invariance": "auto",
             "win": None,
+            "roles": (),
             "binary_columns": tuple(columns[j] for j in self.binary_columns),
         }
         return Statistic(**self._settings | moved)
@@ -107,12 +112,10 @@ class Statistic:
                 f"{self.name} needs at least {self.order} rows; z and y have {len(y)} sample(s)."
             )
         for column in self.binary_columns:
-            other = (y[:, column] != 0) & (y[:, column] != 1)
-            if other.any():
-                raise ValueError(
-                    f"{self.name} needs the status, 0 or 1, in column {column} of y; got "
-                    f"{y[other.argmax(), column]:g}. The marker comes first."
-                )
+            self._check_status(y[:, column], column)
+        for term in self.terms:
+            if isinstance(term, BuiltInTerm):
+                term.check(y, self.name)
         if tuple_order is not None and self.diagonal_only:
             raise ValueError(
                 f"{self.name} is defined on the diagonal only, so its design (at) must be points, "
@@ -127,7 +130,25 @@ class Statistic:
     def _check_width(self, width: int) -> None:
         if width < self.min_columns or self.n_columns not in (None, width):
             needed = self.n_columns or f"at least {self.min_columns}"
-            raise ValueError(f"{self.name} needs {needed} column(s) in y; got {width}.")
+            raise ValueError(
+                f"{self.name} needs {needed} column(s) in y; got {width}.{self._listed_roles}"
+            )
+
+    def _check_status(self, status: Floats, column: int) -> None:
+        other = (status != 0) & (status != 1)
+        if not other.any():
+            return
+        advice, codes = self._listed_roles, np.unique(status)
+        if len(codes) == 2:  # Either code could be the event.
+            advice = f" If {codes[1]:g} marks an event, pass status == {codes[1]:g}."
+        raise ValueError(
+            f"{self.name} needs the status, 0 or 1, in column {column} of y; got "
+            f"{status[other.argmax()]:g}.{advice}"
+        )
+
+    @property
+    def _listed_roles(self) -> str:
+        return f" Its columns are, in order: {', '.join(self.roles)}." if self.roles else ""
 
     def value(self, means: Floats) -> Floats:
         """The statistic from the (N, terms) means. NaN where it is undefined."""
@@ -142,12 +163,12 @@ class Statistic:
             )
         low, high = self.bounds
         # Most values are well inside their range, and then there is nothing to tidy.
-        if len(value) and not low + _ROUNDING < value.min() <= value.max() < high - _ROUNDING:
+        if len(value) and not low + ROUNDING < value.min() <= value.max() < high - ROUNDING:
             value[np.isinf(value)] = np.nan
             if math.isfinite(high):
-                inside = _ROUNDING if self.ordinal else 0.0
-                value[(low - _ROUNDING <= value) & (value <= low + inside)] = low
-                value[(high - inside <= value) & (value <= high + _ROUNDING)] = high
+                inside = ROUNDING if self.ordinal else 0.0
+                value[(low - ROUNDING <= value) & (value <= low + inside)] = low
+                value[(high - inside <= value) & (value <= high + ROUNDING)] = high
         return value
 
     def gradient(self, means: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -22,6 +22,22 @@ class BuiltInTerm:
     fast_on_tuples: bool = True
     # Whether g is smooth in y, so that tied values are nothing special to it.
     smooth: bool = False
+    # What y must be, if g takes its logarithm.
+    domain: Literal["positive", "non-negative"] | None = None
+
+    def check(self, y: Floats, owner: str) -> None:
+        """Refuse y outside the domain of g."""
+        if self.domain is None:
+            return
+        for column in self.columns:
+            values = y[:, column]
+            outside = values <= 0 if self.domain == "positive" else values < 0
+            if count := np.count_nonzero(outside):
+                raise ValueError(
+                    f"{owner} takes logarithms, so column {column} of y must be {self.domain}; "
+                    f"{count:,} value(s) are not, such as {values.min():g}. Leave those rows out, "
+                    "or use gini_index, which allows zeros and debts."
+                )
 
     def is_enumerated(self, on_tuples: bool) -> bool:
         return on_tuples and not self.fast_on_tuples

@@ -10,7 +10,7 @@ use itertools::iproduct;
 use ndarray::{Array1, Array2, array};
 use rand::{RngExt, SeedableRng};
 
-const SUMS: [(&str, &[usize], usize); 10] = [
+const SUMS: [(&str, &[usize], usize); 18] = [
     ("mean", &[0], 1),
     ("covariance", &[0, 1], 2),
     ("greater", &[0], 2),
@@ -21,14 +21,23 @@ const SUMS: [(&str, &[usize], usize); 10] = [
     ("spearman", &[0, 1], 3),
     ("fourth_moment", &[1], 4),
     ("hoeffding", &[0, 1], 5),
+    ("mean_y_log_y", &[0], 1),
+    ("concentration", &[0, 1], 2),
+    ("comparable", &[1, 2], 2),
+    ("concordance", &[0, 1, 2], 2),
+    ("third_l_moment", &[0], 3),
+    ("fourth_l_moment", &[0], 4),
+    ("distance_covariance", &[0, 1], 4),
+    ("distance_covariance", &[1, 1], 4),
 ];
 
-/// Weighted rows with many ties in y.
+/// Weighted rows with many ties in y, whose last column is a status.
 fn sample(n: usize) -> Arc<Sample> {
     let mut rng = rand_pcg::Pcg64::seed_from_u64(0);
     let z = Array2::from_shape_simple_fn((n, 1), || rng.random());
-    let y = Array2::from_shape_simple_fn((n, 2), || {
-        f64::from(rng.random_range(0..n as u32 / 4)) / n as f64
+    let y = Array2::from_shape_fn((n, 3), |(_, column)| match column {
+        2 => f64::from(rng.random_bool(0.6)),
+        _ => f64::from(rng.random_range(0..n as u32 / 4)) / n as f64,
     });
     let weights = Array1::from_shape_simple_fn(n, || rng.random_range(0.5..2.0));
     let observations =

@@ -44,7 +44,8 @@ impl PairSweep for Comparison {
     }
 }
 
-struct Passed(Lanes);
+/// The weight of the rows passed.
+pub struct Passed(pub Lanes);
 
 impl State for Passed {
     fn clear(&mut self) {

@@ -21,23 +21,32 @@ struct Kendall {
     columns: [usize; 2],
 }
 
+impl Kendall {
+    fn ranks(&self, frame: &Frame) -> Ranks {
+        let mut columns = self.columns.map(|column| frame.sorted(column));
+        // The column with fewer distinct values needs the smaller tree.
+        columns.sort_by_key(|column| column.n_distinct);
+        let [across, along] = columns;
+        let tied = along.has_ties();
+        Ranks::new(along, &across, tied)
+    }
+}
+
 impl PairSweep for Kendall {
     fn sorted_columns(&self) -> Vec<usize> {
         self.columns.to_vec()
     }
 
     fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
-        let ranks = Ranks::new(weights.frame, self.columns);
-        phases(ranks.n_keys).for_each(|phase| ranks.sweep(phase, weights, factors, emit));
+        let ranks = self.ranks(weights.frame);
+        ranks.phases().for_each(|phase| ranks.sweep(phase, weights, factors, emit));
     }
 
     /// The phases run side by side, so that even a single query keeps two threads busy.
     fn total_upwards(&self, weights: &Weights) -> Lanes {
-        let ranks = Ranks::new(weights.frame, self.columns);
+        let ranks = self.ranks(weights.frame);
         let total = |phase| weighted_total(|emit| ranks.sweep(phase, weights, [1.0, 0.0], emit));
-        parallel::map(phases(ranks.n_keys), total)
-            .into_iter()
-            .fold(Lanes::ZERO, |sum, part| sum + part)
+        parallel::map(ranks.phases(), total).into_iter().fold(Lanes::ZERO, |sum, part| sum + part)
     }
 
     fn factors(&self) -> [Factors; 2] {
@@ -46,51 +55,53 @@ impl PairSweep for Kendall {
 }
 
 /// The rows in the order of one column, with their ranks among the other's distinct values.
-struct Ranks {
+pub struct Ranks {
     along: Arc<Ranked>,
     keys: Vec<u32>,
     n_keys: usize,
+    /// Whether the paths carry the values of `along`, which mark its ties.
+    with_values: bool,
 }
 
 impl Ranks {
-    fn new(frame: &Frame, columns: [usize; 2]) -> Self {
-        let mut columns = columns.map(|column| frame.sorted(column));
-        // The column with fewer distinct values needs the smaller tree.
-        columns.sort_by_key(|column| column.n_distinct);
-        let [across, along] = columns;
+    pub fn new(along: Arc<Ranked>, across: &Ranked, with_values: bool) -> Self {
         let keys = gather(&across.levels(), &along.order);
-        Self { along, keys, n_keys: across.n_distinct }
+        Self { along, keys, n_keys: across.n_distinct, with_values }
     }
 
-    fn sweep(&self, phase: Phase, weights: &Weights, factors: Factors, emit: &mut Emit) {
+    pub fn phases(&self) -> impl Iterator<Item = Phase> {
+        phases(self.n_keys)
+    }
+
+    /// Calls `visit` with the path and the tree of each group of rows that a phase compares.
+    pub fn for_groups(&self, phase: Phase, mut visit: impl FnMut(Path<f64>, Tree)) {
         let mut nodes = Vec::new();
-        let mut sweep = |rows: &[u32], keys: &[u32], ties: Option<&[f64]>| {
-            Path { rows, ties }.sweep(
-                Tree { nodes: &mut nodes, keys, phase },
-                factors,
-                weights,
-                emit,
-            );
+        let mut visit = |rows: &[u32], keys: &[u32], ties: Option<&[f64]>| {
+            visit(Path { rows, ties }, Tree { nodes: &mut nodes, keys, phase });
         };
-        let ties = self.along.has_ties().then_some(&self.along.values[..]);
+        let ties = self.with_values.then_some(&self.along.values[..]);
         let Some((places, groups)) = phase.group(&self.keys, self.n_keys) else {
-            return sweep(&self.along.order, &self.keys, ties);
+            return visit(&self.along.order, &self.keys, ties);
         };
         let (rows, keys) = (scatter(&self.along.order, &places), scatter(&self.keys, &places));
         let ties = ties.map(|values| scatter(values, &places));
         for group in groups {
-            sweep(
+            visit(
                 &rows[group.clone()],
                 &keys[group.clone()],
                 ties.as_ref().map(|ties| &ties[group]),
             );
         }
     }
+
+    fn sweep(&self, phase: Phase, weights: &Weights, factors: Factors, emit: &mut Emit) {
+        self.for_groups(phase, |path, tree| path.sweep(tree, factors, weights, emit));
+    }
 }
 
 /// The weight under each node of a four-way tree, siblings side by side and the root's first.
 /// A row's own branch is never read, so ties count as exactly zero.
-struct Tree<'a> {
+pub struct Tree<'a> {
     nodes: &'a mut Vec<[Lanes; 4]>,
     keys: &'a [u32],
     phase: Phase,

@@ -1,16 +1,21 @@
 //! The catalogue of built-in sums.
 
+mod censored;
 mod comparison;
+mod concentration;
 mod covariance;
 mod denominator;
 mod digits;
+mod distance;
 mod gini;
 mod hoeffding;
 mod kendall;
+mod l_moments;
 mod moments;
 mod pairs;
 mod polynomial;
 mod regions;
+mod sorted_tuples;
 mod spearman;
 mod sweep;
 
@@ -34,6 +39,8 @@ impl Term {
     pub fn built_in(name: &str, columns: &[usize], diagonal: bool) -> Result<Self> {
         Ok(match (name, columns) {
             ("mean", &[y]) => moments::mean(y),
+            ("mean_log", &[y]) => moments::mean_of(y, f64::ln),
+            ("mean_y_log_y", &[y]) => moments::mean_of(y, moments::y_log_y),
             ("covariance", &[a, b]) => covariance::term(a, b, diagonal),
             ("third_moment", &[y]) => moments::third(y, diagonal),
             ("fourth_moment", &[y]) => moments::fourth(y, diagonal),
@@ -43,6 +50,12 @@ impl Term {
             ("kendall", &[a, b]) => kendall::term(a, b),
             ("spearman", &[a, b]) => spearman::term(a, b, diagonal),
             ("hoeffding", &[a, b]) => hoeffding::term(a, b, diagonal),
+            ("third_l_moment", &[y]) => l_moments::third(y, diagonal),
+            ("fourth_l_moment", &[y]) => l_moments::fourth(y, diagonal),
+            ("concentration", &[a, b]) => concentration::term(a, b),
+            ("comparable", &[time, event]) => censored::comparable(time, event),
+            ("concordance", &[risk, time, event]) => censored::concordance(risk, time, event),
+            ("distance_covariance", &[a, b]) => distance::term(a, b, diagonal),
             _ => return Err(Error::Invalid(format!("no sum {name:?} of the columns {columns:?}"))),
         })
     }

@@ -1,4 +1,4 @@
-//! The mean and the third and fourth central moments, which are sums of products. O(m).
+//! Means and the third and fourth central moments, which are sums of products. O(m).
 //!
 //! For enumeration each g is written in differences, so that an offset in y cancels exactly: on
 //! the diagonal as a function with the same average over the orders of its arguments.
@@ -10,6 +10,16 @@ use crate::engine::Formula;
 pub fn mean(column: usize) -> Term {
     Term::general(Formula::new([column], |[[y]]| y))
         .with_fast(Polynomial::new(column, &[(1, &[1])]))
+}
+
+/// The mean of a function of y.
+pub fn mean_of(column: usize, function: fn(f64) -> f64) -> Term {
+    Term::general(Formula::new([column], move |[[y]]| function(y)))
+        .with_fast(Polynomial::new(column, &[(1, &[1])]).in_function(function))
+}
+
+pub fn y_log_y(y: f64) -> f64 {
+    if y == 0.0 { 0.0 } else { y * y.ln() }
 }
 
 pub fn third(column: usize, diagonal: bool) -> Term {

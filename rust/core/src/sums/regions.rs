@@ -10,7 +10,6 @@ use super::digits::{Phase, phases};
 use super::{Partials, Sum};
 use crate::data::{counting_sort, gather, scatter};
 use crate::lanes::{CHUNK, Lanes, prefetch};
-use crate::parallel::Monitor;
 use crate::plan::Batch;
 use crate::windows::Weights;
 
@@ -23,6 +22,20 @@ pub enum Side {
     Left,
     Level,
     Right,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Left, Self::Right];
+
+    /// s(a − a′), for a row at a and another on this side of it.
+    #[inline(always)]
+    pub fn sign(self) -> f64 {
+        match self {
+            Self::Left => 1.0,
+            Self::Level => 0.0,
+            Self::Right => -1.0,
+        }
+    }
 }
 
 /// The totals over some of the rows on one side, split by the second column.
@@ -106,17 +119,19 @@ struct Point {
 
 /// The rows of a frame, ordered by the first column and then by the second.
 pub struct Plane<'a> {
-    monitor: &'a Monitor,
+    source: &'a Weights<'a>,
     rows: Vec<u32>,
     points: Vec<Point>,
     n_heights: usize,
     /// Whether both columns are the same one. The heights then say nothing more, and are all 0.
     rising: bool,
     pub weights: Vec<Lanes>,
+    /// The positions in the order of the second column.
+    pub by_height: Vec<u32>,
 }
 
 impl<'a> Plane<'a> {
-    fn new(weights: &Weights<'a>, [a, b]: [usize; 2]) -> Self {
+    fn new(weights: &'a Weights<'a>, [a, b]: [usize; 2]) -> Self {
         let (first, second) = (weights.frame.sorted(a), weights.frame.sorted(b));
         let mut places = gather(&first.levels(), &second.order);
         counting_sort(&mut places, first.n_distinct);
@@ -132,7 +147,8 @@ impl<'a> Plane<'a> {
             weights.fill(rows, out);
         }
         Self {
-            monitor: weights.frame.monitor,
+            source: weights,
+            by_height: places,
             points: points.collect(),
             rows,
             n_heights: if a == b { 1 } else { second.n_distinct },
@@ -145,8 +161,23 @@ impl<'a> Plane<'a> {
         self.rows.len()
     }
 
+    /// A column of y at each position.
+    pub fn values(&self, column: usize) -> Vec<f64> {
+        gather(&self.source.frame.y(column), &self.rows)
+    }
+
+    pub fn anchor_values(&self, column: usize) -> Lanes {
+        self.source.anchor_values(column)
+    }
+
     /// Shows each row the totals over all the others. O(m log m).
     pub fn scan<S: Scan>(&self, states: &mut [S::State]) {
+        self.scan_sides::<S>(states, &Side::BOTH);
+        scan_level::<S>(self, states);
+    }
+
+    /// The same for just the rows to its left, or to its right, or both.
+    pub fn scan_sides<S: Scan>(&self, states: &mut [S::State], sides: &[Side]) {
         let heights: Vec<u32> = self.points.iter().map(|point| point.height).collect();
         for phase in phases(self.n_heights) {
             let grouped = phase.group(&heights, self.n_heights);
@@ -159,11 +190,14 @@ impl<'a> Plane<'a> {
             };
             for points in groups {
                 let runs = || points.chunk_by(|a, b| a.across == b.across);
-                scan_side::<S, _>(self, phase, Side::Left, points, runs(), states);
-                scan_side::<S, _>(self, phase, Side::Right, points, runs().rev(), states);
+                if sides.contains(&Side::Left) {
+                    scan_side::<S, _>(self, phase, Side::Left, points, runs(), states);
+                }
+                if sides.contains(&Side::Right) {
+                    scan_side::<S, _>(self, phase, Side::Right, points, runs().rev(), states);
+                }
             }
         }
-        scan_level::<S>(self, states);
     }
 }
 
@@ -180,7 +214,7 @@ fn scan_side<'a, S: Scan, R: Iterator<Item = &'a [Point]>>(
     let zero = S::Total::default();
     let mut tree = vec![[zero; 4]; phase.tree_len()];
     let mut ahead = LOOKAHEAD;
-    for run in runs.take_while(|_| plane.monitor.running()) {
+    for run in runs.take_while(|_| plane.source.frame.monitor.running()) {
         for point in run {
             let index =
                 if side == Side::Left { ahead } else { points.len().wrapping_sub(ahead + 1) };
@@ -222,7 +256,7 @@ fn scan_side<'a, S: Scan, R: Iterator<Item = &'a [Point]>>(
 fn scan_level<S: Scan>(plane: &Plane, states: &mut [S::State]) {
     let (zero, mut later) = (S::Total::default(), Vec::new());
     let runs = plane.points.chunk_by(|a, b| a.across == b.across).filter(|run| run.len() > 1);
-    for run in runs.take_while(|_| plane.monitor.running()) {
+    for run in runs.take_while(|_| plane.source.frame.monitor.running()) {
         let mut above = zero;
         for same in run.chunk_by(|a, b| a.height == b.height).rev() {
             let mut equal = zero;
@@ -275,7 +309,8 @@ impl<S: PlaneSum> Sum for OnPlane<S> {
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
-            let plane = Plane::new(&batch.weights(&tile.slots[0]), self.0.columns());
+            let weights = batch.weights(&tile.slots[0]);
+            let plane = Plane::new(&weights, self.0.columns());
             crate::lanes::add_at(&mut out[0], 0, &plane.rows, &self.0.partials(&plane), scale);
         }
     }

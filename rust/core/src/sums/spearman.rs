@@ -21,15 +21,6 @@ struct Signs {
     product: Lanes,
 }
 
-#[inline(always)]
-fn sign_of(side: Side) -> f64 {
-    match side {
-        Side::Left => 1.0,
-        Side::Level => 0.0,
-        Side::Right => -1.0,
-    }
-}
-
 impl Scan for Signs {
     type State = Self;
     type Total = Tally;
@@ -41,9 +32,9 @@ impl Scan for Signs {
 
     #[inline(always)]
     fn visit(signs: &mut Self, _: Lanes, side: Side, Split { below, equal, above }: Split<Tally>) {
-        let a = (below.rows + equal.rows + above.rows) * sign_of(side);
+        let a = (below.rows + equal.rows + above.rows) * side.sign();
         let b = below.rows - above.rows;
-        let within = ((below.pairs - above.pairs) * 2.0 + equal.rows * b) * sign_of(side);
+        let within = ((below.pairs - above.pairs) * 2.0 + equal.rows * b) * side.sign();
         signs.product += within + signs.a * b + signs.b * a;
         signs.a += a;
         signs.b += b;
@@ -68,7 +59,7 @@ impl Scan for AsOther {
         let Split { below: Sums(below), equal: Sums(equal), above: Sums(above) } = totals;
         let repeated = weight * (above[2] - below[2]) * 2.0;
         signs.product +=
-            above[1] - below[1] - (below[0] + equal[0] + above[0] - repeated) * sign_of(side);
+            above[1] - below[1] - (below[0] + equal[0] + above[0] - repeated) * side.sign();
     }
 }
 

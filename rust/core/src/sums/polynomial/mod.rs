@@ -6,6 +6,7 @@
 mod power_sums;
 mod recurrence;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -44,6 +45,8 @@ trait Route {
 
 pub struct Polynomial {
     column: usize,
+    /// The function of y that the polynomial is in, if not y itself.
+    function: Option<fn(f64) -> f64>,
     /// Integer coefficients, with the power of each argument.
     monomials: Vec<(i64, Vec<usize>)>,
     /// Each for the diagonal, and for paired tiles.
@@ -54,7 +57,20 @@ pub struct Polynomial {
 impl Polynomial {
     pub fn new(column: usize, monomials: &[(i64, &[usize])]) -> Self {
         let monomials = monomials.iter().map(|&(c, powers)| (c, powers.to_vec())).collect();
-        Self { column, monomials, power_sums: Default::default(), recurrences: Default::default() }
+        let (power_sums, recurrences) = Default::default();
+        Self { column, function: None, monomials, power_sums, recurrences }
+    }
+
+    pub fn in_function(self, function: fn(f64) -> f64) -> Self {
+        Self { function: Some(function), ..self }
+    }
+
+    fn variable<'a>(&self, batch: &'a Batch) -> Cow<'a, [f64]> {
+        let y = batch.frame.y(self.column);
+        match self.function {
+            Some(function) => y.iter().map(|&y| function(y)).collect(),
+            None => y,
+        }
     }
 
     /// Expanding (centre + deviation)^power in integers cancels the terms of an offset exactly.
@@ -85,19 +101,21 @@ impl Polynomial {
         } else {
             self.recurrences[paired].get_or_init(|| Recurrence::new(&self.expand(batch.layout)))
         };
-        (route, Input { centre: weights[0].anchor_values(self.column), weights, y })
+        let anchors = weights[0].anchor_values(self.column);
+        let centre = self.function.map_or(anchors, |function| anchors.map(function));
+        (route, Input { centre, weights, y })
     }
 }
 
 impl Sum for Polynomial {
     fn totals(&self, batch: &Batch) -> Vec<Lanes> {
-        let y = batch.frame.y(self.column);
+        let y = self.variable(batch);
         let tiles = batch.tiles.iter().map(|tile| self.prepare(batch, tile, &y));
         tiles.map(|(route, input)| route.total(&input)).collect()
     }
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
-        let y = batch.frame.y(self.column);
+        let y = self.variable(batch);
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             let (route, input) = self.prepare(batch, tile, &y);
             route.add_partials(&input, scale, out);

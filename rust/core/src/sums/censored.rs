@@ -1,0 +1,120 @@
+//! The two sums of Harrell's C: the pairs whose order in time is known, and Kendall's sum of risk
+//! and time over those pairs. O(m) and O(m log m).
+//!
+//! Rows are ordered by time, with events before the rows censored at the same time. A pair is
+//! then comparable when its earlier row is an event.
+
+use std::sync::Arc;
+
+use super::comparison::Passed;
+use super::kendall::Ranks;
+use super::pairs::{PairSweep, Pairs};
+use super::sweep::{Emit, Factors, Path, State};
+use super::{Term, indicator, sign};
+use crate::data::{Frame, Ranked};
+use crate::engine::Formula;
+use crate::lanes::Lanes;
+use crate::windows::Weights;
+
+/// g = 1 if either row precedes the other.
+pub fn comparable(time: usize, event: usize) -> Term {
+    let g = Formula::new([time, event], |[p, q]| precedes(p, q) + precedes(q, p));
+    Term::general(g.symmetric()).with_fast(Pairs(Censored { risk: None, time, event }))
+}
+
+/// g = 1 if the row that precedes has the higher risk, and −1 if it has the lower.
+pub fn concordance(risk: usize, time: usize, event: usize) -> Term {
+    let g = Formula::new([risk, time, event], |[[r1, p @ ..], [r2, q @ ..]]| {
+        (precedes(p, q) - precedes(q, p)) * sign(r1, r2)
+    });
+    Term::general(g.symmetric()).with_fast(Pairs(Censored { risk: Some(risk), time, event }))
+}
+
+#[inline(always)]
+fn precedes([t1, e1]: [f64; 2], [t2, e2]: [f64; 2]) -> f64 {
+    indicator((e1 != 0.0) & ((t1 < t2) | ((t1 == t2) & (e2 == 0.0))))
+}
+
+struct Censored {
+    risk: Option<usize>,
+    time: usize,
+    event: usize,
+}
+
+impl Censored {
+    /// The rows in order. Each value is the rank of the time from 1, negated if it is censored.
+    fn timeline(&self, frame: &Frame) -> Ranked {
+        let (by_time, event) = (frame.sorted(self.time), frame.y(self.event));
+        let (mut order, mut values) = (by_time.order.clone(), Vec::with_capacity(frame.len()));
+        let mut n_distinct = 0;
+        for (run, rank) in by_time.values.chunk_by(|a, b| a == b).zip(1u32..) {
+            let rows = &mut order[values.len()..][..run.len()];
+            let n_events = itertools::partition(rows, |&row| event[row as usize] != 0.0);
+            values.extend(
+                (0..run.len()).map(|i| f64::from(rank) * [-1.0, 1.0][usize::from(i < n_events)]),
+            );
+            n_distinct += usize::from(n_events > 0) + usize::from(n_events < run.len());
+        }
+        Ranked { values, order, n_distinct }
+    }
+}
+
+impl PairSweep for Censored {
+    fn sorted_columns(&self) -> Vec<usize> {
+        self.risk.into_iter().chain([self.time]).collect()
+    }
+
+    fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
+        let timeline = self.timeline(weights.frame);
+        let Some(risk) = self.risk else {
+            let path = Path { rows: &timeline.order, ties: Some(&timeline.values[..]) };
+            return from_events(&path, &mut Passed(Lanes::ZERO), factors, weights, emit);
+        };
+        let ranks = Ranks::new(Arc::new(timeline), &weights.frame.sorted(risk), true);
+        for phase in ranks.phases() {
+            ranks.for_groups(phase, |path, mut tree| {
+                from_events(&path, &mut tree, factors, weights, emit)
+            });
+        }
+    }
+
+    fn factors(&self) -> [Factors; 2] {
+        [[if self.risk.is_some() { -1.0 } else { 1.0 }, 1.0]; 2]
+    }
+}
+
+/// Sweeps a part of a timeline, counting only the pairs whose earlier row is an event.
+fn from_events(
+    path: &Path<f64>,
+    state: &mut impl State,
+    [up, down]: Factors,
+    weights: &Weights,
+    emit: &mut Emit,
+) {
+    let times = path.ties.expect("a timeline keeps its values");
+    path.sweep(Events { state, times, upwards: true }, [up, 0.0], weights, emit);
+    path.sweep(Events { state, times, upwards: false }, [0.0, down], weights, emit);
+}
+
+/// On the walk up only events are told, and on the walk down only events ask.
+struct Events<'a, S> {
+    state: &'a mut S,
+    times: &'a [f64],
+    upwards: bool,
+}
+
+impl<S: State> State for Events<'_, S> {
+    fn clear(&mut self) {
+        self.state.clear();
+    }
+
+    #[inline(always)]
+    fn ask(&self, position: usize) -> Lanes {
+        self.state.ask(position) * indicator(self.upwards | (self.times[position] > 0.0))
+    }
+
+    #[inline(always)]
+    fn tell(&mut self, position: usize, weight: Lanes) {
+        self.state.tell(position, weight * indicator(!self.upwards | (self.times[position] > 0.0)));
+    }
+}
