@@ -1,9 +1,9 @@
-"""The simulation study behind docs/accuracy.md, and the helpers that its two halves share.
+"""The simulation study behind docs/accuracy.md, and the helpers that its parts share.
 
     python benches/accuracy/study.py  # everything
-    python benches/accuracy/study.py curve --scale 0.1  # one half, a tenth of the samples
+    python benches/accuracy/study.py curve --scale 0.1  # one part, a tenth of the samples
 
-Each half is a module `study_<name>.py` with a `main(scale)` that prints Markdown tables.
+Each part is a module `study_<name>.py` with a `main(scale)` that prints Markdown tables.
 """
 
 import argparse
@@ -81,13 +81,13 @@ def print_table(title, rows):
 
 
 def main():
-    halves = ["curve", "regression"]
+    parts = ["curve", "regression", "functionals"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("half", nargs="?", choices=halves, help="default: both")
+    parser.add_argument("part", nargs="?", choices=parts, help="default: all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the replications")
     arguments = parser.parse_args()
-    for half in [arguments.half] if arguments.half else halves:
-        importlib.import_module(f"study_{half}").main(arguments.scale)
+    for part in [arguments.part] if arguments.part else parts:
+        importlib.import_module(f"study_{part}").main(arguments.scale)
 
 
 if __name__ == "__main__":
