@@ -3,6 +3,7 @@ from typing import TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import CapsuleType
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Codes: TypeAlias = NDArray[np.uint32]
@@ -39,7 +40,7 @@ class Term:
         order: int,
         columns: Sequence[int],
         symmetric: bool,
-        address: int | None,
+        compiled: CapsuleType | None,
     ) -> Term: ...
 
 @final

@@ -1,20 +1,28 @@
 """Compile a user's g into the C function with which the engine fills a tile of values."""
 
+import ctypes
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from condustat._extras import require
 
 
-class CompiledTiles(Protocol):
-    """Owns the machine code at `address`: keep it alive during use, and never pickle it."""
+# The core takes only a capsule of this name. The capsule borrows the name, so it lives here.
+_SIGNATURE = b"int32_t (double *, int64_t, double *, int64_t, double *, int64_t)"
+_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
 
-    @property
-    def address(self) -> int: ...
+
+class CompiledTiles(NamedTuple):
+    """`code` owns the function in `capsule`: keep it alive during use, and never pickle it."""
+
+    code: Any
+    capsule: Any
 
 
 @dataclass(frozen=True)
@@ -81,8 +89,8 @@ def _compile(source: _Source, order: int, n_columns: int, both_orders: bool) -> 
 
     doubles, size = numba.types.CPointer(numba.float64), numba.int64
     signature = numba.int32(doubles, size, doubles, size, doubles, size)
-    compiled: CompiledTiles = numba.cfunc(signature)(fill)
-    return compiled
+    code = numba.cfunc(signature)(fill)
+    return CompiledTiles(code, _new_capsule(code.address, _SIGNATURE, None))
 
 
 def _checked_function(g: Callable[..., Any], order: int, n_columns: int) -> Any:

@@ -84,9 +84,9 @@ class UserTerm:
         both_orders = self.compile and self.order == 2 and diagonal
         both_orders &= not (self.symmetric or sampled)
         tiles = _Tiles(self, len(columns), both_orders)
-        address = None if tiles.compiled is None else tiles.compiled.address
+        capsule = None if tiles.compiled is None else tiles.compiled.capsule
         symmetric = self.symmetric or both_orders
-        return _core.Term.user(tiles.fill, self.order, columns, symmetric, address)
+        return _core.Term.user(tiles.fill, self.order, columns, symmetric, capsule)
 
 
 Term = BuiltInTerm | UserTerm

@@ -6,6 +6,8 @@ use condustat_core::{Error, Monitor, Result, Threads};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::exit;
+
 /// Work of fewer steps, each about one visit to a row, is over before a thread could wake.
 const INLINE_STEPS: usize = 12_000;
 
@@ -25,6 +27,7 @@ impl Call<'_, '_> {
         let poll = |fraction: f64| {
             Python::attach(|py| {
                 py.check_signals()?;
+                exit::check(py)?;
                 report.map_or(Ok(()), |report| report.call1(py, (fraction,)).map(drop))
             })
             .map_err(external)
@@ -34,7 +37,9 @@ impl Call<'_, '_> {
             None => Monitor::default().watch(work),
         });
         let panicked = |_| Err(Error::Internal("the core panicked; please report this".to_owned()));
-        py.detach(|| catch_unwind(run).unwrap_or_else(panicked)).map_err(exception)
+        exit::awaited(py, || {
+            py.detach(|| catch_unwind(run).unwrap_or_else(panicked)).map_err(exception)
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod estimator;
+mod exit;
 mod matrices;
 mod sample;
 mod term;
@@ -13,8 +14,11 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[pymodule]
+// `call` and `exit` rely on the GIL to keep a fork from happening while they hold a lock.
+#[pymodule(gil_used = true)]
 mod _core {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::estimator::{Estimator, gram};
     #[pymodule_export]
@@ -27,4 +31,10 @@ mod _core {
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        let handler = wrap_pyfunction!(crate::exit::end_calls, module)?;
+        module.py().import("atexit")?.call_method1("register", (handler,)).map(drop)
+    }
 }

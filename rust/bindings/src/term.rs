@@ -1,8 +1,12 @@
 //! The functions g: built in, written with NumPy, or compiled to native code.
 
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+
 use condustat_core::{Error, Integrand, Result, UseTile, fill_buffer};
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
 
 use crate::call::{exception, external};
 
@@ -24,7 +28,7 @@ impl Term {
         Self(condustat_core::Term::one(order))
     }
 
-    /// A user's g. With the `address` of a compiled tile function, `fill` is called only to raise
+    /// A user's g. With the capsule of a `compiled` tile function, `fill` is called only to raise
     /// the error of a tile that failed, and must keep that function alive.
     #[staticmethod]
     fn user(
@@ -32,20 +36,24 @@ impl Term {
         order: usize,
         columns: Vec<usize>,
         symmetric: bool,
-        address: Option<usize>,
-    ) -> Self {
-        // SAFETY: the Python layer passes only functions that it compiled with this signature.
-        let native =
-            address.map(|address| unsafe { std::mem::transmute::<usize, Native>(address) });
-        Self(condustat_core::Term::general(UserFunction {
+        compiled: Option<&Bound<PyCapsule>>,
+    ) -> PyResult<Self> {
+        let pointer =
+            compiled.map(|capsule| capsule.pointer_checked(Some(SIGNATURE))).transpose()?;
+        // SAFETY: the capsule's name says that it holds a function with this signature.
+        let native = pointer.map(|p| unsafe { std::mem::transmute::<NonNull<c_void>, Native>(p) });
+        Ok(Self(condustat_core::Term::general(UserFunction {
             fill,
             order,
             columns,
             symmetric,
             native,
-        }))
+        })))
     }
 }
+
+/// The name of a capsule that holds a [`Native`].
+const SIGNATURE: &CStr = c"int32_t (double *, int64_t, double *, int64_t, double *, int64_t)";
 
 /// (heads, number of heads, tails, number of tails, out, paired), returning 0 on success.
 type Native = unsafe extern "C" fn(*const f64, i64, *const f64, i64, *mut f64, i64) -> i32;
