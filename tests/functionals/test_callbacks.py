@@ -77,7 +77,7 @@ def test_a_changed_variable_is_not_frozen_into_compiled_code():
 @pytest.mark.parametrize(("g", "n_columns"), [(bounded_square, 1), (bounded_distance, 2)])
 def test_compiled_loops_are_vectorised_and_cached(g, n_columns):
     tiles = compile_tiles(g, 2, n_columns)
-    assert "fdiv <" in tiles.inspect_llvm()
+    assert "fdiv <" in tiles.code.inspect_llvm()
     assert compile_tiles(g, 2, n_columns) is tiles
 
 
