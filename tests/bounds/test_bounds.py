@@ -128,7 +128,7 @@ def test_sample_size_for_error_is_the_least_that_suffices(error):
 
 def test_a_loose_error_needs_only_the_denominator():
     n = bounds.sample_size_for_error(1e6, EXAMPLE, probability=0.9)
-    with pytest.raises(ValueError, match=f"takes n ≥ {n:,}"):
+    with pytest.raises(ValueError, match=f"takes n >= {n:,}"):
         bounds.estimate_error(n - 1, EXAMPLE, probability=0.9)
 
 
@@ -178,10 +178,10 @@ def test_a_vacuous_bound_says_so():
 
 def test_a_useful_bound_reads_as_a_statement():
     assert str(bounds.existence(10**6, EXAMPLE)) == (
-        "Corollary 4: N_k > 0 with probability ≥ 0.999999"
+        "Corollary 4: N_k > 0 with probability >= 0.999999"
     )
     bound = bounds.denominator_error(10**6, EXAMPLE, t=0.01)
-    assert str(bound).startswith("Lemma 3: |N_k − ∏f(z_i)| ≤ 0.014 with probability ≥ 0.999")
+    assert str(bound).startswith("Lemma 3: |N_k - prod f(z_i)| <= 0.014 with probability >= 0.999")
 
 
 def wide(bandwidth):

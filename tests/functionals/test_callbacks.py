@@ -1,5 +1,6 @@
 """A user's g: what it may contain, and what happens when it fails."""
 
+import datetime
 import functools
 
 import numba
@@ -9,6 +10,7 @@ import reference
 from problems import uneven
 
 import condustat as cs
+from condustat import _core
 from condustat._functionals.compile import compile_tiles
 
 Z, POINTS = np.linspace(0, 1, 60), [0.3, 0.6]
@@ -42,12 +44,27 @@ def numpy_idioms(a, b, limit=0.5):
     return chosen + np.clip(a - b, -limit, limit) * bounded_square(a, b) + steps
 
 
+def clips(a, b):
+    one_sided = np.clip(a - b, 0, None) + np.clip(a, None, b) + a.clip(-1, None) * b.clip(max=0.2)
+    return one_sided + np.clip(a, a_min=0, a_max=1) * np.clip(b, a_max=0.5, a_min=None)
+
+
+def named_types(a, b):
+    return (a < b).astype("float64") + (3 * a).astype("int") + b.astype(np.float64)
+
+
+SAME_BOTH_WAYS = {
+    "idioms": numpy_idioms,
+    "partial": functools.partial(numpy_idioms, limit=1.0),
+    "ufunc": np.hypot,
+    "boolean": lambda a, b: a < b + 1,
+    "clips": clips,
+    "named types": named_types,
+}
+
+
 @both_ways
-@pytest.mark.parametrize(
-    "g",
-    [numpy_idioms, functools.partial(numpy_idioms, limit=1.0), np.hypot, lambda a, b: a < b + 1],
-    ids=["idioms", "partial", "ufunc", "boolean"],
-)
+@pytest.mark.parametrize("g", SAME_BOTH_WAYS.values(), ids=SAME_BOTH_WAYS)
 def test_the_same_g_runs_both_ways(g, compiled):
     np.testing.assert_allclose(values(g, compile=compiled), expected(g), rtol=1e-12)
 
@@ -214,3 +231,11 @@ def test_g_may_call_the_package():
         return a * b * cs.estimate("mean", Z, np.full(60, 2.0), [0.5], bandwidth=1).value[0]
 
     np.testing.assert_allclose(values(g), expected(lambda a, b: 2 * a * b), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "error"), [(0xDEAD, TypeError), (datetime.datetime_CAPI, ValueError)]
+)
+def test_the_core_takes_only_the_capsule_of_a_tile_function(pointer, error):
+    with pytest.raises(error, match="Capsule"):
+        _core.Term.user(print, 2, [0], False, pointer)

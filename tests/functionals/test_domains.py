@@ -1,6 +1,7 @@
 """Input outside a functional's domain, and values at the edge of its range."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,11 +28,48 @@ def value(functional, y):
         ("concordance_index", (RISK, [0, 1, 1, 0], TIME), "0 or 1, in column 2.*risk, time, event"),
         ("concordance_index", (RISK, TIME, [1, 2, 2, 1]), "pass status == 2"),
         ("auc", (RISK, [1, 2, 2, 1]), "pass status == 2"),
+        ("variance", np.array(RISK) * 1e200, r"range of float64.* 4e\+200. Change the unit"),
+        ("kurtosis", np.array(RISK) * -1e80, "range of float64"),
+        ("correlation", (RISK, np.array(TIME) * 1e-200), "range of float64.* column 1"),
     ],
 )
 def test_the_error_names_the_cause(functional, y, message):
     with pytest.raises(ValueError, match=message):
         value(functional, y)
+
+
+def test_a_status_in_words_gets_its_conversion():
+    status = np.array(["yes", "yes", "no", "no"])
+    with pytest.raises(TypeError, match="pass status == 'yes'"):
+        value("auc", (RISK, status))
+    assert value("auc", (RISK, status == "yes")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"), [("auc", [RISK]), ("concordance_index", [RISK, TIME])]
+)
+def test_no_events_are_named_as_the_cause(name, columns):
+    with pytest.warns(cs.CondustatWarning, match="hold no event") as caught:
+        assert np.isnan(value(name, (*columns, Z)))
+    assert "negative weights" not in str(caught[0].message)
+
+
+def test_negative_weights_are_blamed_where_there_are_some():
+    with pytest.warns(cs.CondustatWarning, match="negative weights"):
+        cs.estimate("skewness", TIME, Z, [0], bandwidth=9, degree=1)
+
+
+def test_income_may_be_ordered_classes_but_the_outcome_may_not():
+    income = pd.Categorical(["rich", "poor", "poor", "middle"], ["poor", "middle", "rich"], True)
+    expected = value("concentration_index", (RISK, [9, 1, 1, 5]))
+    assert value("concentration_index", (RISK, income)) == expected
+    with pytest.raises(TypeError, match=r"column 0.*must hold numbers"):
+        value("concentration_index", (income, RISK))
+
+
+def test_an_ordered_status_in_which_all_are_events():
+    status = pd.Categorical(["dead"] * 4, ["alive", "dead"], ordered=True)
+    assert value("concordance_index", (RISK, TIME, status)) == 1
 
 
 def test_a_zero_income_counts_in_the_theil_index():

@@ -125,7 +125,7 @@ def estimate(
         sample_weight=sample_weight,
         groups=groups,
         nan_policy=nan_policy,
-        ordinal_y=statistic.ordinal,
+        ordinal_y=statistic.ordinal_columns,
     )
     sample = Sample(wrap(data, period), n_jobs)
     design, points = read_design(at, statistic, sample)
@@ -138,5 +138,5 @@ def estimate(
     step = request.run()
     undefined = np.isnan(step.value)
     if undefined.any():
-        warn_undefined(statistic, undefined, step.empty)
+        warn_undefined(statistic, undefined, step.empty, options)
     return Estimate(request, step, design, frame_library(z, y), automatic)

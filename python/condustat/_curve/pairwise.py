@@ -118,7 +118,7 @@ def pairwise(
     values, empty = matrix_values(request)
     undefined = np.isnan(values)
     if undefined.any():
-        warn_undefined(statistic, undefined.ravel(), empty.ravel())
+        warn_undefined(statistic, undefined.ravel(), empty.ravel(), options)
     return _long_frame(request, values, frame_library(z, y)) if as_frame else values
 
 

@@ -25,7 +25,8 @@ def _sum(term: BuiltInTerm, **traits: Any) -> Statistic:
 
 def _moment(name: str, order: int, *columns: int, **traits: Any) -> Statistic:
     traits.setdefault("invariance", "shift")
-    return _sum(BuiltInTerm(name, order, columns, smooth=True), **traits)
+    degree = order // len(columns) if order > 1 else 0  # A mean is no larger than y.
+    return _sum(BuiltInTerm(name, order, columns, smooth=True, degree=degree), **traits)
 
 
 def _derived(func: Callable[..., Any], *parts: Statistic, **traits: Any) -> Statistic:
@@ -182,7 +183,7 @@ def _comparisons() -> dict[str, Statistic]:
 def _dependence() -> dict[str, Statistic]:
     spearman = _sum(BuiltInTerm("spearman", 3, (0, 1)), **_RANKS)
     hoeffding = BuiltInTerm("hoeffding", 5, (0, 1), fast_on_tuples=False)
-    distance = _sum(BuiltInTerm("distance_covariance", 4, (0, 1), fast_on_tuples=False))
+    distance = _sum(BuiltInTerm("distance_covariance", 4, (0, 1), fast_on_tuples=False, degree=1))
     return {
         "covariance": _COVARIANCE,
         "correlation": _normalised(_COVARIANCE, _VARIANCE.on_columns, invariance="affine"),

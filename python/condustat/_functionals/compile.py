@@ -10,12 +10,11 @@ import numpy as np
 
 from condustat._extras import require
 
-
 # The core takes only a capsule of this name. The capsule borrows the name, so it lives here.
 _SIGNATURE = b"int32_t (double *, int64_t, double *, int64_t, double *, int64_t)"
-_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
 
 
 class CompiledTiles(NamedTuple):

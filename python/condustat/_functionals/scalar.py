@@ -18,8 +18,16 @@ def _where(condition: bool, if_true: float, if_false: float) -> float:
     return if_true if condition else if_false
 
 
-def _clip(value: float, low: float, high: float) -> float:
-    return np.minimum(np.maximum(value, low), high)  # type: ignore[no-any-return]
+def _at_least(value: Any, low: Any) -> Any:
+    return value if low is None else np.maximum(value, low)
+
+
+def _at_most(value: Any, high: Any) -> Any:
+    return value if high is None else np.minimum(value, high)
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, min: Any = None, max: Any = None) -> Any:
+    return _at_most(_at_most(_at_least(_at_least(a, a_min), min), a_max), max)
 
 
 def _heaviside(value: float, at_zero: float) -> float:
@@ -31,12 +39,21 @@ _REPLACEMENTS = {id(np.where): _where, id(np.clip): _clip, id(np.heaviside): _he
 
 
 def _astype(value: Any, dtype: Any) -> Any:
-    """Let ``(a < b).astype(float)`` compile: NumPy's scalars have this method, Numba's lack it."""
+    if isinstance(dtype, numba.types.StringLiteral):
+        named = np.dtype(dtype.literal_value).type
+        return lambda value, dtype: named(value * 1)
     return lambda value, dtype: dtype(value * 1)  # Numba has float(1), but not float(True).
 
 
+def _clip_method(value: Any, min: Any = None, max: Any = None) -> Any:
+    clip = _translate(_clip)
+    return lambda value, min=None, max=None: clip(value, min, max)
+
+
+# NumPy's scalars have these methods, and Numba's lack them.
 for _kind in (numba.types.Boolean, numba.types.Number):
-    numba.extending.overload_method(_kind, "astype", strict=False)(_astype)
+    numba.extending.overload_method(_kind, "astype", strict=False, prefer_literal=True)(_astype)
+    numba.extending.overload_method(_kind, "clip", strict=False)(_clip_method)
 
 
 def scalar_function(g: Callable[..., Any], order: int) -> Any:

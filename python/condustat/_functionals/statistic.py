@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
@@ -72,6 +71,13 @@ class Statistic:
     @lazy
     def enumerated(self) -> bool:
         return any(isinstance(term, UserTerm) for term in self.terms)
+
+    @lazy
+    def ordinal_columns(self) -> bool | tuple[bool, ...]:
+        """Like `ordinal`, but for each column where only some of them enter by their order."""
+        if self.ordinal or not isinstance(self.invariance, tuple):
+            return self.ordinal
+        return tuple(kind == "monotone" for kind in self.invariance)
 
     def is_enumerated(self, on_tuples: bool) -> bool:
         """Whether some sum has no fast algorithm, and so costs m^k for m rows."""
@@ -186,25 +192,16 @@ class Statistic:
         return values[0] if self.func is None else self.func(*values)
 
     def _slope(self, means: Floats, term: int) -> Floats:
-        """A complex step is exact, but only for analytic functions, so a difference checks it."""
+        """A complex step is exact, but only for analytic functions, which a user's may not be."""
         size = np.maximum(np.abs(means[:, term]), 1e-250)
 
         def moved(step: Any) -> Any:
             return self._evaluate(means + np.outer(step, np.arange(means.shape[1]) == term))
 
-        def complex_step() -> Floats:
-            slope: Floats = np.imag(moved(1e-20j * size)) / (1e-20 * size)
-            return slope
-
-        if self.analytic:
-            return complex_step()
-        difference = _central_difference(moved, 1e-5 * size)
-        try:
-            with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
-                exact = complex_step()
-        except (TypeError, np.exceptions.ComplexWarning):
-            return difference
-        return np.where(np.abs(exact - difference) <= 1e-3 * np.abs(difference), exact, difference)
+        if not self.analytic:
+            return _central_difference(moved, 1e-5 * size)
+        slope: Floats = np.imag(moved(1e-20j * size)) / (1e-20 * size)
+        return slope
 
     def __repr__(self) -> str:
         return f"<functional {self.name} of order {self.order}>"

@@ -1,5 +1,6 @@
 """The functions g whose weighted means make up a statistic, and how the core calls them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -10,6 +11,8 @@ from condustat import _core
 from condustat._types import Floats
 
 _FREED_VALUES = 3 << 20
+# float64 ends at 10^±308, and a sum over tuples needs room above its g.
+_MOST_DIGITS = 290
 
 
 @dataclass(frozen=True)
@@ -24,20 +27,30 @@ class BuiltInTerm:
     smooth: bool = False
     # What y must be, if g takes its logarithm.
     domain: Literal["positive", "non-negative"] | None = None
+    # The power to which g raises each of its columns.
+    degree: int = 0
 
     def check(self, y: Floats, owner: str) -> None:
-        """Refuse y outside the domain of g."""
-        if self.domain is None:
-            return
-        for column in self.columns:
-            values = y[:, column]
-            outside = values <= 0 if self.domain == "positive" else values < 0
-            if count := np.count_nonzero(outside):
+        """Refuse y outside the domain of g, or of a size at which g leaves the range of floats."""
+        if self.domain is not None:
+            self._check_sign(y[:, self.columns[0]], owner)
+        if self.degree:
+            sizes = {j: max(y[:, j].max(), -y[:, j].min()) for j in set(self.columns)}
+            digits = [math.log10(sizes[j] or 1) for j in self.columns]
+            if abs(self.degree * sum(digits)) > _MOST_DIGITS:
+                column = self.columns[int(np.abs(digits).argmax())]
                 raise ValueError(
-                    f"{owner} takes logarithms, so column {column} of y must be {self.domain}; "
-                    f"{count:,} value(s) are not, such as {values.min():g}. Leave those rows out, "
-                    "or use gini_index, which allows zeros and debts."
+                    f"{owner} takes powers of y, which leave the range of float64: the largest "
+                    f"size in column {column} is {sizes[column]:.3g}. Change the unit of y."
                 )
+
+    def _check_sign(self, values: Floats, owner: str) -> None:
+        if count := np.count_nonzero(values <= 0 if self.domain == "positive" else values < 0):
+            raise ValueError(
+                f"{owner} takes logarithms, so column {self.columns[0]} of y must be "
+                f"{self.domain}; {count:,} value(s) are not, such as {values.min():g}. Leave those "
+                "rows out, or use gini_index, which allows zeros and debts."
+            )
 
     def is_enumerated(self, on_tuples: bool) -> bool:
         return on_tuples and not self.fast_on_tuples

@@ -13,6 +13,8 @@ from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
 from condustat._inputs.tables import Table, check_aligned, default_names, missing_report, read_table
 from condustat._types import Floats
 
+Ordinal = bool | tuple[bool, ...]
+
 
 @dataclass(frozen=True)
 class Data:
@@ -41,12 +43,12 @@ def read_data(
     sample_weight: Any = None,
     groups: Any = None,
     nan_policy: str = "raise",
-    ordinal_y: bool = False,
+    ordinal_y: Ordinal = False,
 ) -> Data:
     """Validate the observations, and drop the rows that carry no weight.
 
     `ordinal_y` says that only the order of y matters, so it may be infinite, or hold ordered
-    categories or dates.
+    categories or dates. A tuple says so of each column.
     """
     one_of("nan_policy", nan_policy, ("raise", "omit"))
     if sample_weight is None and groups is None:
@@ -69,7 +71,8 @@ def read_data(
     covariates, z_values = _covariates(tables["z"])
     outcomes = tables["y"]
     y_columns = [
-        outcome_values(c, outcomes.describe(j), ordinal_y) for j, c in enumerate(outcomes.columns)
+        outcome_values(c, outcomes.describe(j), _is_ordinal(ordinal_y, j))
+        for j, c in enumerate(outcomes.columns)
     ]
     return Data(
         z_values,
@@ -81,14 +84,21 @@ def read_data(
     )
 
 
-def read_outcomes(y: Any, ordinal: bool) -> Table:
+def read_outcomes(y: Any, ordinal: Ordinal) -> Table:
     """The columns of y, with their missing values marked."""
     if y is None:  # In the words that scikit-learn's checks look for.
         raise ValueError("A U-statistic requires y to be passed, but the target y is None.")
     table = _read_columns("y", y)
-    if not ordinal:
-        return table
-    return replace(table, columns=[column.keeping_infinities() for column in table.columns])
+    columns = enumerate(table.columns)
+    return replace(
+        table,
+        columns=[c.keeping_infinities() if _is_ordinal(ordinal, j) else c for j, c in columns],
+    )
+
+
+def _is_ordinal(ordinal: Ordinal, column: int) -> bool:
+    # A y of the wrong width is refused later, by the functional.
+    return ordinal if isinstance(ordinal, bool) else all(ordinal[column : column + 1])
 
 
 def _read_columns(argument: str, values: Any) -> Table:
@@ -149,7 +159,7 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
     """A complete column of y as floats."""
     if column.kind == "numbers" and not (ordinal and _needs_ranks(column)):
         return exact_floats(column, where)
-    if column.is_boolean:
+    if column.is_boolean or (ordinal and column.ordered and len(column.levels) == 2):
         return column.values.astype(np.float64)
     if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
         return column.factorize()[1].astype(np.float64)
@@ -157,7 +167,10 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
     else:
         allowed = "numbers (only the rank statistics take dates and ordered categories)"
-    raise TypeError(f"{where} must hold {allowed}; got {column.describe_content()}.")
+    advice = ""
+    if len(column.levels) == 2:  # Either label could be the event.
+        advice = f" If {column.levels[1]!r} marks an event, pass status == {column.levels[1]!r}."
+    raise TypeError(f"{where} must hold {allowed}; got {column.describe_content()}.{advice}")
 
 
 def _needs_ranks(numbers: Column) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from condustat._extras import require
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")
@@ -27,4 +29,6 @@ def build_frame(columns: dict[str, Any], library: str) -> Any:
     """Return the columns as a frame of that library."""
     import narwhals
 
+    # From a list the library infers dates in a time zone; from an array they would stay objects.
+    columns = {n: c.tolist() if np.asarray(c).dtype == object else c for n, c in columns.items()}
     return narwhals.from_dict(columns, backend=require(library, "examples")).to_native()

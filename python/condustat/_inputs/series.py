@@ -14,6 +14,8 @@ def named_series(table: Any) -> list[tuple[str, Any]] | None:
     """The columns of a frame as native series, or None if `table` is no frame."""
     if dependencies.is_pandas_dataframe(table):  # Unlike narwhals, pandas lets names repeat.
         return [(str(name), series) for name, series in table.items()]
+    if (arrow := dependencies.get_pyarrow()) and isinstance(table, arrow.RecordBatch):
+        table = arrow.table(table)
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -29,8 +31,10 @@ def row_labels(values: Any) -> Any:
 
 def from_series(values: Any) -> Column | None:
     """Read a series, or a pandas index or array. None if `values` is none of these."""
-    pandas = dependencies.get_pandas()
-    if pandas and isinstance(values, pandas.Index):
+    pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
+    if arrow and isinstance(values, arrow.Array):
+        values = arrow.chunked_array([values])
+    elif pandas and isinstance(values, pandas.Index):
         values = values.to_series()
     elif pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
         values = pandas.Series(values)
@@ -54,10 +58,25 @@ def _from_pandas(series: Any, pandas: Any) -> Column:
     if isinstance(dtype, pandas.CategoricalDtype):  # Labels of any type, in the user's order.
         codes, levels = series.cat.codes.to_numpy(), tuple(dtype.categories.tolist())
         return Column("categories", codes, codes < 0, levels=levels, ordered=bool(dtype.ordered))
+    if isinstance(dtype, pandas.ArrowDtype):
+        series = series.array.__arrow_array__()
     return _from_narwhals(nw.from_native(series, series_only=True))
 
 
+def _from_dictionary(chunks: Any) -> Column:
+    """An Arrow dictionary is read as pandas reads it: labels of any type, in the given order."""
+    array = chunks.unify_dictionaries().combine_chunks()
+    labels = array.dictionary.to_pylist()
+    levels = tuple(dict.fromkeys(label for label in labels if label is not None))
+    code_of = {level: code for code, level in enumerate(levels)}
+    recoded = np.array([*(code_of.get(label, -1) for label in labels), -1])
+    codes = recoded[array.indices.cast("int64").fill_null(-1).to_numpy()]
+    return Column("categories", codes, codes < 0, levels=levels, ordered=array.type.ordered)
+
+
 def _from_narwhals(series: nw.Series[Any]) -> Column:
+    if series.dtype == nw.Categorical and series.implementation.is_pyarrow():
+        return _from_dictionary(series.to_native())
     # With its nulls, an integer column would come out as rounded floats.
     if series.null_count():
         return _from_complete(series.drop_nulls()).with_gaps(series.is_null().to_numpy())
@@ -72,7 +91,8 @@ def _from_complete(series: nw.Series[Any]) -> Column:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return replace(from_array(in_utc.to_numpy()), zone=series.head(1).to_list()[0].tzinfo)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        ordered = nw.is_ordered_categorical(series)
+        # Before 1.32, Polars calls a Categorical ordered, though only by first appearance.
+        ordered = dtype == nw.Enum
         text = series.cast(nw.String)
         levels = series.cat.get_categories().to_list() if ordered else sorted(text.unique())
         codes = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32).to_numpy()

@@ -25,7 +25,7 @@ from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
 from condustat._types import Floats, Indices
 from condustat._windows.arguments import is_automatic
-from condustat._windows.support import category_cells
+from condustat._windows.support import category_cells, uneven_weights
 
 # A window with fewer effective rows is left out: its neighbours hold the same rows.
 _THIN = 6
@@ -63,7 +63,7 @@ def place_automatic(
     if len(points) < 2:
         raise ValueError(
             f"z must have enough rows for 2 different windows; its {len(data.z):,} rows fill "
-            f"{len(points)}."
+            f"{len(points)}.{uneven_weights(data)}"
         )
     weights = np.bincount(merged, np.minimum(sizes, windows.most)[usable]).astype(np.float64)
     order = np.argsort(first)

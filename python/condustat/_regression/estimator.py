@@ -162,7 +162,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             sample_weight=sample_weight,
             groups=groups,
             nan_policy=self.nan_policy,
-            ordinal_y=settings.statistic.ordinal,
+            ordinal_y=settings.statistic.ordinal_columns,
         )
         covariates = data.covariates
         flat = len(covariates.names) == 1 and len(getattr(z, "shape", ())) < 2

@@ -163,7 +163,7 @@ def _causes(statistic: Statistic, undefined: Flags, empty: Flags) -> str:
         )
     if count := (undefined & ~empty).sum():
         causes.append(
-            f"{statistic.name} is undefined at {count:,}, as when a column of y is constant in the "
-            "window: check y, or use a larger bandwidth."
+            f"{statistic.name} is undefined in {count:,} windows, as when "
+            f"{statistic.undefined_when}: check y, or use a larger bandwidth."
         )
     return " ".join(causes)

@@ -162,7 +162,7 @@ def _glossary(names: list[str]) -> str:
     """Explain the names of the default basis."""
     meaning = "Pk is the Legendre polynomial of degree k, over the covariate's range"
     if any(name.startswith("C1(rank(") for name in names):
-        meaning = "Ck(u) is cos(kπu)"
+        meaning = "Ck(u) is cos(k*pi*u)"
     ranked = any("(rank(" in name for name in names)
     return meaning + "; rank() maps a covariate's quantiles smoothly onto [0, 1]" * ranked + "."
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from condustat._checks import one_of
+from condustat._sums.kernels import KERNELS
 from condustat._types import Flags, Floats
 from condustat._warnings import warn
 from condustat._windows.design import Design
@@ -13,6 +14,7 @@ from condustat._windows.points import automatic_design
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
     from condustat._inputs.covariates import Covariates
+    from condustat._sums.local import Options
     from condustat._sums.sample import Sample
 
 _AUTOMATIC = ("diagonal", "tuples")
@@ -53,7 +55,9 @@ def read_bandwidth(bandwidth: Any, covariates: Covariates, n_points: int) -> Flo
     return widths
 
 
-def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags) -> None:
+def warn_undefined(
+    statistic: Statistic, undefined: Flags, empty: Flags, options: Options | None = None
+) -> None:
     """Give one warning that counts the NaN estimates by cause."""
     total, n_empty = len(undefined), int(empty.sum())
     n_degenerate = int((undefined & ~empty).sum())
@@ -65,11 +69,14 @@ def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags) -> None
             "nearer the data."
         )
     if n_degenerate:
+        signed = options is not None and (options.degree > 0 or KERNELS[options.kernel].order > 2)
+        negative = (
+            ", or when negative weights (degree > 0, kernels of order 4) make a variance negative"
+        )
         causes.append(
             f"{n_degenerate:,} of {total:,} estimates are NaN because {statistic.name} is "
-            "undefined in their windows, as when a column of y is constant there, or when "
-            "negative weights (degree > 0, kernels of order 4) make a variance negative. Check y, "
-            "or use a larger bandwidth."
+            f"undefined in their windows, as when {statistic.undefined_when}{negative * signed}. "
+            "Check y, or use a larger bandwidth."
         )
     warn(" ".join(causes))
 

@@ -28,6 +28,8 @@ _HEAP_ROWS = 5.5
 _RARE = 0.35
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
+# A window that can't be narrowed is refused at this many times that cost.
+_MOST_EXCESS = 1000
 
 
 def affordable_rows(
@@ -41,6 +43,17 @@ def affordable_rows(
     # A window reaches more rows than it effectively uses, a Gaussian one far more.
     reach = 1.2 if KERNELS[options.kernel].compact else 4
     return float(max(evaluations ** (1 / statistic.order) / reach, statistic.order + 2))
+
+
+def check_cost(statistic: Statistic, sizes: Floats, affordable: float) -> None:
+    """Refuse automatic windows of these effective sizes if tied z keep one far too costly."""
+    rows = sizes.max(initial=0)
+    if (rows / affordable) ** statistic.order > _MOST_EXCESS:
+        raise ValueError(
+            f"z has so few distinct values that a window holds about {rows:,.0f} rows, which "
+            f"takes {rows**statistic.order:.0e} evaluations of g. Sample the tuples, as with "
+            "n_tuples=10**6, or give the bandwidth to sum them all."
+        )
 
 
 def rows_per_event(sample: Sample) -> float:

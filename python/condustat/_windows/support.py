@@ -43,15 +43,31 @@ def check_covariates(source: Sample | Data) -> None:
         if n_cells > 1:
             widest = max(range(len(names)), key=lambda j: len(data.covariates.levels(j)))
             cells = f" in {n_cells:,} categories"
-            hint = (
-                f" Column {names[widest]!r} has {len(data.covariates.levels(widest)):,} labels; if "
-                "they are numbers or dates held as text, parse them."
-            )
+            labels = data.covariates.levels(widest)
+            if len(labels) > 2 and isinstance(labels[0], str):
+                hint = (
+                    f" Column {names[widest]!r} has {len(labels):,} labels; if they are numbers or "
+                    "dates held as text, parse them."
+                )
         raise ValueError(
             f"z has too few rows for its covariates: automatic settings for {n_continuous} "
             f"continuous covariate(s){cells} need at least {needed:,} rows; got {len(data.z):,}. "
             f"Use fewer covariates, or give the points and the bandwidth.{hint}"
         )
+
+
+def uneven_weights(data: Data) -> str:
+    """A sentence for an error about too few rows, if the weights are why; else nothing."""
+    if data.sample_weight is None:
+        return ""
+    shares = data.sample_weight / data.sample_weight.sum()
+    effective = 1 / (shares @ shares)
+    if effective > len(shares) / 2:
+        return ""
+    return (
+        f" sample_weight is so uneven that they count as {effective:,.1f} rows: its largest value "
+        f"is {shares.max():.1%} of the total. Trim the weights."
+    )
 
 
 def category_cells(codes: Floats) -> tuple[Floats, Indices]:

@@ -39,9 +39,9 @@ class Bound:
         return self.probability <= 0 or self.error >= self.trivial_error
 
     def __repr__(self) -> str:
-        claim = self.quantity if isnan(self.error) else f"{self.quantity} ≤ {self.error:.4g}"
+        claim = self.quantity if isnan(self.error) else f"{self.quantity} <= {self.error:.4g}"
         # A near certainty must not print as 1.
-        statement = f"{claim} with probability ≥ {min(self.probability, 0.999999):.6g}"
+        statement = f"{claim} with probability >= {min(self.probability, 0.999999):.6g}"
         if not self.vacuous:
             return f"{self.source}: {statement}"
         if self.probability > 0:

@@ -105,7 +105,7 @@ def coefficient_error(
     sparsity = _checks.integer("sparsity", sparsity, 1, matrix.shape[1])
     link_slope = _checks.positive_number("link_slope", link_slope)
     if (gamma := _checks.positive_number("gamma", gamma)) < 4:
-        raise ValueError(f"Theorem 6 needs gamma ≥ 4; got {gamma}.")
+        raise ValueError(f"Theorem 6 needs gamma >= 4; got {gamma}.")
     kappa = _kappa(matrix, sparsity, kappa)
     _check_denominator_bias(setting)
 
@@ -117,7 +117,8 @@ def coefficient_error(
     if failure is None:
         if (t := _checks.positive_number("t", t)) < least_t:
             raise ValueError(
-                f"{_CONDITION} h^α ≤ t / (2·C5·C8), so t ≥ {least_t:.4g}; got t = {t:.4g}. "
+                f"{_CONDITION} h^alpha <= t / (2 * C5 * C8), so t >= {least_t:.4g}; "
+                f"got t = {t:.4g}. "
                 "Use a smaller bandwidth or a larger t."
             )
     elif thin < failure:
@@ -131,7 +132,7 @@ def coefficient_error(
     prediction_error = 4 * (gamma + 1) * t * sqrt(sparsity) / kappa
     return CoefficientBound(
         "Theorem 6",
-        "|β̂ − β|₂",
+        "|beta_hat - beta|_2",
         prediction_error / kappa,
         min(thin + n_tuples * tail.failure(size, t / (2 * c8)), 1.0),
         lam=gamma * t,
@@ -184,7 +185,7 @@ def _check_denominator_bias(setting: Setting) -> None:
     if setting.denominator_bias > setting.density_floor / 4:
         power = setting.density_floor * factorial(setting.alpha) / (4 * setting.c_k_alpha)
         raise ValueError(
-            f"{_CONDITION} c_k_alpha·h^α/α! ≤ f_min^k / 4, so a bandwidth of at most "
+            f"{_CONDITION} c_k_alpha * h^alpha/alpha! <= f_min^k / 4, so a bandwidth of at most "
             f"{power ** (1 / setting.alpha):.4g}; got {setting.bandwidth}."
         )
 

@@ -33,7 +33,7 @@ def denominator_error(
     t = _checks.positive_number("t", t) if failure is None else tail.deviation(size, failure)
     return Bound(
         "Lemma 3",
-        "|N_k − ∏f(z_i)|",
+        "|N_k - prod f(z_i)|",
         setting.denominator_bias + t,
         min(tail.failure(size, t), 1.0),
         trivial_error=max(setting.peak / setting.volume, setting.f_max**setting.order),
@@ -111,7 +111,7 @@ def _margin(setting: Setting) -> float:
     """The deviation that N_k can take and stay positive."""
     if setting.denominator_bias >= setting.density_floor:
         raise ValueError(
-            "Corollary 4 needs c_k_alpha·h^α/α! < f_min^k; got "
+            "Corollary 4 needs c_k_alpha * h^alpha/alpha! < f_min^k; got "
             f"{setting.denominator_bias:.4g} and {setting.density_floor:.4g}. "
             "Use a smaller bandwidth."
         )

@@ -15,7 +15,7 @@ from condustat.bounds._tails import (
     numerator_tail,
 )
 
-_CONDITION = "Proposition 5 needs c_k_alpha·h^α/α! + t < f_min^k / 2"
+_CONDITION = "Proposition 5 needs c_k_alpha * h^alpha/alpha! + t < f_min^k / 2"
 
 
 def estimate_error(
@@ -61,11 +61,12 @@ def estimate_error(
     else:
         enough = setting.order * ceil(tail.size(margin, failure) / setting.volume)
         raise ValueError(
-            f"{_CONDITION}, which at probability {probability} takes n ≥ {enough:,}; got n = {n:,}."
+            f"{_CONDITION}, which at probability {probability} takes n >= {enough:,}; "
+            f"got n = {n:,}."
         )
     return Bound(
         "Proposition 5",
-        "|θ̂ − θ|",
+        "|theta_hat - theta|",
         _error(setting, t, t_prime),
         min(tail.failure(size, t) + numerator_tail(setting).failure(size, t_prime), 1.0),
         trivial_error=setting.g_range or inf,

@@ -14,9 +14,17 @@ from condustat._curve.bandwidth.search import Limits, search
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
 from condustat._sums.sample import Sample
+from condustat._sums.step import window_sizes
 from condustat._types import Floats
 from condustat._windows.points import representative_points
-from condustat._windows.resize import FEWEST_ROWS, affordable_rows, narrow, rows_per_event, widen
+from condustat._windows.resize import (
+    FEWEST_ROWS,
+    affordable_rows,
+    check_cost,
+    narrow,
+    rows_per_event,
+    widen,
+)
 from condustat._windows.support import check_covariates
 
 if TYPE_CHECKING:
@@ -43,11 +51,26 @@ def choose_bandwidth(
     The search uses points of its own, so an estimate doesn't depend on the other queries.
     """
     check_covariates(sample)
+    most_rows = affordable_rows(statistics[0], sample, options, on_tuples)
     if sample.covariates.exact.all():
-        return np.zeros(points.shape[1])
+        bandwidth = np.zeros(points.shape[1])
+    else:
+        bandwidth = _smoothing_bandwidth(statistics, sample, points, on_tuples, options, most_rows)
+    if most_rows < sample.n_rows:
+        check_cost(statistics[0], window_sizes(sample, points, bandwidth, options), most_rows)
+    return bandwidth
+
+
+def _smoothing_bandwidth(
+    statistics: Sequence[Statistic],
+    sample: Sample,
+    points: Floats,
+    on_tuples: bool,
+    options: Options,
+    most_rows: float,
+) -> Floats:
     # The search makes many short runs, and only a long one deserves a bar.
     options = dataclasses.replace(options, progress="auto" if options.progress else False)
-    most_rows = affordable_rows(statistics[0], sample, options, on_tuples)
     rarity, cluster_size = rows_per_event(sample), rows_per_cluster(sample)
 
     def fewest_rows(n_rows: int) -> float:

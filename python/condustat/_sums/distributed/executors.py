@@ -2,15 +2,16 @@
 
 import os
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import closing
+from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakSet
 
+from condustat._process import SharedSetting
 from condustat._sums.progress import progress_bar
 
 T = TypeVar("T")
@@ -18,6 +19,12 @@ T = TypeVar("T")
 # Standard errors are lazy, so they are often read after a `with` block has closed the executor.
 # One that has done work before then hands over to this process; any other raises its own error.
 _HAVE_SERVED: WeakSet[Any] = WeakSet()
+
+_LARGE_GRAPHS = SharedSetting(
+    lambda: import_module("dask.config").set(
+        {"distributed.admin.large-graph-warning-threshold": "1PB"}
+    )
+)
 
 
 def count_workers(executor: Any) -> int:
@@ -78,8 +85,7 @@ def _submit(executor: Any, task: Callable[[], T]) -> Future[T] | None:
         if _is_closed_dask(executor) and executor in _HAVE_SERVED:
             return None
         # Rows travel with their task. Scattered instead, they would be lost with their worker.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
+        with _LARGE_GRAPHS:
             future: Future[T] = executor.get_executor(pure=False).submit(task)
     else:
         try:

@@ -44,7 +44,7 @@ impl Sample {
         let Observations { z, y, weights, clusters } = observations;
         let (n, n_covariates) = z.dim();
         require(categorical.len() == n_covariates, "each covariate needs its kind")?;
-        require(n > 0 && n < u32::MAX as usize, "z must have from 1 to 2^32 − 2 rows")?;
+        require(n > 0 && n < u32::MAX as usize, "z must have from 1 to 2^32 - 2 rows")?;
         require(n_covariates > 0, "z must have at least one column")?;
         let lengths = [Some(y.nrows()), weights.map(|w| w.len()), clusters.map(|c| c.len())];
         require(
