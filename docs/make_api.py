@@ -13,7 +13,18 @@ from condustat._lazy import lazy
 PAGE = Path(__file__).with_name("api.md")
 TABLES = {"Parameters", "Attributes", "Returns", "Raises", "Warns"}
 # Members that other parts of the package call, and users don't.
-INTERNAL = {"check", "encode", "gradient", "on_columns", "slope", "terms", "value"}
+INTERNAL = {
+    "is_enumerated",
+    "ordinal_columns",
+    "range_for",
+    "check",
+    "encode",
+    "gradient",
+    "on_columns",
+    "slope",
+    "terms",
+    "value",
+}
 
 
 def render() -> str:
