@@ -24,6 +24,8 @@ INTERNAL = {
     "slope",
     "terms",
     "value",
+    "is_one_mean",
+    "value_by_term",
 }
 
 

@@ -9,6 +9,7 @@ from condustat._curve.pairwise import pairwise
 from condustat._curve.result import Estimate
 from condustat._functionals.catalogue import Functional, combine
 from condustat._links import Link
+from condustat._rolling.rolling import rolling
 from condustat._warnings import CondustatWarning
 from condustat._windows.design import Design
 
@@ -30,6 +31,7 @@ __all__ = [
     "datasets",
     "estimate",
     "pairwise",
+    "rolling",
 ]
 
 if not TYPE_CHECKING:

@@ -9,8 +9,23 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Codes: TypeAlias = NDArray[np.uint32]
 _Linearisation: TypeAlias = tuple[_Floats, _Floats]
 _Report: TypeAlias = Callable[[float], None] | None
+_Named: TypeAlias = tuple[str | None, Term]
+_Profile: TypeAlias = tuple[_Floats | None, float] | tuple[_Floats, _Floats, float, bool] | None
+_Series: TypeAlias = tuple[Sequence[_Floats], _Floats | None, int | tuple[_Codes, _Codes], _Profile]
 
-__all__ = ["Estimator", "Sample", "Term", "__version__", "gram", "matrices", "midranks"]
+__all__ = [
+    "Estimator",
+    "Sample",
+    "Term",
+    "__version__",
+    "can_slide",
+    "centred_ranges",
+    "gram",
+    "matrices",
+    "midranks",
+    "slide",
+    "trailing_starts",
+]
 __version__: str
 
 @final
@@ -66,6 +81,14 @@ class Estimator:
     ) -> _Floats: ...
     def sampling_variance(self, linearisation: _Linearisation, report: _Report) -> _Floats: ...
 
+def can_slide(term: _Named, flat: bool) -> bool: ...
+def centred_ranges(
+    z: _Floats, points: _Floats, reach: float, closed: bool
+) -> tuple[_Codes, _Codes]: ...
+def slide(
+    series: _Series, terms: Sequence[_Named], min_rows: int, n_jobs: int | None, report: _Report
+) -> tuple[_Floats, NDArray[np.uintp]]: ...
+def trailing_starts(times: NDArray[np.int64], span: int) -> _Codes: ...
 def gram(scores: _Floats, n_jobs: int | None) -> _Floats: ...
 def matrices(
     sample: Sample,

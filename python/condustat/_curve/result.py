@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from condustat._checks import probability
 from condustat._clusters import clusters_per_query
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
-from condustat._types import Flags, Floats, Seed
+from condustat._types import Flags, Floats, Indices, Seed
 from condustat._warnings import warn
 
 if TYPE_CHECKING:
@@ -185,17 +186,7 @@ class Estimate:
             ``stderr``, ``lower`` and ``upper`` from `conf_int`, ``n_effective`` and any
             ``mc_error``.
         """
-        lower, upper = self.conf_int(confidence_level).T
-        results = {
-            "value": self.value,
-            "stderr": self.stderr,
-            "lower": lower,
-            "upper": upper,
-            "n_effective": self.n_effective,
-        }
-        if self.mc_error is not None:
-            results["mc_error"] = self.mc_error
-        results = {name: column.copy() for name, column in results.items()}
+        results = self._results(confidence_level)
         return build_frame(beside(self._query_columns(slice(None)), results), self._library)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
@@ -220,20 +211,11 @@ class Estimate:
         request, size = self._request, len(self.value)
         bandwidth = "by point" if request.bandwidth.ndim == 2 else _brief(self.bandwidth)
         kind = "points" if request.tuples is None else "tuples"
-        lines = [
+        return (
             f"Estimate of {self.name} at {size:,} {kind} from {request.sample.n_rows:,} rows "
-            f"({request.options.kernel} kernel, bandwidth {bandwidth})"
-        ]
-        half = _ROWS_SHOWN // 2
-        shown = np.arange(size) if size <= _ROWS_SHOWN else np.r_[:half, size - half : size]
-        columns = [*self._query_columns(shown).items(), ("value", self.value[shown])]
-        cells = [[name, *_brief_column(column)] for name, column in columns]
-        widths = [max(map(len, column)) for column in cells]
-        for row in zip(*cells, strict=True):
-            lines.append("  ".join(map(str.rjust, row, widths)))
-        if size > _ROWS_SHOWN:
-            lines.insert(2 + half, "...")
-        return "\n".join(lines)
+            f"({request.options.kernel} kernel, bandwidth {bandwidth})\n"
+            + brief_table(self._query_columns, self.value)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # The sums are recomputed if needed, and locally: an executor can't travel.
@@ -269,6 +251,19 @@ class Estimate:
                 "is NaN for a single cluster. Use smaller groups or a larger bandwidth."
             )
 
+    def _results(self, confidence_level: float) -> dict[str, Floats]:
+        lower, upper = self.conf_int(confidence_level).T
+        results = {
+            "value": self.value,
+            "stderr": self.stderr,
+            "lower": lower,
+            "upper": upper,
+            "n_effective": self.n_effective,
+        }
+        if self.mc_error is not None:
+            results["mc_error"] = self.mc_error
+        return {name: column.copy() for name, column in results.items()}
+
     def _query_columns(self, queries: Any) -> dict[str, Any]:
         points, tuples = self._request.points, self._request.tuples
         if tuples is None:
@@ -278,6 +273,19 @@ class Estimate:
             for slot, rows in enumerate(tuples[queries].T)
             for name, column in self.covariates.decode(points[rows]).items()
         }
+
+
+def brief_table(query_columns: Callable[[Indices], dict[str, Any]], value: Floats) -> str:
+    """The first and the last few queries with their values, as aligned text."""
+    size, half = len(value), _ROWS_SHOWN // 2
+    shown = np.arange(size) if size <= _ROWS_SHOWN else np.r_[:half, size - half : size]
+    columns = [*query_columns(shown).items(), ("value", value[shown])]
+    cells = [[name, *_brief_column(column)] for name, column in columns]
+    widths = [max(map(len, column)) for column in cells]
+    lines = ["  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]
+    if size > _ROWS_SHOWN:
+        lines.insert(1 + half, "...")
+    return "\n".join(lines)
 
 
 def _brief_column(column: Any) -> list[str]:

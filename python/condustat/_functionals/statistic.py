@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
@@ -156,26 +156,50 @@ class Statistic:
     def _listed_roles(self) -> str:
         return f" Its columns are, in order: {', '.join(self.roles)}." if self.roles else ""
 
+    @lazy
+    def is_one_mean(self) -> bool:
+        """Whether the value is the mean of its one term, just as it is."""
+        return self.func is None and not self.ordinal and self.parts == self.terms
+
     def value(self, means: Floats) -> Floats:
         """The statistic from the (N, terms) means. NaN where it is undefined."""
-        if self.func is None and not self.ordinal and self.parts == self.terms:
-            return means[:, 0].copy()
+        return self.value_by_term(list(means.T))
+
+    def value_by_term(self, means: Sequence[Floats]) -> Floats:
+        """As `value`, from an array for each term. They need only broadcast against each other."""
+        if self.is_one_mean:
+            return means[0].copy()
+        shape = np.broadcast_shapes(*(mean.shape for mean in means))
+        size = math.prod(shape)
+        if not self.analytic:
+            # A user's func gets flat arrays of its own.
+            means = [np.broadcast_to(mean, shape).flatten() for mean in means]
         with np.errstate(all="ignore"):
-            value = np.array(self._evaluate(means), dtype=np.float64)
-        if value.shape != means.shape[:1]:
+            found = self._of_terms(dict(zip(self.terms, means, strict=True)))
+        is_new = self.analytic and self.func is not None and not any(found is m for m in means)
+        value = np.array(found, dtype=np.float64, order="C", copy=None if is_new else True)
+        if value.shape not in (shape, (size,)):
             raise ValueError(
-                f"func must return one number for each query, an array of shape {means.shape[:1]}; "
+                f"func must return one number for each query, an array of shape {(size,)}; "
                 f"got shape {value.shape}."
             )
+        self._tidy(value.reshape(size))
+        return value.reshape(shape)
+
+    def _tidy(self, value: Floats) -> None:
+        """Make infinities NaN, and move what rounding took past a bound back onto it."""
         low, high = self.bounds
-        # Most values are well inside their range, and then there is nothing to tidy.
-        if len(value) and not low + ROUNDING < value.min() <= value.max() < high - ROUNDING:
-            value[np.isinf(value)] = np.nan
-            if math.isfinite(high):
-                inside = ROUNDING if self.ordinal else 0.0
-                value[(low - ROUNDING <= value) & (value <= low + inside)] = low
-                value[(high - inside <= value) & (value <= high + ROUNDING)] = high
-        return value
+        # Most values are well inside their range.
+        places = np.flatnonzero((value <= low + ROUNDING) | (value >= high - ROUNDING))
+        if not len(places):
+            return
+        edge = value[places]
+        edge[np.isinf(edge)] = np.nan
+        if math.isfinite(high):
+            inside = ROUNDING if self.ordinal else 0.0
+            edge[(low - ROUNDING <= edge) & (edge <= low + inside)] = low
+            edge[(high - inside <= edge) & (edge <= high + ROUNDING)] = high
+        value[places] = edge
 
     def gradient(self, means: Floats) -> Floats:
         """The derivatives of the value by the means, as (N, terms). NaN where it is undefined."""

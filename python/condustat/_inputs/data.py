@@ -71,7 +71,7 @@ def read_data(
     covariates, z_values = _covariates(tables["z"])
     outcomes = tables["y"]
     y_columns = [
-        outcome_values(c, outcomes.describe(j), _is_ordinal(ordinal_y, j))
+        outcome_values(c, outcomes.describe(j), is_ordinal(ordinal_y, j))
         for j, c in enumerate(outcomes.columns)
     ]
     return Data(
@@ -92,12 +92,12 @@ def read_outcomes(y: Any, ordinal: Ordinal) -> Table:
     columns = enumerate(table.columns)
     return replace(
         table,
-        columns=[c.keeping_infinities() if _is_ordinal(ordinal, j) else c for j, c in columns],
+        columns=[c.keeping_infinities() if is_ordinal(ordinal, j) else c for j, c in columns],
     )
 
 
-def _is_ordinal(ordinal: Ordinal, column: int) -> bool:
-    # A y of the wrong width is refused later, by the functional.
+def is_ordinal(ordinal: Ordinal, column: int) -> bool:
+    """Whether only a column's order matters. The functional refuses a y of the wrong width."""
     return ordinal if isinstance(ordinal, bool) else all(ordinal[column : column + 1])
 
 

@@ -5,15 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from condustat._inputs.data import Data, outcome_values, read_data, read_outcomes
+from condustat._inputs.data import (
+    Data,
+    Ordinal,
+    is_ordinal,
+    outcome_values,
+    read_data,
+    read_outcomes,
+)
 from condustat._inputs.tables import Table, check_aligned, read_table
 from condustat._types import Floats
 
 
-def columns_with_gaps(table: Table, ordinal: bool) -> list[Floats]:
+def columns_with_gaps(table: Table, ordinal_y: Ordinal) -> list[Floats]:
     """The columns of y as floats. A complete one may be a view of the user's array."""
     columns = []
     for j, column in enumerate(table.columns):
+        ordinal = is_ordinal(ordinal_y, j)
         if not column.missing.any():
             columns.append(outcome_values(column, table.describe(j), ordinal))
             continue

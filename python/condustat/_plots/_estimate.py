@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from condustat._checks import one_of
 from condustat._plots import _drawing as drawing
-from condustat._plots._layout import lay_out
+from condustat._plots._layout import Dimension, Layout, lay_out
+from condustat._types import Floats, Indices
 
 if TYPE_CHECKING:
     from condustat._curve.result import Estimate
@@ -58,4 +59,28 @@ def plot_estimate(
         elif limits is not None:
             ax.fill_between(x, *limits[members].T, color=line.get_color(), **drawing.BAND)
     drawing.finish_curves(ax, layout, title)
+    return ax
+
+
+def plot_rolling(
+    estimate: Estimate,
+    times: Floats,
+    limits: Callable[[float, bool], tuple[Indices, Floats]],
+    ax: Any = None,
+    *,
+    band: str | None = "simultaneous",
+    confidence_level: float = 0.95,
+    **style: Any,
+) -> Any:
+    """Draw a value for each row. `limits` gives some rows, and their pointwise limits or band."""
+    if band is not None:
+        one_of("band", band, ("simultaneous", "pointwise"))
+    axis = Dimension(estimate.covariates.names[0], estimate.covariates.scales[0], [0])
+    ax, x = drawing.get_axes(ax), drawing.positions(axis, times)
+    (line,) = ax.plot(x, estimate.value, **style)
+    if band is not None:
+        rows, ends = limits(confidence_level, band == "simultaneous")
+        ax.fill_between(x[rows], *ends.T, color=line.get_color(), **drawing.BAND)
+    layout = Layout(np.arange(len(times)), times[:, None], [axis], [])
+    drawing.finish_curves(ax, layout, drawing.quantity(estimate.functional, estimate.y_names))
     return ax

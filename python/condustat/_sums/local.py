@@ -30,7 +30,10 @@ _MAX_INFLUENCE = 1 << 25
 
 @dataclass(frozen=True)
 class Options:
-    """How to weight the rows and run the sums. With `n_tuples`, `rng` becomes an integer."""
+    """How to weight the rows and run the sums. With `n_tuples`, `rng` becomes an integer.
+
+    With `decay`, z is each row's position and a clock, whose bandwidth is a half-life.
+    """
 
     kernel: str = "epanechnikov"
     degree: int = 0
@@ -39,6 +42,7 @@ class Options:
     rng: Seed = None
     executor: Any = None
     progress: bool | str = "auto"
+    decay: bool = False
 
     def __post_init__(self) -> None:
         one_of("kernel", self.kernel, KERNELS)
@@ -116,7 +120,7 @@ class LocalBackend:
             sample.core,
             [term.to_core(len(sample.y_names), diagonal, draws is not None) for term in terms],
             queries,
-            (options.kernel, options.degree),
+            ("decay" if options.decay else options.kernel, options.degree),
             options.method == "enumerate",
             draws,
             shard,

@@ -68,15 +68,15 @@ def _in_process(
         with progress_bar(options.progress) as report:
             windows = points, bandwidths
             found[name] = _core.matrices(sample.core, name, windows, smoother, has_gaps, report)
-    d = len(sample.y_names)
-    values, means = np.empty((len(points), d, d)), np.empty((len(statistic.terms), d, d))
+    means = []
+    for term in statistic.terms:
+        cross, own, _ = found[_matrix_name(term)]
+        own = cross.diagonal(0, 1, 2)[:, :, None] if own is None else own
+        by_columns = {(0,): own, (1,): own.mT, (0, 1): cross}
+        means.append(by_columns[tuple(sorted(set(term.columns or ())))])
+    values = np.empty_like(cross)
     for point, matrix in enumerate(values):
-        for term, mean in zip(statistic.terms, means, strict=True):
-            cross, own, _ = found[_matrix_name(term)]
-            with_itself = cross[point].diagonal()[:, None] if own is None else own[point]
-            by_columns = {(0,): with_itself, (1,): with_itself.T, (0, 1): cross[point]}
-            mean[:] = by_columns[tuple(sorted(set(term.columns or ())))]
-        matrix.ravel()[:] = statistic.value(means.reshape(len(means), -1).T)
+        matrix[:] = statistic.value_by_term([mean[point] for mean in means])
     empty = np.logical_or.reduce([np.isnan(cross) for cross, _, _ in found.values()])
     return values, empty, np.logical_and.reduce([exact for _, _, exact in found.values()])
 

@@ -13,12 +13,16 @@ from condustat._lazy import lazy
 _MAX_THREADS = 1024
 
 
+def read_n_jobs(n_jobs: int | None) -> int | None:
+    """The number of threads, or None for every core, which scikit-learn spells -1."""
+    return None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
+
+
 class Sample:
     """A private copy of the rows, sorted for the search of windows. It also caches sorts of y."""
 
     def __init__(self, data: Data, n_jobs: int | None = None) -> None:
-        # -1 is how scikit-learn spells every core.
-        self.n_jobs = None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
+        self.n_jobs = read_n_jobs(n_jobs)
         arrays = data.z, data.y, data.sample_weight, data.groups
         kinds = data.covariates.exact.tolist(), data.covariates.periods.tolist()
         self.core = _core.Sample(*arrays, kinds, self.n_jobs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.terms import One
 from condustat._lazy import lazy
+from condustat._sums.dense import dense_means
 from condustat._sums.folding import fold
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Linearisation, LocalBackend, Options, Queries
@@ -50,12 +52,18 @@ class FirstStep:
             self._folding = fold(statistic, sample, queries.points, queries.tuples)
         if self._folding is not None:
             queries = queries._replace(tuples=self._folding.tuples)
-        self._backend = _backend(statistic, sample, queries, options)
-        self._means, _, self.n_effective = self._backend.means()
+        self._open = partial(_backend, statistic, sample, options=options)
+        self._summed = queries
+        dense = dense_means(statistic, sample, queries, options, self._open)
+        self._means, self.n_effective = dense or self._backend.means()[::2]
         self.value = statistic.value(self._means)
         if self._folding is not None:
             self.value = self._folding.values(self.value)
             self.n_effective = self.n_effective[self._folding.source]
+
+    @lazy
+    def _backend(self) -> LocalBackend | ExecutorBackend:
+        return self._open(self._summed)
 
     @lazy
     def empty(self) -> Flags:
@@ -147,7 +155,7 @@ def estimate_many(
     for statistic in statistics:
         statistic.check(sample.data.y, None)
     together = Statistic("several", tuple(statistics))
-    means = _backend(together, sample, _queries(points, None, bandwidth), options).means()[0]
+    means = _diagonal_means(together, sample, points, bandwidth, options)[0]
     column = {term: j for j, term in enumerate(together.terms)}
     values = [s.value(means[:, [column[term] for term in s.terms]]) for s in statistics]
     return np.column_stack(values), _empty(means)
@@ -156,7 +164,17 @@ def estimate_many(
 def window_sizes(sample: Sample, points: Floats, bandwidth: Floats, options: Options) -> Floats:
     """Kish's effective number of rows at each point."""
     weights = Options(options.kernel, options.degree, progress=False)
-    return LocalBackend(One(1), sample, _queries(points, None, bandwidth), weights).means()[2]
+    return _diagonal_means(One(1), sample, points, bandwidth, weights)[1]
+
+
+def _diagonal_means(
+    statistic: Statistic | One, sample: Sample, points: Floats, bandwidth: Floats, options: Options
+) -> tuple[Floats, Floats]:
+    """The (N, terms) means and the effective rows."""
+    queries = _queries(points, None, bandwidth)
+    backend = partial(_backend, statistic, sample, options=options)
+    dense = dense_means(statistic, sample, queries, options, backend)
+    return dense or backend(queries).means()[::2]
 
 
 def _queries(points: Floats, tuples: NDArray[np.integer[Any]] | None, bandwidth: Floats) -> Queries:
@@ -170,9 +188,9 @@ def _queries(points: Floats, tuples: NDArray[np.integer[Any]] | None, bandwidth:
 
 
 def _backend(
-    statistic: Statistic, sample: Sample, queries: Queries, options: Options
+    statistic: Statistic | One, sample: Sample, queries: Queries, options: Options
 ) -> LocalBackend | ExecutorBackend:
-    if options.executor is None:
+    if options.executor is None or isinstance(statistic, One) or not queries.n_queries:
         return LocalBackend(statistic, sample, queries, options)
     from condustat._sums.distributed.backend import ExecutorBackend
 

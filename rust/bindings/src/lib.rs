@@ -5,6 +5,7 @@ mod estimator;
 mod exit;
 mod matrices;
 mod sample;
+mod sliding;
 mod term;
 
 use pyo3::prelude::*;
@@ -25,6 +26,8 @@ mod _core {
     use crate::matrices::matrices;
     #[pymodule_export]
     use crate::sample::{Sample, midranks};
+    #[pymodule_export]
+    use crate::sliding::{can_slide, centred_ranges, slide, trailing_starts};
     #[pymodule_export]
     use crate::term::Term;
 

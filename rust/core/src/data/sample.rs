@@ -168,6 +168,12 @@ impl Sample {
         found
     }
 
+    /// The rows within reach in the first covariate, if all the others increase along with it.
+    pub(crate) fn search_first(&self, centre: f64, reach: f64) -> Rows {
+        let start = self.z(0).partition_point(|&z| centre - z > reach);
+        std::iter::once(start..self.z(0).partition_point(|&z| z - centre <= reach)).collect()
+    }
+
     /// Sorts a whole column of y, for overlapping windows to share.
     pub(crate) fn sort_column(&self, column: usize) {
         // Not `get_or_init`: a worker that waits on its own sort could steal a task that needs it.

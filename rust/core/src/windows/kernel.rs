@@ -17,6 +17,9 @@ pub enum Kernel {
     Gaussian,
     Epanechnikov4,
     Gaussian4,
+    /// For rows in the order of two covariates, a position and a clock: uniform in the first, and
+    /// halving with each bandwidth that the second lies behind the centre.
+    Decay,
 }
 
 impl FromStr for Kernel {
@@ -31,6 +34,7 @@ impl FromStr for Kernel {
             "gaussian" => Self::Gaussian,
             "epanechnikov4" => Self::Epanechnikov4,
             "gaussian4" => Self::Gaussian4,
+            "decay" => Self::Decay,
             _ => return Err(Error::Invalid(format!("unknown kernel {name:?}"))),
         })
     }
@@ -76,6 +80,12 @@ impl Axis<'_> {
     #[inline(always)]
     fn inside(&self, z: Lanes) -> Lanes {
         (self.centre - z).abs().zip(self.bandwidth, |gap, most| if gap <= most { 1.0 } else { 0.0 })
+    }
+
+    /// Rows past the centre are outside the window, and must only stay finite.
+    #[inline(always)]
+    fn decay(&self, z: Lanes) -> Lanes {
+        ((z - self.centre).min(Lanes::ZERO) * self.inverse * std::f64::consts::LN_2).exp()
     }
 
     /// u², capped so that a remote row gives a zero weight and not 0·∞.
@@ -154,6 +164,8 @@ pub fn evaluate(
                     * (1.0 / 3.0))
             }
             Kernel::Gaussian4 => apply!(axis, first, |z| (axis.square(z) - 3.0) * (-1.0 / 3.0)),
+            Kernel::Decay if first => apply!(axis, true, |z| axis.inside(z)),
+            Kernel::Decay => apply!(axis, false, |z| axis.decay(z)),
             Kernel::Gaussian => {}
         }
     }

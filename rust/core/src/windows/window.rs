@@ -113,12 +113,11 @@ impl Windows {
             let place = if kernel.is_gaussian() {
                 gaussian::place(&sample, centre, bandwidth, order, degree)
             } else {
-                Place {
-                    rows: sample.search(&centre, &bandwidth),
-                    centre,
-                    bandwidth,
-                    ..Place::default()
-                }
+                let rows = match kernel {
+                    Kernel::Decay => sample.search_first(centre[0], bandwidth[0]),
+                    _ => sample.search(&centre, &bandwidth),
+                };
+                Place { rows, centre, bandwidth, ..Place::default() }
             };
             Window { place: Arc::new(place), ..Window::default() }
         });

@@ -1,0 +1,1 @@
+"""`rolling`: a functional over a trailing window at each row of a series."""
