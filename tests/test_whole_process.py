@@ -11,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import condustat as cs
+from condustat._regression.blas import ONE_BLAS_THREAD
 
 Z, Y = np.random.default_rng(0).random((2, 400))
 PACKAGE = Path(cs.__file__).parent
@@ -59,6 +61,14 @@ def test_standard_errors_leave_the_warning_filters_alone():
     with ThreadPoolExecutor(8) as pool:
         assert min(pool.map(stderr, np.linspace(0, 1, 32))) > 0
     assert all(filters == before for filters in [*seen, warnings.filters])
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="NumPy uses Accelerate, which has no pool")
+def test_the_blas_of_numpy_and_scipy_can_be_held_to_one_thread():
+    """Older versions of threadpoolctl don't recognise it, and then limit nothing."""
+    with ONE_BLAS_THREAD:
+        threads = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    assert set(threads) == {1}
 
 
 EXIT_DURING_A_CALL = """

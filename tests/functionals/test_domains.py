@@ -113,3 +113,13 @@ def test_the_declared_invariance_holds(name):
     at = cs.Design.explicit([0.3], [0.6]) if BUILT_INS[name].comparison else [0.5]
     before, after = (cs.estimate(name, z, each, at, bandwidth=0.4).value for each in (y, mapped))
     assert_allclose(after, before, rtol=1e-9, equal_nan=False)
+
+
+@pytest.mark.parametrize("name", ["somers_d", "concentration_index", "distance_correlation"])
+def test_in_a_matrix(name):
+    rng = np.random.default_rng(0)
+    z, y = rng.random(200), rng.integers(1, 30, (200, 3))
+    matrix = cs.pairwise(name, z, y, [0.5], bandwidth=0.3)[0]
+    for a, b in np.ndindex(3, 3):
+        expected = cs.estimate(name, z, y[:, [a, b]], [0.5], bandwidth=0.3).value[0]
+        assert matrix[a, b] == pytest.approx(expected, abs=1e-12)
