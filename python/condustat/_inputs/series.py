@@ -95,7 +95,8 @@ def _from_complete(series: nw.Series[Any]) -> Column:
         ordered = dtype == nw.Enum
         text = series.cast(nw.String)
         levels = series.cat.get_categories().to_list() if ordered else sorted(text.unique())
-        codes = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32).to_numpy()
+        code_of = {level: code for code, level in enumerate(levels)}
+        codes = text.replace_strict(code_of, return_dtype=nw.Int32).to_numpy()
         complete = np.zeros(len(codes), bool)
         return Column("categories", codes, complete, levels=tuple(levels), ordered=ordered)
     if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
