@@ -50,7 +50,7 @@ def _normalised(product: Statistic, square: Callable[[int], Statistic], **traits
 
 def _exact_zero(difference: Any) -> Any:
     """A difference of numbers near 1, as 0 where only rounding is left of it."""
-    return np.where(np.abs(difference) < ROUNDING, 0, difference)
+    return difference - difference * (np.abs(difference) < ROUNDING)
 
 
 _MEAN = _moment(

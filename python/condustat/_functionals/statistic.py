@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from condustat._functionals.slopes import checked_slope, complex_step
 from condustat._functionals.terms import BuiltInTerm, Term, UserTerm
 from condustat._functionals.traits import UNBOUNDED, Bounds, Invariance, Range, Win
 from condustat._lazy import lazy
@@ -204,28 +205,21 @@ class Statistic:
     def gradient(self, means: Floats) -> Floats:
         """The derivatives of the value by the means, as (N, terms). NaN where it is undefined."""
         with np.errstate(all="ignore"):
-            gradient = np.column_stack([self._slope(means, j) for j in range(len(self.terms))])
+            gradient = np.column_stack([self._slope(means, term) for term in self.terms])
         gradient[np.isnan(self.value(means))] = np.nan
         return gradient
-
-    def _evaluate(self, means: Any) -> Any:
-        return self._of_terms(dict(zip(self.terms, means.T.copy(), strict=True)))
 
     def _of_terms(self, means: dict[Term, Any]) -> Any:
         values = [p._of_terms(means) if isinstance(p, Statistic) else means[p] for p in self.parts]
         return values[0] if self.func is None else self.func(*values)
 
-    def _slope(self, means: Floats, term: int) -> Floats:
-        """A complex step is exact, but only for analytic functions, which a user's may not be."""
-        size = np.maximum(np.abs(means[:, term]), 1e-250)
+    def _slope(self, means: Floats, term: Term) -> Floats:
+        columns = dict(zip(self.terms, means.T, strict=True))
 
-        def moved(step: Any) -> Any:
-            return self._evaluate(means + np.outer(step, np.arange(means.shape[1]) == term))
+        def moved(value: Any) -> Any:
+            return self._of_terms({t: value if t is term else m.copy() for t, m in columns.items()})
 
-        if not self.analytic:
-            return _central_difference(moved, 1e-5 * size)
-        slope: Floats = np.imag(moved(1e-20j * size)) / (1e-20 * size)
-        return slope
+        return (complex_step if self.analytic else checked_slope)(moved, columns[term])
 
     def __repr__(self) -> str:
         return f"<functional {self.name} of order {self.order}>"
@@ -265,18 +259,3 @@ def compose(name: str, func: Callable[..., Any], parts: tuple[Statistic, ...]) -
         binary_columns=tuple({j for part in parts for j in part.binary_columns}),
         analytic=False,
     )
-
-
-def _central_difference(moved: Callable[[Floats], Any], step: Floats) -> Floats:
-    """The step grows where it is too small to change the value, as it is for a mean near zero."""
-    slope = np.zeros_like(step)
-    pending = np.ones(len(step), dtype=bool)
-    for _ in range(8):
-        above, below = moved(step), moved(-step)
-        pending &= np.isfinite(above - below)
-        slope[pending] = ((above - below) / (2 * step))[pending]
-        pending &= np.abs(above - below) < 1e-9 * np.abs(above)
-        if not pending.any():
-            break
-        step = np.where(step < 1e-200, 1e-20, step * 1e3)
-    return slope
