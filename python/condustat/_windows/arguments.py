@@ -55,9 +55,7 @@ def read_bandwidth(bandwidth: Any, covariates: Covariates, n_points: int) -> Flo
     return widths
 
 
-def warn_undefined(
-    statistic: Statistic, undefined: Flags, empty: Flags, options: Options | None = None
-) -> None:
+def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags, options: Options) -> None:
     """Give one warning that counts the NaN estimates by cause."""
     total, n_empty = len(undefined), int(empty.sum())
     n_degenerate = int((undefined & ~empty).sum())
@@ -69,7 +67,7 @@ def warn_undefined(
             "nearer the data."
         )
     if n_degenerate:
-        signed = options is not None and (options.degree > 0 or KERNELS[options.kernel].order > 2)
+        signed = options.degree > 0 or KERNELS[options.kernel].order > 2
         negative = (
             ", or when negative weights (degree > 0, kernels of order 4) make a variance negative"
         )
