@@ -15,15 +15,20 @@ _Series: TypeAlias = tuple[Sequence[_Floats], _Floats | None, int | tuple[_Codes
 
 __all__ = [
     "Estimator",
+    "Regressors",
     "Sample",
     "Term",
     "__version__",
     "can_slide",
     "centred_ranges",
+    "descend",
     "gram",
+    "locate",
     "matrices",
     "midranks",
+    "partition",
     "slide",
+    "sort",
     "trailing_starts",
 ]
 __version__: str
@@ -89,6 +94,30 @@ def slide(
     series: _Series, terms: Sequence[_Named], min_rows: int, n_jobs: int | None, report: _Report
 ) -> tuple[_Floats, NDArray[np.uintp]]: ...
 def trailing_starts(times: NDArray[np.int64], span: int) -> _Codes: ...
+
+@final
+class Regressors:
+    def __new__(
+        cls,
+        blocks: Sequence[Sequence[tuple[_Floats, int, _Floats | None]]],
+        n_rows: int,
+        n_jobs: int | None,
+    ) -> Regressors: ...
+    def gram(self, weights: _Floats) -> _Floats: ...
+    def cross(self, other: Regressors, weights: _Floats) -> _Floats: ...
+    def sums(self, values: _Floats) -> _Floats: ...
+    def sums_by_label(self, values: _Floats, labels: _Codes, start: int, stop: int) -> _Floats: ...
+    def times(self, coef: _Floats) -> _Floats: ...
+    def quadratic(self, matrix: _Floats) -> _Floats: ...
+
+def descend(
+    gram: _Floats, target: _Floats, bounds: _Floats, start: _Floats, sweeps: int
+) -> _Floats: ...
+def locate(values: _Floats, breaks: _Floats, n_jobs: int | None) -> _Floats: ...
+def partition(
+    axes: Sequence[_Floats], masses: _Floats, least: float, n_jobs: int | None
+) -> _Codes: ...
+def sort(values: _Floats, n_jobs: int | None) -> tuple[_Floats, _Codes]: ...
 def gram(scores: _Floats, n_jobs: int | None) -> _Floats: ...
 def matrices(
     sample: Sample,

@@ -4,6 +4,7 @@ mod call;
 mod estimator;
 mod exit;
 mod matrices;
+mod regressors;
 mod sample;
 mod sliding;
 mod term;
@@ -24,6 +25,8 @@ mod _core {
     use crate::estimator::{Estimator, gram};
     #[pymodule_export]
     use crate::matrices::matrices;
+    #[pymodule_export]
+    use crate::regressors::{Regressors, descend, locate, partition, sort};
     #[pymodule_export]
     use crate::sample::{Sample, midranks};
     #[pymodule_export]

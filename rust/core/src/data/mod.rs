@@ -14,5 +14,4 @@ pub(crate) use permute::{counting_sort, gather, scatter};
 pub(crate) use rows::{Rows, overlap, pieces};
 pub(crate) use sample::nearest_image;
 pub use sample::{Observations, Sample};
-pub(crate) use sort::Sorted;
-pub use sort::midranks;
+pub use sort::{Sorted, midranks};

@@ -1,5 +1,6 @@
 //! Windows around the points, and the weights that they give to the rows.
 
+mod cells;
 mod gaussian;
 mod kernel;
 mod local_fit;
@@ -8,6 +9,7 @@ mod tally;
 mod weights;
 mod window;
 
+pub use cells::partition;
 pub use kernel::Kernel;
 pub(crate) use weights::Weights;
 pub use window::Smoother;
