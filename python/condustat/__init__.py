@@ -15,7 +15,7 @@ from condustat._windows.design import Design
 
 if TYPE_CHECKING:
     from condustat import basis, bounds, datasets
-    from condustat._regression import UStatRegression
+    from condustat._regression.estimator import UStatRegression
 
 __all__ = [
     "CondustatWarning",
@@ -39,7 +39,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         # These import SciPy or scikit-learn, which take far longer to load than `estimate` to run.
         if name == "UStatRegression":
-            return import_module("condustat._regression").UStatRegression
+            return import_module("condustat._regression.estimator").UStatRegression
         if name in ("basis", "bounds", "datasets"):
             return import_module(f"condustat.{name}")
         raise AttributeError(f"module 'condustat' has no attribute {name!r}")

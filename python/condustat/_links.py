@@ -1,6 +1,7 @@
 """Links: the scale on which θ is linear in the basis."""
 
 import math
+import pickle
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
@@ -67,6 +68,32 @@ class Link:
         step = np.maximum(1e-5 * np.minimum(size, room), np.abs(np.spacing(theta)))
         above, below = theta + step, theta - step
         return (self(above) - self(below)) / (above - below)
+
+    def checked(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return Λ(θ) and Λ'(θ), or raise if a user's link is unfit for these estimates."""
+        with np.errstate(all="ignore"):
+            index, slope = self(theta), self.slope(theta)
+        if index.shape != theta.shape or not np.isfinite(index + slope).all():
+            raise ValueError(
+                f"link {self.name!r} must give one finite value for each estimate, and these run "
+                f"from {theta.min():.4g} to {theta.max():.4g}. Give the Link its domain, or choose "
+                "another."
+            )
+        if not np.allclose(self.inverse(index), theta, rtol=1e-6, atol=1e-6 * np.abs(theta).max()):
+            raise ValueError(
+                f"The inverse of link {self.name!r} must undo its function, and doesn't."
+            )
+        return index, slope
+
+    def __getstate__(self) -> bytes:
+        # The standard pickle refuses lambdas and local functions, which is how links are written.
+        import cloudpickle
+
+        state: bytes = cloudpickle.dumps(vars(self))
+        return state
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 def _logit(p: Floats) -> Floats:

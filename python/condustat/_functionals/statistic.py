@@ -80,6 +80,19 @@ class Statistic:
             return self.ordinal
         return tuple(kind == "monotone" for kind in self.invariance)
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is a plain mean over single rows, which are then their own pseudo-values."""
+        return self.order == 1 and self.func is None
+
+    def information_in(self, means: Floats) -> Floats:
+        """The relative information in a row of each window, from the (N, terms) means."""
+        if self.information is None:
+            return np.ones(len(means))
+        of_terms = dict(zip(self.terms, means.T, strict=True))
+        with np.errstate(all="ignore"):
+            return np.asarray(self.information(*self._of_parts(of_terms)), np.float64)
+
     def is_enumerated(self, on_tuples: bool) -> bool:
         """Whether some sum has no fast algorithm, and so costs m^k for m rows."""
         return any(term.is_enumerated(on_tuples) for term in self.terms)
@@ -210,8 +223,11 @@ class Statistic:
         return gradient
 
     def _of_terms(self, means: dict[Term, Any]) -> Any:
-        values = [p._of_terms(means) if isinstance(p, Statistic) else means[p] for p in self.parts]
+        values = self._of_parts(means)
         return values[0] if self.func is None else self.func(*values)
+
+    def _of_parts(self, means: dict[Term, Any]) -> list[Any]:
+        return [p._of_terms(means) if isinstance(p, Statistic) else means[p] for p in self.parts]
 
     def _slope(self, means: Floats, term: Term) -> Floats:
         columns = dict(zip(self.terms, means.T, strict=True))

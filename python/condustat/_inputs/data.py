@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat._checks import one_of
-from condustat._inputs.column import Column
+from condustat._inference.dependence import Dependence
+from condustat._inputs.column import Column, from_array
 from condustat._inputs.covariates import Covariates, as_plain
 from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
 from condustat._inputs.tables import Table, check_aligned, default_names, missing_report, read_table
-from condustat._types import Floats
+from condustat._inputs.time import automatic_time, given_time
+from condustat._types import Codes, Floats
 
 Ordinal = bool | tuple[bool, ...]
 
@@ -20,7 +22,7 @@ Ordinal = bool | tuple[bool, ...]
 class Data:
     """Complete rows as aligned, native float64 of any strides, perhaps views of the user's arrays.
 
-    `z` is (n, p) and `y` is (n, d). Weights are positive, and groups are codes from 0 to G - 1.
+    `z` is (n, p) and `y` is (n, d). Weights are positive, and labels are codes from 0.
     """
 
     z: Floats
@@ -29,10 +31,17 @@ class Data:
     groups: NDArray[np.uint32] | None
     covariates: Covariates
     y_names: tuple[str, ...]
+    strata: Codes | None = None
+    time: Codes | None = None
+
+    @property
+    def dependence(self) -> Dependence:
+        return Dependence(self.groups, self.strata, self.time)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Data":
         """Some of the rows, in the order given."""
-        arrays = {name: getattr(self, name) for name in ("z", "y", "sample_weight", "groups")}
+        names = "z", "y", "sample_weight", "groups", "strata", "time"
+        arrays = {name: getattr(self, name) for name in names}
         return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
 
 
@@ -42,6 +51,8 @@ def read_data(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
+    time: Any = None,
     nan_policy: str = "raise",
     ordinal_y: Ordinal = False,
 ) -> Data:
@@ -51,21 +62,30 @@ def read_data(
     categories or dates. A tuple says so of each column.
     """
     one_of("nan_policy", nan_policy, ("raise", "omit"))
-    if sample_weight is None and groups is None:
+    automatic = isinstance(time, str) and bool(one_of("time", time, ("auto",)))
+    labels = {"groups": groups, "strata": strata, "time": None if automatic else time}
+    labels = {argument: values for argument, values in labels.items() if values is not None}
+    if "time" in labels and len(labels) > 1:
+        raise ValueError(
+            "time can't be combined with groups or strata. Clusters already allow for any "
+            "dependence within them, over time too."
+        )
+    if sample_weight is None and not labels:
         plain_z, plain_y = as_plain(z), as_plain(y)
         if plain_z is not None and plain_y is not None and len(plain_z) == len(plain_y):
             covariates = Covariates.plain(plain_z.shape[1])
             y_names = default_names("y", plain_y.shape[1])
-            return Data(plain_z, plain_y, None, None, covariates, y_names)
+            order = automatic_time(plain_z, covariates) if automatic else None
+            return Data(plain_z, plain_y, None, None, covariates, y_names, None, order)
 
     outcomes = read_outcomes(y, ordinal_y)
     tables = {"z": _read_columns("z", z), "y": outcomes}
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
-    if groups is not None:
-        if isinstance(groups, list) and tuple in map(type, groups):
-            groups = np.fromiter(groups, object)  # Labels such as (state, year), not rows.
-        tables["groups"] = _read_one_column("groups", groups)
+    for argument, values in labels.items():
+        if isinstance(values, list) and tuple in map(type, values):
+            values = np.fromiter(values, object)  # Labels such as (state, year), not rows.
+        tables[argument] = _read_one_column(argument, values)
     tables = _usable_rows(tables, nan_policy)
 
     covariates, z_values = _covariates(tables["z"])
@@ -74,13 +94,20 @@ def read_data(
         outcome_values(c, outcomes.describe(j), is_ordinal(ordinal_y, j))
         for j, c in enumerate(outcomes.columns)
     ]
+    layers = None if strata is None else _label_codes("strata", tables["strata"].columns[0])
+    clusters = None if groups is None else _cluster_codes(tables["groups"].columns[0], layers)
+    order = given_time(tables["time"].columns[0]) if "time" in labels else None
+    if automatic and not labels:
+        order = automatic_time(z_values, covariates)
     return Data(
         z_values,
         _side_by_side(y_columns),
         None if sample_weight is None else _weights(tables["sample_weight"].columns[0]),
-        None if groups is None else _group_codes(tables["groups"].columns[0]),
+        clusters,
         covariates,
         outcomes.names,
+        layers,
+        order,
     )
 
 
@@ -185,13 +212,20 @@ def _weights(column: Column) -> Floats:
     return np.require(column.values, np.float64, "A")
 
 
-def _group_codes(column: Column) -> NDArray[np.uint32]:
+def _label_codes(argument: str, column: Column) -> Codes:
     if column.kind == "objects" and any(level.__hash__ is None for level in column.levels):
-        raise TypeError(f"groups must hold labels; got {column.describe_content()}.")
-    distinct, codes = column.factorize()
-    if len(distinct) < 2:
+        raise TypeError(f"{argument} must hold labels; got {column.describe_content()}.")
+    return column.factorize()[1].astype(np.uint32)
+
+
+def _cluster_codes(column: Column, strata: Codes | None) -> Codes:
+    codes = _label_codes("groups", column)
+    if strata is not None:  # Clusters are nested in strata, so their labels may repeat.
+        nested = strata * (codes.max() + np.intp(1)) + codes
+        codes = _label_codes("groups", from_array(nested))
+    if not codes.any():
         raise ValueError("groups must have at least 2 distinct labels; got 1.")
-    return codes.astype(np.uint32)
+    return codes
 
 
 def _side_by_side(columns: list[Floats]) -> Floats:

@@ -14,7 +14,7 @@ from condustat._plots._layout import Dimension, Layout, lay_out
 from condustat._types import Floats
 
 if TYPE_CHECKING:
-    from condustat._regression import UStatRegression
+    from condustat._regression.estimator import UStatRegression
 
 _CURVE_STEPS, _MAP_STEPS = 200, 80
 _MOST_NAMED_TERMS = 10

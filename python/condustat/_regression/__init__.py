@@ -1,10 +1,5 @@
-"""The second step: from first-step estimates to a sparse model, with inference.
+"""The regression: a first step gives normal equations and row scores, and a second penalises them.
 
-`placement` chooses the windows, `response` puts their estimates on the link's scale,
-`least_squares`, `lasso` and `selection` fit the basis, and `inference` carries the first step's
-covariance through. `fitting` runs these in order for the estimator.
+The first step is on `rows`, on `pairs` or in `windows`. `fitting` picks one, and `second_step`
+and `fitted` know nothing of which it was.
 """
-
-from condustat._regression.estimator import UStatRegression
-
-__all__ = ["UStatRegression"]

@@ -8,16 +8,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from condustat._functionals.statistic import Statistic
+from condustat._inference.hypotheses import WaldTest
 from condustat._inputs.data import read_data
 from condustat._links import Link
-from condustat._regression.blas import ONE_BLAS_THREAD
 from condustat._regression.fitting import fit_model
-from condustat._regression.inference import WaldTest
-from condustat._regression.selection import Path
+from condustat._regression.second_step import Path
 from condustat._regression.settings import Settings
 from condustat._regression.summary import Summary, describe, summarise
+from condustat._smooth.blas import ONE_BLAS_THREAD
 from condustat._types import Floats, Seed
 from condustat._windows.design import Design
+from condustat._windows.periodic import wrap
 from condustat._windows.points import as_given
 
 
@@ -105,6 +106,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         delta: float = 1.0,
         fit_intercept: bool = True,
         standardize: bool = True,
+        adjust: bool | str = "auto",
+        period: Any = None,
         bandwidth: Any = "auto",
         kernel: str = "epanechnikov",
         degree: int = 0,
@@ -125,6 +128,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         self.delta = delta
         self.fit_intercept = fit_intercept
         self.standardize = standardize
+        self.adjust = adjust
+        self.period = period
         self.bandwidth = bandwidth
         self.kernel = kernel
         self.degree = degree
@@ -136,7 +141,15 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         self.executor = executor
         self.progress = progress
 
-    def fit(self, z: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        z: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        strata: Any = None,
+        time: Any = "auto",
+    ) -> Self:
         """Fit the model. It keeps none of the observations.
 
         Parameters
@@ -161,37 +174,40 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             y,
             sample_weight=sample_weight,
             groups=groups,
+            strata=strata,
+            time=time,
             nan_policy=self.nan_policy,
             ordinal_y=settings.statistic.ordinal_columns,
         )
+        data = wrap(data, self.period)
         covariates = data.covariates
         flat = len(covariates.names) == 1 and len(getattr(z, "shape", ())) < 2
         with ONE_BLAS_THREAD:
-            fitted, observed = fit_model(settings, data, flat)
-            self.stderr_ = fitted.inferred()[1][1:]
-        self._fitted = fitted
-        self.coef_, self.intercept_, self.lam_ = fitted.coef, fitted.intercept, fitted.lam
-        self.terms_, self.link_ = list(fitted.chosen.terms.names), fitted.link
-        self.bandwidth_ = covariates.decode_bandwidth(observed.placement.bandwidth)
-        points, tuples = observed.design()
-        self.design_, self.first_step_ = (
-            Design(as_given(points, covariates), tuples),
-            observed.theta,
-        )
-        self.n_on_edge_ = fitted.edge.n_pulled
+            outcome = fit_model(settings, data, flat)
+            fitted, estimates, _ = outcome
+            self.stderr_ = fitted.table.stderr[1:].copy()
+            self.intercept_, self.coef_ = (
+                float(fitted.coefficients[0]),
+                fitted.coefficients[1:].copy(),
+            )
+        self._fitted, self.lam_ = fitted, fitted.lam
+        self.terms_, self.link_ = list(fitted.model.names), fitted.solved.link
+        self.bandwidth_ = covariates.decode_bandwidth(estimates.bandwidth)
+        self.design_ = Design(as_given(estimates.points, covariates), estimates.tuples)
+        self.first_step_, self.n_on_edge_ = estimates.values, fitted.solved.edge.n_held
         self.covariates_, self.y_names_ = covariates, data.y_names
         self.n_features_in_ = len(covariates.names)
         self.__dict__.pop("feature_names_in_", None)
         if covariates.named:
             self.feature_names_in_ = np.array(covariates.names, dtype=object)
-        self._facts = describe(settings, fitted, observed)
+        self._facts = describe(settings, data, outcome)
         return self
 
     @property
     def path_(self) -> Path:
         """The Lasso path: ``lam`` (L,), ``coef`` (L, r) and ``intercept`` (L,)."""
         check_is_fitted(self)
-        return self._fitted.penalised.path()
+        return self._fitted.second_step.path()
 
     def predict(self, z: Any, *others: Any) -> Floats:
         """Predict θ(z) on the diagonal, or θ(z1, ..., zk) on tuples.
@@ -247,7 +263,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         ndarray of shape (r, 2)
         """
         check_is_fitted(self)
-        return self._fitted.conf_int(confidence_level)[1:]
+        return self._fitted.table.limits(confidence_level)[1:]
 
     def wald_test(self, terms: Any = None) -> WaldTest:
         """Test that some coefficients are all zero, in the unpenalised fit.
@@ -291,7 +307,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         points, tuples = self.design_.encode(self.covariates_), self.design_.indices
         slots = [points] if tuples is None else points[tuples.T]
-        return self._fitted.chosen.terms.matrix([column for slot in slots for column in slot.T])
+        return self._fitted.model.matrix([column for slot in slots for column in slot.T])
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the fit and its intervals over the first-step estimates.

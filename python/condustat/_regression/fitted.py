@@ -7,133 +7,207 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from condustat._checks import probability
-from condustat._links import Link
-from condustat._regression.inference import Inference, WaldTest, limits
-from condustat._regression.reach import Reach
-from condustat._regression.response import Edge
-from condustat._regression.selection import Penalised
+from condustat._functionals.traits import Bounds
+from condustat._inference.hypotheses import WaldTest, wald_test
+from condustat._inference.limits import student
+from condustat._lazy import lazy
+from condustat._regression.first_step import Solved
+from condustat._regression.model import Model
+from condustat._regression.second_step import SecondStep
+from condustat._regression.support import Support
 from condustat._types import Flags, Floats
-from condustat.basis._terms import Terms, chunks
+from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
 
 
-class Unpenalised(NamedTuple):
-    """A basis with the inference of its least-squares fit."""
+class Table(NamedTuple):
+    """The refit on the selected terms, intercept first. A dropped term's errors are NaN."""
 
-    terms: Terms
-    inference: Inference
+    estimates: Floats
+    stderr: Floats
+    scale: Floats  # the standard error that limits and p-values use
+    freedom: Floats
+
+    def limits(self, confidence_level: float) -> Floats:
+        alpha = 1 - probability("confidence_level", confidence_level)
+        half_width = self.scale * student(alpha, self.freedom)
+        return np.column_stack([self.estimates - half_width, self.estimates + half_width])
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`chosen` holds the model's terms, `reference` gives the intervals for θ, and `constancy`
-    the test that θ is constant. With a given basis, all three are the same fit.
-    """
+    """`b` is the second step's solution at `lam`."""
 
-    link: Link
-    penalised: Penalised
+    second_step: SecondStep
     lam: float
-    intercept: float
-    coef: Floats
-    chosen: Unpenalised
-    reference: Unpenalised
-    constancy: Inference
-    reach: Reach
-    bounds: tuple[float, float] | None  # of Λ(θ), to keep the default basis from straying
+    b: Floats
+    support: Support
     n_slots: int
-    edge: Edge
+    bounds: Bounds  # of θ
+    is_bounded: bool  # whether predictions are held within them
+
+    @property
+    def solved(self) -> Solved:
+        return self.second_step.solved
+
+    @property
+    def model(self) -> Model:
+        return self.solved.model
+
+    @lazy
+    def coefficients(self) -> Floats:
+        """The intercept, and then each term's."""
+        return self.second_step.coefficients(self.b)
+
+    @lazy
+    def table(self) -> Table:
+        model, solved = self.model, self.solved
+        kept = (self.b != 0) | ((self.lam == 0) & model.free.factor.any(axis=0))
+        to_coefficients, unknown = self.second_step.refit(kept)
+        estimates = to_coefficients @ solved.fit.parameters
+        estimates[0] += model.offset
+        combinations = to_coefficients @ solved.fit.bread
+        stderr, (scale, freedom) = (
+            solved.noise.stderr(combinations),
+            solved.noise.scale(combinations),
+        )
+        readout = np.eye(len(kept)) if model.mirror is None else model.mirror.readout
+        for flags, value in ((unknown, np.inf), (~kept, np.nan)):
+            places = 1 + np.flatnonzero((readout != 0) @ flags)
+            stderr[places] = scale[places] = value
+        if unknown.any() and model.intercept and model.mirror is None:
+            stderr[0] = scale[0] = (
+                np.inf
+                if np.abs(model.free.centre / model.free.length @ model.free.undetermined).max()
+                > 1e-5
+                else stderr[0]
+            )
+        return Table(estimates, stderr, scale, freedom)
+
+    @lazy
+    def smooth_freedom(self) -> dict[str, float]:
+        """The effective degrees of freedom of each smooth."""
+        names, totals = self.model.smooth_of_column, dict[str, float]()
+        own = self.solved.freedom[self.model.free_parameters.stop :]
+        for name, freedom in zip(names, np.resize(own, len(names)).tolist(), strict=True):
+            totals[name] = totals.get(name, 0.0) + freedom
+        return totals
 
     def predict(self, points: tuple[Any, ...]) -> Floats:
-        columns = self._columns(points)
+        columns = self.columns(points)
         theta = np.empty(len(columns[0]))
         for rows, part in chunks(columns):
-            eta = self.chosen.terms.combine(part, self.coef)
-            eta += self.intercept
-            theta[rows] = self.link.inverse(eta if self.bounds is None else eta.clip(*self.bounds))
+            theta[rows] = self._theta(part)
         return theta
 
     def predict_interval(self, points: tuple[Any, ...], confidence_level: float) -> Floats:
         probability("confidence_level", confidence_level)
-        terms, inference = self.reference
-        everything = np.ones(len(terms.names), np.bool_)
-        refit = inference.refit(everything)
-        freedom = inference.precision.pointwise(inference.problem.span(everything).left)
-        columns = self._columns(points)
+        solved, link, columns = self.solved, self.solved.link, self.columns(points)
         ends = np.empty((len(columns[0]), 2))
         for rows, part in chunks(columns):
-            eta = limits(*refit.at(terms.matrix(part)), freedom, confidence_level)
+            features, unknown = self.model.features(part)
+            centre = self.model.offset + features @ solved.reference.parameters
+            eta = solved.noise.limits(centre, features @ solved.reference.bread, confidence_level)
+            eta[unknown] = -np.inf, np.inf
             with np.errstate(over="ignore"):
-                ends[rows] = np.reshape(self.link.inverse(eta.ravel()), (-1, 2))
-        ends.sort(axis=1)  # A link may decrease.
-        ends[ends[:, 0] < self.edge.below, 0] = self.link.domain[0]
-        ends[ends[:, 1] > self.edge.above, 1] = self.link.domain[1]
+                limits = np.sort(np.reshape(link.inverse(eta.ravel()), (-1, 2)))  # It may decrease.
+            if solved.edge.n_held:  # The data allow the edge itself.
+                (low, high), near = link.domain, 2 * solved.edge.margin
+                near *= (
+                    high - low
+                    if np.isfinite(high - low)
+                    else np.median(np.abs(self._theta(part) - (low if np.isfinite(low) else high)))
+                )
+                limits[limits[:, 0] < low + near, 0], limits[limits[:, 1] > high - near, 1] = (
+                    low,
+                    high,
+                )
+            limits, theta = limits.clip(*self.bounds), self._theta(part)
+            ends[rows, 0], ends[rows, 1] = (
+                np.minimum(limits[:, 0], theta),
+                np.maximum(limits[:, 1], theta),
+            )
         return ends
 
-    def inferred(self) -> tuple[Floats, Floats, Floats]:
-        """The refit on the selected terms: estimates, standard errors and degrees of freedom.
-
-        The intercept comes first.
-        """
-        inference = self.chosen.inference
-        kept = (self.coef != 0) | ((self.lam == 0) & inference.problem.factor.any(axis=0))
-        refit = inference.refit(kept)
-        estimates, stderr = refit.estimates()
-        stderr[1:][~kept] = np.nan
-        freedom = np.full(len(stderr), inference.precision.count())
-        for j in np.flatnonzero(kept):
-            freedom[j + 1] = inference.precision.joint(refit.directions[:, [j]])
-        return estimates, stderr, freedom
-
-    def conf_int(self, confidence_level: float) -> Floats:
-        """Intervals for the intercept, and then for each coefficient."""
-        return limits(*self.inferred(), confidence_level)
-
     def wald_test(self, terms: Any) -> WaldTest:
+        model, solved = self.model, self.solved
+        if terms is None and solved.constancy is not None:
+            return solved.constancy
         if terms is None:
-            varying = self.constancy.problem.spread > 0
-            return self.constancy.test(varying, ~varying)
-        tested = _flags(terms, self.chosen.terms.names)
-        problem = self.chosen.inference.problem
-        if len(problem.span(~tested).values) == len(problem.span(tested | ~tested).values):
+            tested = np.r_[model.linear.spread > 0, np.ones(len(model.smooth_of_column), np.bool_)]
+        else:
+            tested = self.flags(terms)
+        free, smooth = model.restrictions(tested)
+        restrictions = np.vstack([self.second_step.restrictions(free), smooth])
+        if not len(restrictions) and terms is not None:
             raise ValueError(
                 f"terms must add something to the rest of the basis; got {terms!r}, which the "
                 "other terms reproduce on the design. Test the collinear terms together."
             )
-        return self.chosen.inference.test(tested, ~tested)
+        return self.test(restrictions, np.zeros(len(restrictions)), bool(len(smooth)))
 
-    def _columns(self, points: tuple[Any, ...]) -> Columns:
+    def test(self, restrictions: Floats, values: Floats, involves_smooths: bool) -> WaldTest:
+        """Test that `restrictions` times the parameters equals `values`."""
+        solved = self.solved
+        parameters, bread = solved.reference if involves_smooths else solved.fit
+        combinations = restrictions @ bread
+        variances, directions = np.linalg.eigh(combinations @ solved.noise.gram @ combinations.T)
+        kept = variances > 1e-10 * variances.max(initial=0)
+        whitening = (directions[:, kept] / np.sqrt(variances[kept])).T
+        estimates = whitening @ (restrictions @ parameters - values)
+        floor = self.second_step.rounding**2 * solved.total_weight + 1e-20 * estimates @ estimates
+        return wald_test(estimates, whitening @ combinations, solved.noise, floor)
+
+    def flags(self, terms: Any) -> Flags:
+        """Mark the terms given by name or by position. A smooth's name stands for its columns."""
+        names = self.model.names
+        wholes = [*self.model.linear.terms.names, *self.model.smooth_of_column]
+        asked = [terms] if isinstance(terms, str | Integral) else list(terms)
+        tested = np.zeros(len(names), np.bool_)
+        for term in asked:
+            if (
+                isinstance(term, Integral)
+                and not isinstance(term, bool)
+                and 0 <= int(term) < len(names)
+            ):
+                tested[int(term)] = True
+            elif isinstance(term, str) and (term in names or term in wholes):
+                tested |= [term in pair for pair in zip(names, wholes, strict=True)]
+            else:
+                raise ValueError(
+                    f"terms must hold positions or names from {[*dict.fromkeys(wholes)]}; got {term!r}."
+                )
+        if not asked:
+            raise ValueError("terms must name at least one term, or be None; got none.")
+        return tested
+
+    def columns(self, points: tuple[Any, ...]) -> Columns:
+        """The user's points, encoded: each covariate of each argument of g."""
         if len(points) != self.n_slots:
             wanted = "1 set of points, z, as its design is diagonal"
             if self.n_slots > 1:
                 wanted = f"{self.n_slots} sets of points, z1 to z{self.n_slots}"
             raise TypeError(f"This model predicts from {wanted}; got {len(points)}.")
         names = ["z"] if self.n_slots == 1 else [f"z{slot + 1}" for slot in range(self.n_slots)]
-        slots = [self.reach.covariates.encode(*pair) for pair in zip(points, names, strict=True)]
+        covariates = self.support.covariates
+        slots = [covariates.encode(*pair) for pair in zip(points, names, strict=True)]
         if len({len(slot) for slot in slots} - {1}) > 1:
             raise ValueError(
                 f"{' and '.join(names)} must have the same length, or be single points; got "
                 f"{[len(slot) for slot in slots]}."
             )
-        columns = np.broadcast_arrays(*(column for slot in slots for column in slot.T))
-        self.reach.check(columns)
+        columns = np.broadcast_arrays(
+            *(
+                column % period if period else column
+                for slot in slots
+                for column, period in zip(slot.T, covariates.periods, strict=True)
+            )
+        )
+        self.support.check(columns)
         return columns
 
-
-def _flags(terms: Any, names: list[str]) -> Flags:
-    """Mark the terms given by name or by position."""
-    asked = [terms] if isinstance(terms, str | Integral) else list(terms)
-    tested = np.zeros(len(names), np.bool_)
-    for term in asked:
-        if (
-            isinstance(term, Integral)
-            and not isinstance(term, bool)
-            and 0 <= int(term) < len(names)
-        ):
-            tested[int(term)] = True
-        elif isinstance(term, str) and term in names:
-            tested |= [name == term for name in names]
-        else:
-            raise ValueError(f"terms must hold positions or names from {names}; got {term!r}.")
-    if not asked:
-        raise ValueError("terms must name at least one term, or be None; got none.")
-    return tested
+    def _theta(self, columns: Columns) -> Floats:
+        eta = self.model.combine(columns, self.coefficients[1:])
+        eta += self.coefficients[0]
+        theta = np.asarray(self.solved.link.inverse(eta), np.float64)
+        return theta.clip(*self.bounds, out=theta) if self.is_bounded else theta

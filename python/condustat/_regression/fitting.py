@@ -1,167 +1,177 @@
-"""Algorithm 1, from validated data to a model that holds no observations."""
+"""From validated data to a model that holds no observations."""
 
-from functools import partial
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from condustat._inputs.data import Data
 from condustat._links import Link, resolve_link
-from condustat._regression.automatic_design import place_automatic
-from condustat._regression.clusters import Clusters
-from condustat._regression.default_basis import Candidate, default_candidates, simplest_terms
-from condustat._regression.fitted import Fitted, Unpenalised
-from condustat._regression.inference import Inference
-from condustat._regression.least_squares import check_solvable, reduce
-from condustat._regression.observed import Observed, observe
-from condustat._regression.placement import place_given
-from condustat._regression.quantile_scale import Scales, quantile_scales
-from condustat._regression.reach import Reach
-from condustat._regression.response import Edge, Response, linearised, pull_inside, transformed
-from condustat._regression.selection import Penalised, best_basis, choose
+from condustat._margins.adjust import remove_margins
+from condustat._regression.designs import Cells, balanced_tuples, cells_in_z
+from condustat._regression.first_step import Estimates, Solved
+from condustat._regression.fitted import Fitted
+from condustat._regression.linear import orthonormalise
+from condustat._regression.model import Model
+from condustat._regression.pairs import solve_on_pairs
+from condustat._regression.pilot import independent_units
+from condustat._regression.rows import RowFitter, fit_rows
+from condustat._regression.second_step import SecondStep
 from condustat._regression.settings import Settings
-from condustat._sums.kernels import KERNELS
+from condustat._regression.support import Support
+from condustat._regression.terms import expand_basis, variables_of
+from condustat._regression.windows import solve_in_windows
+from condustat._smooth.plan import axes_of
+from condustat._sums.local import Options
 from condustat._types import Floats
 from condustat._warnings import warn
-from condustat._windows.arguments import is_automatic
-from condustat._windows.support import check_covariates
-from condustat.basis._base import expand
-from condustat.basis._variables import design_variables
+from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells
+from condustat._windows.support import check_varying
+from condustat.basis._base import MAX_TERMS
 
-# Small automatic windows reach the edge of a link's domain now and then, and that is no news.
-_QUIET_EDGE_SHARE = 0.25
+# The margins' cost is cubic in the number of covariates, and their error grows with it.
+MAX_COVARIATES = 200
+# The estimates that a fit on rows or pairs shows come from at most so many rows and windows.
+_SHOWN_ROWS, _SHOWN_WINDOWS, _SHOWN_IN_PAIRS = 1 << 16, 200, 20
 
 
-def fit_model(settings: Settings, data: Data, flat: bool) -> tuple[Fitted, Observed]:
+class Outcome(NamedTuple):
+    fitted: Fitted
+    estimates: Estimates
+    adjusted: list[bool]  # for each column of y
+
+
+def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     """`flat` says that z came as one plain column."""
-    flexible = settings.basis is None
-    automatic_design = settings.design is None or isinstance(settings.design, str)
-    automatic_bandwidth = is_automatic(settings.bandwidth)
+    statistic, covariates = settings.statistic, data.covariates
+    _check_data(settings, data)
+    if data.sample_weight is not None:
+        relative = data.sample_weight / data.sample_weight.max()
+        data = replace(data, sample_weight=relative / relative.mean())
+    bounds, natural = statistic.range_for(data.y, settings.on_tuples)
+    link, adjusted = resolve_link(settings.link, natural), [False] * data.y.shape[1]
+    if settings.route == "rows":
+        solved, estimates, adjusted = _solve_on_rows(settings, data, link, flat)
+    elif settings.route == "pairs":
+        solved, estimates = solve_on_pairs(settings, data, link), _shown_pairs(settings, data)
+    else:
+        if settings.adjust:
+            axes = axes_of(list(data.z.T), covariates)
+            y, _, adjusted = remove_margins(statistic, data, axes, settings.n_jobs, levels=False)
+            data = replace(data, y=y)
+        units = independent_units(statistic, data, settings.options, settings.n_jobs)
+        solved, estimates = solve_in_windows(
+            settings, replace(data, groups=units.labels), link, units, flat
+        )
+    if solved.edge.n_held:
+        warn(
+            f"The fit reaches the edge of the {link.name} link's domain, and was held inside it. How near "
+            "the edge the fit comes then depends on the sample size; link='identity' avoids this."
+        )
+    linear = solved.model.free
+    if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
+        linear.check_solvable(penalised=settings.lam != 0)
+    if settings.route != "windows" and not len(linear.blurred):
+        _warn_of_collinearity(solved.model)
+
+    second_step = SecondStep(solved, settings.standardize, settings.delta)
+    if isinstance(settings.lam, str):
+        lam, b = second_step.choose(settings.lam)
+    else:
+        lam, b = settings.lam, second_step.solve(settings.lam)
+    support = Support.of(
+        covariates,
+        estimates.points if settings.has_design else data.z,
+        estimates.points if settings.route == "windows" else None,
+    )
+    n_slots = 1 if estimates.tuples is None else estimates.tuples.shape[1]
+    fitted = Fitted(second_step, lam, b, support, n_slots, bounds, settings.basis is None)
+    return Outcome(fitted, estimates, adjusted)
+
+
+def _check_data(settings: Settings, data: Data) -> None:
     settings.statistic.check(data.y, None)
     if len(data.z) == 1:
         raise ValueError("z and y must have at least 2 rows; got 1 sample.")
-    if automatic_bandwidth or (flexible and automatic_design):
-        check_covariates(data)
-    scales = quantile_scales(data) if flexible or automatic_design or automatic_bandwidth else {}
-    place, clusters = place_automatic if automatic_design else place_given, Clusters.of(data)
-    observed = observe(place(settings, data, scales, clusters), clusters)
-    if settings.statistic.comparison and observed.tuples.shape[1] == 1:
-        warn(
-            f"design is diagonal, where {settings.statistic.name} compares each point with itself "
-            "and is 1/2 but for ties. Use Design.tuples(points, 2) to compare different points."
-        )
-
-    candidates, reach = _candidates(settings, observed, scales, flat)
-    link, theta, edge = _inside_link(settings, observed)
-    respond = partial(_response, theta, link, observed, settings.fit_intercept)
-    response = respond(candidates[0].matrix)
-    problems = [(candidate.matrix, response) for candidate in candidates]
-    if flexible:
-        # The test has its own small model: expanding about a rich fit would make it timid.
-        simple = simplest_terms(candidates[0], observed.precision.count())
-        problems.append((simple, respond(simple)))
-    inferences = _reduce(problems, observed, settings.fit_intercept)
-    best = best_basis(inferences[: len(candidates)], [c.handicap for c in candidates])
-    chosen, problem = candidates[best], inferences[best].problem
-    if not flexible and (settings.delta or settings.lam in (0, "bic", "cp")):
-        check_solvable(problem, chosen.terms.names, penalised=settings.lam != 0)
-    penalised = Penalised.of(problem, settings.standardize, settings.delta, chosen.roughness)
-    if isinstance(settings.lam, str):
-        lam, b = choose(penalised, inferences[best], settings.lam, chosen.charges)
-    else:
-        lam, b = settings.lam, penalised.solve(settings.lam)
-    intercept, coef = problem.coefficients(b)
-
-    margin = np.ptp(response.y) / 2
-    fitted = Fitted(
-        link=link,
-        penalised=penalised,
-        lam=lam,
-        intercept=float(intercept),
-        coef=coef,
-        chosen=Unpenalised(chosen.terms, inferences[best]),
-        reference=Unpenalised(candidates[0].terms, inferences[0]),
-        constancy=inferences[-1],
-        reach=reach,
-        bounds=(response.y.min() - margin, response.y.max() + margin) if flexible else None,
-        n_slots=observed.tuples.shape[1],
-        edge=edge,
-    )
-    return fitted, observed
-
-
-def _candidates(
-    settings: Settings, observed: Observed, scales: Scales, flat: bool
-) -> tuple[list[Candidate], Reach]:
-    """The bases on offer, richest first, and the range of z in which predictions are sound."""
-    covariates = observed.placement.request.sample.covariates
-    points = observed.design()[0]
-    span = np.array([points.min(axis=0), points.max(axis=0)])
-    limits = span.copy()
-    for j, scale in scales.items() if observed.automatic else ():
-        # The windows reach further than their centres: to every row but the outliers.
-        fence = 3 * (scale.high - scale.low)
-        limits[:, j] = np.clip(scale.extremes, scale.low - fence, scale.high + fence)
-        if settings.basis is not None or is_automatic(settings.bandwidth):
-            span[:, j] = min(span[0, j], scale.low), max(span[1, j], scale.high)
-    variables = design_variables(covariates, observed.slots(), span)
-    reach = Reach.of(covariates, points, limits)
-    if observed.automatic and (unseen := reach.describe_unseen()):
-        warn(f"The fit leaves out {unseen}, for want of rows with an estimate.")
-
-    if settings.basis is None:
-        candidates = default_candidates(variables, scales, observed.placement.resolution)
-    else:
-        terms = expand(settings.basis, variables, flat)
-        with np.errstate(all="ignore"):
-            candidates = [Candidate(terms, terms.matrix([v.values for v in variables]))]
-    terms, matrix = candidates[0][:2]
-    if not terms.names:
+    if settings.route == "windows" and settings.has_design:
+        return
+    check_varying(data)
+    _check_categories(data)
+    if settings.route != "windows" and data.z.shape[1] > MAX_COVARIATES:
         raise ValueError(
-            "basis must have a term that varies over the design; got none. z may have too few "
-            "rows away from its most common value."
+            f"z must have at most {MAX_COVARIATES} covariates; got {data.z.shape[1]:,}."
         )
-    if len(broken := np.flatnonzero(~np.isfinite(matrix).all(axis=0))):
-        names = ", ".join(terms.names[j] for j in broken)
-        raise ValueError(f"basis must be finite at every design point; these aren't: {names}.")
-    return candidates, reach
 
 
-def _inside_link(settings: Settings, observed: Observed) -> tuple[Link, Floats, Edge]:
-    """The link, the estimates within its domain, and those that had to be pulled inside."""
-    statistic, options = settings.statistic, settings.options
-    on_tuples = observed.tuples.shape[1] > 1
-    link = resolve_link(settings.link, statistic.tuple_link if on_tuples else statistic.link)
-    fits = link.domain[0] <= statistic.bounds[0] and statistic.bounds[1] <= link.domain[1]
-    signed = options.degree > 0 or KERNELS[options.kernel].order > 2
-    may_overshoot = signed or (fits and not on_tuples)
-    theta, edge = pull_inside(observed.theta, observed.n_effective, link, may_overshoot)
-    if edge.n_pulled > observed.automatic * _QUIET_EDGE_SHARE * len(theta):
+def _solve_on_rows(
+    settings: Settings, data: Data, link: Link, flat: bool
+) -> tuple[Solved, Estimates, list[bool]]:
+    statistic, n = settings.statistic, len(data.z)
+    data = replace(data, z=np.asfortranarray(data.z))
+    columns, variables = list(data.z.T), variables_of(data.covariates, [data.z])
+    needs_axes = settings.basis is None or not statistic.is_linear
+    axes = axes_of(columns, data.covariates) if needs_axes else {}
+    terms, plan = expand_basis(settings.basis, variables, axes, n, flat)
+    weights = np.ones(n) if data.sample_weight is None else data.sample_weight
+    linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
+    fitter = RowFitter(
+        fixed, settings.fit_intercept, columns, link, data.dependence, data.sample_weight
+    )
+    fit = fit_rows(statistic, data, axes, fitter, plan, settings.adjust, settings.options)
+    units = data.dependence.units(fit.solution.normal.rows.values)
+    model = Model(linear, fit.plan.smooths, settings.fit_intercept)
+    constancy = fitter.constancy(plan, fit.response, units)
+    solved = Solved.of(model, link, fit.solution, units, constancy, fit.edge)
+    return solved, _shown_rows(data, fit.response, settings.n_jobs), fit.margins.adjusted
+
+
+def _check_categories(data: Data) -> None:
+    counts = [len(data.covariates.levels(j)) for j in range(data.z.shape[1])]
+    if sum(max(count - 1, 0) for count in counts) > MAX_TERMS:
+        widest = int(np.argmax(counts))
+        raise ValueError(
+            f"A model has at most {MAX_TERMS:,} terms, counting one for each category. Column "
+            f"{data.covariates.names[widest]!r} has {counts[widest]:,} labels; if they are numbers "
+            "or dates held as text, parse them."
+        )
+
+
+def _warn_of_collinearity(model: Model) -> None:
+    linear = model.free
+    if linear.undetermined.size:
+        involved = np.linalg.norm(linear.undetermined, axis=1) > 1e-5
+        names = ", ".join(
+            name for name, flag in zip(linear.terms.names, involved, strict=True) if flag
+        )
         warn(
-            f"{edge.n_pulled:,} of {len(theta):,} first-step estimates lie on the edge of the "
-            f"{link.name} link's domain, and were pulled inside it. How near the edge the fit "
-            "comes then depends on the sample size; link='identity' avoids this."
+            f"These terms are collinear or constant: {names}. Predictions are sound, but the data "
+            "can't determine each coefficient. Leave one of them out."
         )
-    return link, theta, edge
 
 
-def _response(
-    theta: Floats, link: Link, observed: Observed, fit_intercept: bool, matrix: Floats
-) -> Response:
-    if observed.automatic:
-        return linearised(theta, link, observed.weights, matrix, fit_intercept)
-    return transformed(theta, link, observed.weights)
+def _shown_cells(data: Data, count: int, n_jobs: int | None) -> tuple[slice, Data, Cells, Floats]:
+    """Windows in z over some of the rows, and the largest of them."""
+    rows = slice(None, None, -(-len(data.z) // _SHOWN_ROWS))
+    weights = None if data.sample_weight is None else data.sample_weight[rows]
+    some = Data(data.z[rows], data.y[rows], weights, None, data.covariates, data.y_names)
+    least = max(len(some.z) / count, len(some.z) ** (2 / 3) / 3)
+    cells = Cells.of(some, cells_in_z(some, least, n_jobs))
+    return rows, some, cells, np.sort(np.argsort(-cells.sizes, kind="stable")[:count])
 
 
-def _reduce(
-    problems: list[tuple[Floats, Response]], observed: Observed, fit_intercept: bool
-) -> list[Inference]:
-    """Reduce each basis matrix, with one pass through the influence values for them all."""
-    reduced = [reduce(matrix, r.y, r.weights, fit_intercept) for matrix, r in problems]
-    maps = [m * r.slope[:, None] for (_, m), (_, r) in zip(reduced, problems, strict=True)]
-    covariance = observed.covariance(np.hstack(maps))
-    inferences, start = [], 0
-    for problem, to_target in reduced:
-        own = slice(start, start := start + to_target.shape[1])
-        precision = observed.precision.for_target(to_target[:, 1:])
-        inferences.append(Inference(problem, covariance[own, own], precision))
-    return inferences
+def _shown_rows(data: Data, response: PseudoValues, n_jobs: int | None) -> Estimates:
+    rows, _, cells, kept = _shown_cells(data, _SHOWN_WINDOWS, n_jobs)
+    values, weights = response.values[rows], response.weights[rows]
+    totals, sums = np.bincount(cells.labels, weights), np.bincount(cells.labels, weights * values)
+    kept = kept[totals[kept] > 0]
+    return Estimates(cells.centroids[kept], None, sums[kept] / totals[kept], cells.bandwidth)
+
+
+def _shown_pairs(settings: Settings, data: Data) -> Estimates:
+    _, some, cells, kept = _shown_cells(data, _SHOWN_IN_PAIRS, settings.n_jobs)
+    tuples, options = balanced_tuples(len(kept), 2), Options(progress=False)
+    step = estimate_in_cells(
+        settings.statistic, some, cells.labels, kept[tuples], options, settings.n_jobs
+    )[0]
+    defined = np.isfinite(step.value)
+    return Estimates(cells.centroids[kept], tuples[defined], step.value[defined], cells.bandwidth)

@@ -4,13 +4,11 @@ Coordinate descent finds the neighbourhood of the solution, but stalls on correl
 Active-set steps then finish the job, and the optimality conditions are checked.
 """
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lasso_path
 
+from condustat import _core
 from condustat._types import Flags, Floats
 from condustat._warnings import warn
 
@@ -45,12 +43,10 @@ class Lasso:
             yield from np.zeros((len(lams), len(self._usable)))
             return
         b, warned = np.zeros(len(self._penalty)), False
-        for lam, descended in zip(lams, self._descend(lams), strict=True):
+        gram, target = self._factor.T @ self._factor, self._target @ self._factor
+        for lam in lams:
             bound = lam / 2 * self._penalty
-            # Where descent has stalled, the last exact solution is the better start.
-            if self._objective(descended, bound) < self._objective(b, bound):
-                b = descended
-            b = self._finish(b, bound)
+            b = self._finish(_core.descend(gram, target, bound, b, _SWEEPS), bound)
             if not warned and not self._is_optimal(b, bound):
                 warned = True
                 warn(
@@ -60,21 +56,6 @@ class Lasso:
             solution = np.zeros(len(self._usable))
             solution[self._usable] = b
             yield solution
-
-    def _descend(self, lams: Floats) -> Floats:
-        scale = np.where(self._penalty > 0, self._penalty, 1e-6 * self._penalty.max() or 1.0)
-        columns = np.asfortranarray(self._factor / scale)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            path = lasso_path(
-                columns,
-                self._target,
-                alphas=lams / (2 * len(columns)),
-                precompute=np.ascontiguousarray(columns.T @ columns),
-                Xy=self._target @ columns,
-                max_iter=_SWEEPS,
-                check_input=False,
-            )
-        return np.asarray(path[1].T / scale)
 
     def _finish(self, start: Floats, bound: Floats) -> Floats:
         """Each step lowers the objective, so no set of signs can come back."""
@@ -117,10 +98,6 @@ class Lasso:
     def _rounding(self, b: Floats) -> float:
         """The error of `_pull`, below which no violation can be told from zero."""
         return 4 * _EPSILON * float(np.abs(b).sum() + np.abs(self._target).sum())
-
-    def _objective(self, b: Floats, bound: Floats) -> float:
-        residual = self._target - self._factor @ b
-        return float(residual @ residual + 2 * bound @ np.abs(b))
 
     def _is_optimal(self, b: Floats, bound: Floats) -> bool:
         pull = self._pull(b)

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from condustat._checks import flag, one_of, positive_number
+from condustat._checks import automatic_flag, flag, one_of, positive_number, thread_count
 from condustat._functionals.catalogue import resolve
 from condustat._functionals.statistic import Statistic
 from condustat._links import Link, resolve_link
 from condustat._sums.local import Options
-from condustat.basis._base import check_basis
+from condustat._windows.arguments import is_automatic
+from condustat._windows.design import Design
+from condustat.basis._base import check_basis, is_additive, is_sparse
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Settings:
     link: str | Link
     design: Any
     bandwidth: Any
+    on_tuples: bool
+    adjust: bool
     lam: str | float  # "bic", "cp" or a number
     delta: float | None  # None for the plain Lasso
     fit_intercept: bool
@@ -28,30 +32,52 @@ class Settings:
     options: Options
     n_jobs: int | None
 
+    @property
+    def has_design(self) -> bool:
+        return not (self.design is None or isinstance(self.design, str))
+
+    @property
+    def route(self) -> Literal["rows", "pairs", "windows"]:
+        if self.has_design or not is_automatic(self.bandwidth):
+            return "windows"
+        if not self.on_tuples:
+            return "windows" if self.statistic.comparison else "rows"
+        additive = self.basis is None or is_additive(self.basis)
+        return "pairs" if self.statistic.win and additive else "windows"
+
     @classmethod
     def of(cls, model: Any) -> "Settings":
         if model.basis is not None:
             check_basis(model.basis)
         resolve_link(model.link)
-        if isinstance(model.design, str):
-            one_of("design", model.design, ("diagonal", "tuples"))
+        statistic, design = resolve(model.functional), model.design
+        if isinstance(design, str):
+            on_tuples = one_of("design", design, ("diagonal", "tuples")) == "tuples"
+        elif design is None:
+            on_tuples = statistic.comparison
+        else:
+            on_tuples = isinstance(design, Design) and design.indices is not None
+        on_tuples &= statistic.order > 1
         delta = positive_number("delta", model.delta)
-        statistic, fit_intercept = (
-            resolve(model.functional),
-            flag("fit_intercept", model.fit_intercept),
-        )
+        fit_intercept = flag("fit_intercept", model.fit_intercept)
         if model.basis is None and not fit_intercept and not statistic.comparison:
             raise ValueError(
                 "fit_intercept must be True with the default basis, which has no constant term; "
                 "got False."
             )
+        adjust = automatic_flag("adjust", model.adjust)
+        if adjust and on_tuples:
+            raise ValueError("adjust must be False on tuples of points, which compare margins.")
+        sparse = model.basis is not None and is_sparse(model.basis)
         return cls(
             statistic=statistic,
             basis=model.basis,
             link=model.link,
-            design=model.design,
+            design=design,
             bandwidth=model.bandwidth,
-            lam=_read_lam(model.lam, "cp" if model.basis is None else "bic"),
+            on_tuples=on_tuples,
+            adjust=is_automatic(model.bandwidth) and not on_tuples if adjust is None else adjust,
+            lam=_read_lam(model.lam, "bic" if sparse else "cp"),
             delta=delta if flag("adaptive", model.adaptive) else None,
             fit_intercept=fit_intercept,
             standardize=flag("standardize", model.standardize),
@@ -64,7 +90,7 @@ class Settings:
                 executor=model.executor,
                 progress=model.progress,
             ),
-            n_jobs=model.n_jobs,
+            n_jobs=thread_count(model.n_jobs),
         )
 
 

@@ -3,14 +3,20 @@
 import textwrap
 from dataclasses import dataclass
 from html import escape
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from condustat._inference.hypotheses import WaldTest
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
+from condustat._regression.first_step import Estimates
 from condustat._regression.fitted import Fitted
-from condustat._regression.observed import Observed
+from condustat._regression.fitting import Outcome
 from condustat._regression.settings import Settings
+from condustat._types import Floats
 from condustat._windows.arguments import is_automatic
 
 
@@ -67,65 +73,61 @@ class Description(NamedTuple):
     title: str
     facts: dict[str, str]
     notes: list[str]
-    has_intercept: bool
 
 
-def describe(settings: Settings, fitted: Fitted, observed: Observed) -> Description:
-    sample = observed.placement.request.sample
-    covariates, n_used = sample.covariates, len(observed.tuples)
+def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
+    fitted, estimates, adjusted = outcome
+    covariates, solved = data.covariates, fitted.solved
     title = (
-        f"U-statistic regression of {settings.statistic.name}({', '.join(sample.y_names)}) "
+        f"U-statistic regression of {settings.statistic.name}({', '.join(data.y_names)}) "
         f"on {', '.join(covariates.names)}"
     )
-    clusters = f" in {sample.n_groups:,} clusters" if sample.n_groups else ""
-    kind = "points on the diagonal" if fitted.n_slots == 1 else f"tuples of {fitted.n_slots} points"
-    penalty = "adaptive Lasso" if settings.delta else "Lasso"
-    rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""
     facts = {
-        "Observations": f"{sample.n_rows:,}{clusters}",
-        "Link": fitted.link.name,
-        "Design": f"{n_used:,} {kind}" + " (automatic)" * observed.automatic,
-        "Kernel": f"{settings.options.kernel}, degree {settings.options.degree}",
-        "Bandwidth": _bandwidth(settings, observed),
-        "Penalty": f"{penalty}, lam = {fitted.lam:.3g}{rule}" if fitted.lam else "none",
+        "Observations": f"{len(data.z):,}",
+        "Errors": solved.dependence,
+        "Link": solved.link.name,
+        "First step": _first_step(settings, estimates),
     }
-    robust = ", summed within clusters" if sample.n_groups else ""
-    notes = [f"Standard errors come from influence functions{robust}."]
-    if n_dropped := int((~observed.used).sum()):
-        notes.append(f"{n_dropped:,} design rows had no estimate, and were dropped.")
-    if fitted.edge.n_pulled:
+    if settings.route == "windows":
+        facts["Bandwidth"] = _bandwidth(settings, covariates, estimates.bandwidth)
+    if any(adjusted):
+        facts["Margins"] = f"adjusted for z: {', '.join(compress(data.y_names, adjusted))}"
+    rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""
+    penalty = f"{'adaptive Lasso' if settings.delta else 'Lasso'}, lam = {fitted.lam:.3g}{rule}"
+    penalties = [penalty] * bool(fitted.lam) + ["splines by REML"] * bool(solved.model.smooths)
+    facts["Penalty"] = "; ".join(penalties) or "none"
+    notes = []
+    if solved.edge.n_held:
         notes.append(
-            f"{fitted.edge.n_pulled:,} of {n_used:,} first-step estimates lay on the edge of the "
-            "link's domain, and were pulled inside it."
+            f"{solved.edge.n_held:,} of the first step's values lay on the edge of the link's "
+            "domain, and were held inside it."
         )
-    if settings.options.n_tuples:
+    if settings.options.n_tuples and settings.route != "pairs":
         notes.append(f"Each first-step estimate sampled {settings.options.n_tuples:,} tuples.")
-    if settings.basis is None and not covariates.exact.all():
-        notes.append(_glossary(fitted.chosen.terms.names))
-    return Description(title, facts, notes, settings.fit_intercept)
+    if solved.model.smooths:
+        notes.append("s(...) is a spline without its trend, with its effective degrees of freedom.")
+    return Description(title, facts, notes)
 
 
 def summarise(fitted: Fitted, description: Description, confidence_level: float) -> Summary:
-    limits, (refit, stderr, freedom) = fitted.conf_int(confidence_level), fitted.inferred()
+    model, table = fitted.model, fitted.table
+    limits, names = table.limits(confidence_level), ["intercept", *model.linear.terms.names]
     with np.errstate(divide="ignore", invalid="ignore"):
-        pvalues = 2 * special.stdtr(freedom, -np.abs(refit / stderr))
-    coef = np.r_[fitted.intercept, fitted.coef]
-    # Symmetry makes a comparison's intercept exactly 0, and its rounding error deserves no test.
-    if abs(refit[0]) + stderr[0] < 1e-7 * np.linalg.norm(fitted.chosen.inference.problem.target):
-        coef[0] = refit[0] = stderr[0] = limits[0] = 0
-        pvalues[0] = np.nan
-    names = ["intercept", *fitted.chosen.terms.names]
-    columns = {"coef": coef, "refit": refit, "std err": stderr}
+        pvalues = 2 * special.stdtr(table.freedom, -np.abs(table.estimates / table.scale))
+    columns = {"coef": fitted.coefficients, "refit": table.estimates, "std err": table.stderr}
     tail = 50 * (1 - confidence_level)
     columns |= {f"{tail:.4g}%": limits[:, 0], f"{100 - tail:.6g}%": limits[:, 1]}
     if not fitted.lam:
         del columns["refit"]
-    shown = ~np.isnan(stderr)
+    shown = ~np.isnan(table.stderr[: len(names)])
     rows = [
         [names[i], *(_number(column[i]) for column in columns.values()), _pvalue(pvalues[i])]
         for i in np.flatnonzero(shown)
-        if i or description.has_intercept
+        if i or (model.intercept and model.mirror is None)
     ]
+    for name, freedom in fitted.smooth_freedom.items():
+        rest = [""] * (len(columns) - 1)
+        rows.append([name, f"{freedom:.1f} df", *rest, _pvalue(_test(fitted, name).pvalue)])
     notes = list(description.notes)
     if fitted.lam:
         notes.insert(
@@ -136,16 +138,29 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
     if dropped := [name for name, kept in zip(names, shown, strict=True) if not kept]:
         listed = f": {', '.join(dropped)}" if len(dropped) <= 12 else ""
         notes.insert(0, f"Dropped {len(dropped)} of {len(names) - 1} terms{listed}.")
-    if len(fitted.chosen.inference.problem.span(shown[1:]).values) < shown[1:].sum():
+    if np.isinf(table.stderr[: len(names)]).any():
         notes.append(
-            "These terms are collinear: their sum is determined, but not each coefficient."
+            "A term with an infinite error is collinear with others, or decided by one cluster."
         )
-    facts = description.facts | {"Constancy": _constancy(fitted)}
+    test, constancy = _test(fitted, None), "too few clusters to test"
+    if test.df or test.pvalue == 1:
+        constancy = f"{test.statistic:.4g} on {test.df} df, p-value {_pvalue(test.pvalue)}"
+    facts = description.facts | {"Constancy": constancy}
     return Summary(description.title, facts, ["term", *columns, "p-value"], rows, notes)
 
 
-def _bandwidth(settings: Settings, observed: Observed) -> str:
-    covariates, widths = observed.placement.request.sample.covariates, observed.placement.bandwidth
+def _first_step(settings: Settings, estimates: Estimates) -> str:
+    if settings.route != "windows":
+        return "pseudo-values of the rows" if settings.route == "rows" else "all pairs of rows"
+    tuples = estimates.tuples
+    kind = "points on the diagonal" if tuples is None else f"tuples of {tuples.shape[1]} points"
+    if not settings.has_design and is_automatic(settings.bandwidth):
+        return f"{len(estimates.values):,} {kind}, in disjoint windows"
+    options = settings.options
+    return f"{len(estimates.values):,} {kind}, {options.kernel} kernel, degree {options.degree}"
+
+
+def _bandwidth(settings: Settings, covariates: Covariates, widths: Floats) -> str:
     parts = []
     for j, (name, scale) in enumerate(zip(covariates.names, covariates.scales, strict=True)):
         width = scale.decode_width(np.median(widths[..., j], keepdims=True).ravel())[0]
@@ -158,21 +173,12 @@ def _bandwidth(settings: Settings, observed: Observed) -> str:
     return ", ".join(parts) + " (typical; it varies with z)" * varies
 
 
-def _glossary(names: list[str]) -> str:
-    """Explain the names of the default basis."""
-    meaning = "Pk is the Legendre polynomial of degree k, over the covariate's range"
-    if any(name.startswith("C1(rank(") for name in names):
-        meaning = "Ck(u) is cos(k*pi*u)"
-    ranked = any("(rank(" in name for name in names)
-    return meaning + "; rank() maps a covariate's quantiles smoothly onto [0, 1]" * ranked + "."
-
-
-def _constancy(fitted: Fitted) -> str:
+def _test(fitted: Fitted, terms: str | None) -> WaldTest:
+    """NaN if there are too few clusters."""
     try:
-        test = fitted.wald_test(None)
+        return fitted.wald_test(terms)
     except ValueError:
-        return "too few clusters to test"
-    return f"Wald {test.statistic:.4g} on {test.df} df, p-value {_pvalue(test.pvalue)}"
+        return WaldTest(np.nan, 0, np.nan)
 
 
 def _number(value: float) -> str:

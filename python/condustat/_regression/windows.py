@@ -1,122 +1,223 @@
-"""How many rows an automatic window holds, and the grid of such windows."""
+"""The first step in windows: Algorithm 1 of arXiv:1903.10914."""
 
-import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from condustat._clusters import clusters_per_query
 from condustat._functionals.statistic import Statistic
+from condustat._inference.dependence import INDEPENDENT, Units
+from condustat._inference.influence import combination_covariance
+from condustat._inference.noise import Loadings, Noise
 from condustat._inputs.data import Data
-from condustat._regression.clusters import Clusters
-from condustat._regression.quantile_scale import Scales
+from condustat._links import LINKS, Link
+from condustat._regression.designs import automatic_cells, bandwidth_by_count
+from condustat._regression.first_step import Edge, Estimates, Solved
+from condustat._regression.linear import orthonormalise
+from condustat._regression.model import Model
+from condustat._regression.rows import RowFitter
+from condustat._regression.settings import Settings
+from condustat._regression.terms import expand_basis, variables_of
+from condustat._smooth.plan import axes_of, penalties_of
+from condustat._smooth.solve import solve
 from condustat._sums.kernels import KERNELS
-from condustat._types import Floats, Indices
-from condustat._windows.support import category_cells
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
+from condustat._types import Flags, Floats, Indices
+from condustat._warnings import warn
+from condustat._windows.arguments import is_automatic, read_bandwidth, read_design
+from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells, without_rounding
+from condustat._windows.support import check_covariates
 
-# Half-width over spacing. Near these two ratios, every row gets the same total weight from the
-# windows. The second takes fewer points, which counts on tuples and with three covariates.
-_DENSE, _SPARSE = 1.23, 0.8
-_MOST_POINTS = 2000
-_MOST_POINTS_ON_TUPLES = 400
-# Along one axis on tuples, where the cost is rows × points: for a given basis, and the default.
-_MOST_STEPS_ON_TUPLES = (32, 48)
-_MOST_TUPLES = 6400
-# Evaluations of g that the windows of an enumerated functional aim to stay within.
-_MOST_WORK = 1e9
+# Estimates this near the edge of a domain, relative to its size, differ from it by rounding.
+_EDGE = 1e-12
 
 
-class Cells(NamedTuple):
-    """The combinations of categories that occur, each with its windows' half-width on [0, 1]."""
+class Windows(NamedTuple):
+    """The first step at a design. `weights` is None if criterion (3) counts its rows equally."""
 
-    codes: Floats
-    n_rows: Indices
-    half_width: Floats
-
-
-def size_windows(statistic: Statistic, data: Data, clusters: Clusters | None) -> Cells:
-    """Undersmooth: the second step averages the noise away, but not the bias."""
-    exact, n = data.covariates.exact, len(data.z)
-    codes, n_rows = np.empty((1, 0)), np.array([n])
-    if exact.any():
-        codes, cell = category_cells(data.z[:, exact])
-        n_rows = np.bincount(cell)
-    p = max(int((~exact).sum()), 1)
-    informative = n_rows * _informative_share(statistic, data)
-    # h ∝ n^(−1/(p + 2)); the floor leaves enough rows for a standard error in every window.
-    in_window = np.maximum(0.6 * informative ** (2 / (p + 2)), 15 * max(statistic.order, 2))
-    if statistic.diagonal_only and not statistic.ordinal and statistic.order > 2:
-        # A ratio of high moments, such as the kurtosis, is much biased in a small window.
-        in_window = np.maximum(in_window, np.minimum(statistic.order * in_window, informative / 4))
-    if data.groups is not None:
-        # Pairs from one cluster bias a window's estimate by their share of its pairs.
-        in_window *= min(math.sqrt(n / (data.groups.max() + 1)), 3)
-    if statistic.enumerated and statistic.order > 1:
-        affordable = (_MOST_WORK / n) ** (1 / (statistic.order - 1))
-        in_window = np.minimum(in_window, max(affordable, 6 * statistic.order))
-    if clusters is not None:
-        in_window = np.maximum(in_window, clusters.least_share() * informative)
-    return Cells(codes, n_rows, np.minimum(in_window / informative, 1) ** (1 / p) / 2)
+    step: FirstStep
+    points: Floats
+    tuples: Indices | None
+    bandwidth: Floats
+    weights: Floats | None
+    units: Floats  # the effective rows, or clusters, in each query's smallest window
+    sample: Sample
 
 
-def grid_steps(
-    cells: Cells, n_continuous: int, on_tuples: bool, flexible: bool
-) -> tuple[Indices, float]:
-    """The number of points along each axis of each cell, and the half-width over their spacing."""
-    overlap = _SPARSE if on_tuples or n_continuous > 2 else _DENSE
-    steps, most = overlap / cells.half_width + 1, _MOST_POINTS
-    if on_tuples:
-        steps, most = steps.clip(max=_MOST_STEPS_ON_TUPLES[flexible]), _MOST_POINTS_ON_TUPLES
-    if n_continuous:
-        steps *= min(most / (steps**n_continuous).sum(), 1) ** (1 / n_continuous)
-    return np.maximum(steps + 0.499, 3).astype(np.intp), overlap
+def run_windows(settings: Settings, data: Data) -> Windows:
+    statistic, options, n_jobs = settings.statistic, settings.options, settings.n_jobs
+    automatic = is_automatic(settings.bandwidth)
+    if automatic:
+        check_covariates(data)
+    if settings.design is None or isinstance(settings.design, str):
+        statistic.check(data.y, statistic.order if settings.on_tuples else None)
+        cells, tuples = automatic_cells(statistic, data, settings.on_tuples, options, n_jobs)
+        if automatic:
+            assert tuples is not None
+            step, sample = estimate_in_cells(statistic, data, cells.labels, tuples, options, n_jobs)
+            keys = np.arange(len(cells.sizes), dtype=np.float64)[:, None]
+            request = Request(statistic, sample, keys, tuples, np.full(1, 0.25), options)
+            units = np.minimum(step.n_effective, clusters_per_query(request, step.n_effective))
+            weights = (cells.sizes / cells.sizes.mean())[tuples].prod(axis=1)
+            return Windows(step, cells.centroids, tuples, cells.bandwidth, weights, units, sample)
+        sample, points = Sample(data, n_jobs), cells.centroids
+        widths = data.covariates.encode_bandwidth(settings.bandwidth)
+        if widths.ndim == 2:
+            raise ValueError(
+                "bandwidth can have a row for each point only if design gives the points."
+            )
+    else:
+        sample = Sample(data, n_jobs)
+        design, points = read_design(settings.design, statistic, sample, "design")
+        if not len(design):
+            raise ValueError("design must have at least one point; got none.")
+        tuples = design.indices
+        if automatic:
+            widths = bandwidth_by_count(statistic, sample, points, tuples is not None, options)
+        else:
+            widths = read_bandwidth(settings.bandwidth, data.covariates, len(points))
+    request = Request(statistic, sample, points, tuples, widths, options)
+    step = request.run()
+    units = np.minimum(step.n_effective, clusters_per_query(request, step.n_effective))
+    shown = np.median(widths, axis=0) if automatic else widths
+    return Windows(step, points, tuples, shown, None, units, sample)
 
 
-def grid(cells: Cells, steps: Indices, data: Data) -> tuple[Floats, Indices]:
-    """Even points on [0, 1] along each continuous axis of each cell, and the cell of each."""
-    exact = data.covariates.exact
-    p, blocks = int((~exact).sum()), []
-    for codes, count in zip(cells.codes, steps, strict=True):
-        block = np.empty((count**p, len(exact)))
-        block[:, exact] = codes
-        block[:, ~exact] = np.indices((count,) * p).reshape(p, len(block)).T / (count - 1)
-        blocks.append(block)
-    return np.concatenate(blocks), np.repeat(np.arange(len(steps)), steps**p)
+def solve_in_windows(
+    settings: Settings, data: Data, link: Link, units: Units, flat: bool
+) -> tuple[Solved, Estimates]:
+    """The data's `groups` are the labels of the `units`."""
+    windows = run_windows(settings, data)
+    used = _usable(settings.statistic, windows, units)
+    tuples = np.flatnonzero(used)[:, None] if windows.tuples is None else windows.tuples[used]
+    theta = without_rounding(windows.step.value[used])
+    variables = variables_of(data.covariates, [windows.points[slot] for slot in tuples.T])
+    columns = [np.ascontiguousarray(variable.values) for variable in variables]
+    axes = axes_of(columns, data.covariates) if settings.basis is None else {}
+    terms, plan = expand_basis(settings.basis, variables, axes, len(data.z), flat)
+    weights = np.ones(len(theta)) if windows.weights is None else windows.weights[used]
+    linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
+    inside, edge = _inside_link(settings, data, link, theta, windows.step.n_effective[used])
+
+    # Λ(θ̂) is biased in small windows, so an automatic design fits θ̂ itself by quasi-likelihood.
+    transformed, slope = link.checked(inside)
+    response, own_link = (
+        (transformed, LINKS["identity"]) if windows.weights is None else (theta, link)
+    )
+    fitter = RowFitter(fixed, settings.fit_intercept, columns, own_link, INDEPENDENT, None)
+    counts = windows.units[used]
+
+    def score_covariances(
+        parameters: Floats, margin: float | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Without and with a correction for each window's own estimate; and the map from θ̂."""
+        equations = fitter.equations(plan, PseudoValues(response, weights), margin)
+        gains = slope if windows.weights is None else equations.gains(parameters)
+        maps = np.zeros((len(used), len(parameters)))
+        maps[used] = equations.regressors.dense() * gains[:, None]
+        stretch = np.ones(len(used))
+        stretch[used] = np.sqrt(counts / np.maximum(counts - 1, counts / 2))
+        covariance = combination_covariance(windows.step, windows.sample, units, maps)
+        squares = np.square(maps).sum(axis=1)
+        return covariance, covariance * (squares @ stretch**2 / (squares.sum() or 1)), maps[used]
+
+    for margin in (None, 1 / (2 * len(data.z) + 2)):
+        equations = fitter.equations(plan, PseudoValues(response, weights), margin)
+        penalties = penalties_of(fixed.width - (not settings.fit_intercept), plan.smooths)
+        known = score_covariances(equations.start, margin)[1] if plan.smooths else None
+        solution = solve(equations, penalties, INDEPENDENT, 1e-6, known)
+        if solution.converged:
+            break
+    if margin is not None:
+        solution = replace(solution, normal=equations.without_walls(solution.coef)[0])
+        edge = Edge(max(edge.n_held, 1), margin)
+    elif windows.weights is not None:
+        edge = Edge()
+    reported, robust, maps = score_covariances(solution.coef, margin)
+    # Welch's formula, with a variance in each window that falls with its size.
+    stands_for = np.maximum(counts - 1, 0.5)
+    loadings = Loadings(maps / stands_for[:, None], np.arange(len(maps)), stands_for)
+    gram = solution.normal.gram
+    noise = Noise(
+        reported, robust, 0 * gram, 3.0, loadings, units.freedom, np.empty((0, len(gram))), gram
+    )
+    model = Model(linear, plan.smooths, settings.fit_intercept)
+    kept, places = np.unique(tuples, return_inverse=True)
+    shown = None if windows.tuples is None else places.reshape(tuples.shape)
+    widths = windows.bandwidth
+    estimates = Estimates(windows.points[kept], shown, theta, widths)
+    return Solved.of(model, link, solution, units, None, edge, noise), estimates
 
 
-def balanced_tuples(n_points: int, order: int, n_rows: int) -> Indices:
-    """Every tuple, or a subset in which each point fills each slot equally often.
+def _usable(statistic: Statistic, windows: Windows, units: Units) -> Flags:
+    """The design rows that have an estimate. The rest are dropped, with one warning."""
+    used, causes = np.isfinite(windows.step.value), []
+    if count := windows.step.empty.sum():
+        causes.append(
+            f"{count:,} have a window with too few rows ({statistic.name} needs "
+            f"{statistic.order}): use a larger bandwidth, or points nearer the data."
+        )
+    if count := (~used & ~windows.step.empty).sum():
+        causes.append(
+            f"{statistic.name} is undefined in {count:,} windows, as when "
+            f"{statistic.undefined_when}: check y, or use a larger bandwidth."
+        )
+    if used.sum() < 2:
+        raise ValueError(
+            f"design must have at least 2 rows with an estimate; got {used.sum()}. "
+            + (" ".join(causes) or "Use a larger bandwidth, or more points.")
+        )
+    if causes and windows.weights is None:
+        warn(f"The fit drops {(~used).sum():,} of {len(used):,} design rows. {' '.join(causes)}")
+    if units.labels is not None and np.median(windows.units[used]) < 1.5:
+        raise ValueError(
+            "groups must vary within a window; a typical one holds 1 cluster. Use smaller clusters "
+            "or a larger bandwidth, and no covariate that names the cluster."
+        )
+    if statistic.comparison and windows.tuples is None:
+        warn(
+            f"design is diagonal, where {statistic.name} compares each point with itself. Use "
+            "Design.tuples(points, 2) to compare different points."
+        )
+    return used
 
-    Points may repeat: with two categories, θ(a, a) can't be had from θ(a, b) and θ(b, a).
-    """
-    if n_points**order <= _MOST_TUPLES:
-        return np.indices((n_points,) * order).reshape(order, -1).T.copy()
-    half = max(min(_MOST_TUPLES, 2 * n_rows) // (2 * n_points), 6)
-    shifts = np.random.default_rng(0).integers(n_points, size=(half, order))
-    shifts = np.vstack([shifts, shifts[:, ::-1]])  # Each tuple comes with its mirror image.
-    shifts = np.unique((shifts - shifts[:, :1]) % n_points, axis=0)
-    return ((np.arange(n_points)[:, None, None] + shifts) % n_points).reshape(-1, order)
 
-
-def quantile_widths(
-    half_width: Floats, scales: Scales, data: Data, kernel: str
-) -> tuple[Floats, Floats]:
-    """Each point's bandwidth on the quantile scale, and a typical one in the units of z."""
-    # Half-widths are for the Epanechnikov kernel; another one matches its variance.
-    factor = math.sqrt(KERNELS["epanechnikov"].moment / KERNELS[KERNELS[kernel].base].moment)
-    widths = np.outer(half_width * factor, ~data.covariates.exact)
-    typical = np.median(widths, axis=0)
-    for j, scale in scales.items():
-        typical[j] *= scale.typical_stretch()
-    return widths, typical
-
-
-def _informative_share(statistic: Statistic, data: Data) -> float:
-    """Uneven sampling weights, or a rare status in an AUC, make the rows worth fewer."""
-    share = 1.0
-    if data.sample_weight is not None:
-        weights = data.sample_weight / data.sample_weight.max()
-        share = weights.sum() ** 2 / (weights @ weights) / len(weights)
-    if statistic.binary_columns:
-        prevalence = float(np.mean(data.y[:, -1] == 1))
-        share *= 3 * prevalence * (1 - prevalence) or 1.0
-    return float(share)
+def _inside_link(
+    settings: Settings, data: Data, link: Link, theta: Floats, n_effective: Floats
+) -> tuple[Floats, Edge]:
+    """Move the estimates on the edge of the link's domain inside it, and count them."""
+    low, high = link.domain
+    room = np.minimum(theta - low, high - theta)
+    if np.isinf(room).all():
+        return theta, Edge()
+    size = high - low
+    if np.isinf(size):
+        size = float(np.median(room[room > 0])) if (room > 0).any() else 0.0
+    outside = room < -_EDGE * size
+    if size == 0 and not outside.any():
+        raise ValueError(
+            f"link {link.name!r} needs estimates inside its domain; every one is {theta[0]:g}, as "
+            "when y is constant. Check y, or use link='identity'."
+        )
+    # Noise alone takes an estimate past the edge under signed weights, or out of its own range.
+    options, (least, most) = (
+        settings.options,
+        settings.statistic.range_for(data.y, settings.on_tuples).bounds,
+    )
+    may_overshoot = (
+        options.degree > 0 or KERNELS[options.kernel].order > 2 or low <= least <= most <= high
+    )
+    if outside.mean() > (0.5 if may_overshoot and size else 0):
+        raise ValueError(
+            f"link {link.name!r} needs estimates from {low:g} to {high:g}; got {outside.sum():,} "
+            f"of {len(theta):,} outside, reaching {theta[room.argmin()]:.4g}. Choose another link."
+        )
+    if not (edge := room <= _EDGE * size).any():
+        return theta, Edge()
+    # One margin for all, or equal estimates would seem to follow the sizes of their windows.
+    margin = 1 / (2 * float(np.median(n_effective[edge])) + 2)
+    inside = np.where(theta - low < high - theta, low + margin * size, high - margin * size)
+    return np.where(edge, inside, theta), Edge(int(edge.sum()), margin)

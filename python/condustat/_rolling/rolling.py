@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from condustat._checks import thread_count
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.frames import frame_library
 from condustat._inputs.timeline import read_timeline
 from condustat._rolling.result import RollingEstimate
 from condustat._rolling.sums import RollingSums
 from condustat._sums.local import Options
-from condustat._sums.sample import read_n_jobs
 from condustat._types import Seed
 from condustat._warnings import warn
 from condustat._windows.trailing import read_trailing
@@ -91,7 +91,7 @@ def rolling(
     # A series too short for any value is no error, so only its columns are checked.
     statistic.check(timeline.y.T if m >= statistic.order else np.ones((statistic.order, d)), None)
     windows = read_trailing(timeline, window, halflife, min_rows, statistic)
-    sums = RollingSums(statistic, timeline.y_names, windows, options, read_n_jobs(n_jobs))
+    sums = RollingSums(statistic, timeline.y_names, windows, options, thread_count(n_jobs))
     value, n_undefined = sums.values()
     if n_undefined:
         warn(

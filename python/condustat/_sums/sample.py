@@ -6,23 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat import _core
-from condustat._checks import integer
+from condustat._checks import thread_count
 from condustat._inputs.data import Data
 from condustat._lazy import lazy
-
-_MAX_THREADS = 1024
-
-
-def read_n_jobs(n_jobs: int | None) -> int | None:
-    """The number of threads, or None for every core, which scikit-learn spells -1."""
-    return None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, _MAX_THREADS)
 
 
 class Sample:
     """A private copy of the rows, sorted for the search of windows. It also caches sorts of y."""
 
     def __init__(self, data: Data, n_jobs: int | None = None) -> None:
-        self.n_jobs = read_n_jobs(n_jobs)
+        self.n_jobs = thread_count(n_jobs)
         arrays = data.z, data.y, data.sample_weight, data.groups
         kinds = data.covariates.exact.tolist(), data.covariates.periods.tolist()
         self.core = _core.Sample(*arrays, kinds, self.n_jobs)

@@ -55,8 +55,8 @@ class FirstStep:
         self._open = partial(_backend, statistic, sample, options=options)
         self._summed = queries
         dense = dense_means(statistic, sample, queries, options, self._open)
-        self._means, self.n_effective = dense or self._backend.means()[::2]
-        self.value = statistic.value(self._means)
+        self.means, self.n_effective = dense or self._backend.means()[::2]
+        self.value = statistic.value(self.means)
         if self._folding is not None:
             self.value = self._folding.values(self.value)
             self.n_effective = self.n_effective[self._folding.source]
@@ -68,12 +68,12 @@ class FirstStep:
     @lazy
     def empty(self) -> Flags:
         """Where a window has too few rows. Any other NaN is a 0/0, as from a constant y."""
-        empty = _empty(self._means)
+        empty = _empty(self.means)
         return empty if self._folding is None else empty[self._folding.source]
 
     @lazy
     def _linearisation(self) -> Linearisation:
-        return self._means, self._statistic.gradient(self._means)
+        return self.means, self._statistic.gradient(self.means)
 
     @lazy
     def _undefined(self) -> Flags:
@@ -106,11 +106,16 @@ class FirstStep:
 
     def project(self, combinations: Floats) -> Floats:
         """The (r, r) covariance of the combinations of the estimates."""
+        return self._backend.project(self._linearisation, self._folded(combinations))
+
+    def scores(self, combinations: Floats) -> Floats:
+        """φ times the combinations, with a row for each sorted row or each cluster."""
+        return self._backend.scores(self._linearisation, self._folded(combinations))
+
+    def _folded(self, combinations: Floats) -> Floats:
         if self._folding is not None:
             combinations = self._folding.combinations(combinations)
-        return self._backend.project(
-            self._linearisation, np.where(self._undefined[:, None], 0, combinations)
-        )
+        return np.where(self._undefined[:, None], 0, combinations)
 
     def mc_error(self) -> Floats | None:
         """The standard deviation over seeds, or None if the sums are exact."""

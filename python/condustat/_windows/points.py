@@ -27,7 +27,7 @@ _MOST_ROWS = 2**16
 
 def automatic_design(sample: Sample, order: int | None) -> Design:
     """Return an even grid over the bulk of z, or its tuples of the given order."""
-    check_covariates(sample)
+    check_covariates(sample.data)
     z, exact = sample.data.z, sample.covariates.exact
     steps = (_DIAGONAL_STEPS if order is None else _TUPLE_STEPS)[int((~exact).sum())]
     periodic = sample.covariates.periods[~exact] > 0

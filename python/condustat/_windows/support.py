@@ -10,16 +10,14 @@ from condustat._types import Floats, Indices
 
 if TYPE_CHECKING:
     from condustat._inputs.data import Data
-    from condustat._sums.sample import Sample
 
 # By the number of continuous covariates: the rows that a typical category needs before a window
 # can be both local and more than noise.
 _ROWS_NEEDED = (3, 5, 40, 200)
 
 
-def check_covariates(source: Sample | Data) -> None:
-    """Raise for a constant z, or for more covariates than the rows can support."""
-    data: Data = getattr(source, "data", source)  # type: ignore[arg-type]
+def check_varying(data: Data) -> None:
+    """Raise for a constant z."""
     names, exact = data.covariates.names, data.covariates.exact
     constant = np.array([_is_constant(column) for column in data.z.T])
     useless = constant if constant.all() else constant & ~exact
@@ -29,12 +27,19 @@ def check_covariates(source: Sample | Data) -> None:
             f"{which} is constant, so there is nothing to condition on. Leave it out, or give "
             "the points and the bandwidth."
         )
+
+
+def check_covariates(data: Data) -> None:
+    """Raise for a constant z, or for more covariates than windows in z can hold."""
+    check_varying(data)
+    names, exact = data.covariates.names, data.covariates.exact
     n_continuous = int((~exact).sum())
     if n_continuous >= len(_ROWS_NEEDED):
         raise ValueError(
-            f"z has {n_continuous} continuous covariates, and automatic settings support at most "
-            f"{len(_ROWS_NEEDED) - 1}: beyond that, a local window holds too few rows. Use fewer "
-            "covariates, pass indicators as booleans, or give the points and the bandwidth."
+            f"z has {n_continuous} continuous covariates, and automatic windows support at most "
+            f"{len(_ROWS_NEEDED) - 1}: beyond that, a local window holds too few rows. "
+            "Use the regression, with no design and for a comparison no products of terms; or "
+            "pass indicators as booleans; or give the points and the bandwidth."
         )
     n_cells = len(category_cells(data.z[:, exact])[0]) if exact.any() else 1
     needed = _ROWS_NEEDED[n_continuous] * n_cells

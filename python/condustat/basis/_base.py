@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, MISSING, dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from condustat.basis._custom import FunctionTerms, TransformerTerms
-from condustat.basis._terms import Joined, Products, Terms, contrasts
+from condustat.basis._terms import Joined, Terms, contrasts
 from condustat.basis._variables import Variable
 
 # The Lasso works on an r × r matrix.
@@ -47,6 +47,12 @@ class Family(Basis, ABC):
     _: KW_ONLY
     columns: Any = None
 
+    sparse: ClassVar[bool] = True
+
+    @property
+    def additive(self) -> bool:
+        return True
+
     @abstractmethod
     def terms(self, variables: list[Variable]) -> Terms:
         """Its terms in the given continuous variables."""
@@ -60,7 +66,7 @@ class Family(Basis, ABC):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def expand(basis: Any, variables: list[Variable], flat: bool) -> Terms:
+def expand(basis: Any, variables: list[Variable], flat: bool) -> Joined:
     """The terms of a `basis` argument on a design. `flat` says that z came as one plain column."""
     continuous = [variable for variable in variables if not variable.categorical]
     terms: list[Terms] = []
@@ -73,7 +79,7 @@ def expand(basis: Any, variables: list[Variable], flat: bool) -> Terms:
             terms.append(TransformerTerms(part, continuous))
     # A function sees the categories itself, so on its own it gives the whole basis.
     if any(isinstance(part, Family) or _is_transformer(part) for part in _parts(basis)):
-        terms.append(Products.additive(contrasts(variables)))
+        terms += contrasts(variables)
     joined = Joined(terms)
     check_size(len(joined.names))
     return joined
@@ -82,6 +88,16 @@ def expand(basis: Any, variables: list[Variable], flat: bool) -> Terms:
 def check_basis(basis: Any) -> None:
     """Raise unless `basis` is one of the things that the argument can be."""
     _parts(basis)
+
+
+def is_additive(basis: Any) -> bool:
+    """Whether each term is known to be a function of one variable."""
+    return all(isinstance(part, Family) and part.additive for part in _parts(basis))
+
+
+def is_sparse(basis: Any) -> bool:
+    """Whether a curve may well need only a few of the terms, so that selecting them makes sense."""
+    return all(not isinstance(part, Family) or part.sparse for part in _parts(basis))
 
 
 def check_size(n_terms: int) -> None:

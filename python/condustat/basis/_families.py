@@ -37,6 +37,10 @@ class _Graded(Family):
         integer("degree", self.degree, 1, MAX_TERMS)
         flag("interactions", self.interactions)
 
+    @property
+    def additive(self) -> bool:
+        return self.degree == 1 or not self.interactions
+
     def _graded(self, features: dict[int, Features]) -> Terms:
         if not self.interactions:
             return Products.additive(features)
@@ -148,6 +152,7 @@ class Spline(_Additive):
 
     knots: Any = 4
     degree: int = 3
+    sparse = False
 
     def __post_init__(self) -> None:
         _check_count_or_values("knots", self.knots, 0)

@@ -57,28 +57,12 @@ class LegendrePolynomials(Features):
     def table(self, x: Floats, count: int) -> Floats:
         rows = np.empty((count + 1, len(x)))
         rows[0], rows[1] = 1, 2 * self.to_unit(x) - 1
-        # Bonnet's recurrence, in place: this loop is most of the cost of a default prediction.
+        # Bonnet's recurrence, in place.
         for degree in range(2, count + 1):
             row = np.multiply(rows[1], rows[degree - 1], out=rows[degree])
             row *= (2 * degree - 1) / (degree - 1)
             row -= rows[degree - 2]
             row *= (degree - 1) / degree
-        return rows[1:]
-
-
-@dataclass(frozen=True)
-class Cosines(Features):
-    """cos(πu), cos(2πu), ... for the variable mapped by `to_unit` onto [0, 1]."""
-
-    to_unit: Callable[[Floats], Floats]
-
-    def table(self, x: Floats, count: int) -> Floats:
-        rows = np.empty((count + 1, len(x)))
-        rows[0], rows[1] = 1, np.cos(np.pi * self.to_unit(x))
-        twice = 2 * rows[1]
-        for k in range(2, count + 1):  # Chebyshev's recurrence
-            np.multiply(twice, rows[k - 1], out=rows[k])
-            rows[k] -= rows[k - 2]
         return rows[1:]
 
 
@@ -128,17 +112,6 @@ class Exponentials(Features):
 
     def table(self, x: Floats, count: int) -> Floats:
         return np.exp(self.rates[:count, None] * self.to_unit(x))
-
-
-@dataclass(frozen=True)
-class Contrasts(Features):
-    """An indicator for each category but the first."""
-
-    def table(self, x: Floats, count: int) -> Floats:
-        return np.asarray(x == np.arange(1, count + 1)[:, None], np.float64)
-
-    def combine(self, x: Floats, coef: Floats) -> Floats:
-        return np.asarray(np.pad(coef, (1, len(self.names) - len(coef)))[x.astype(np.intp)])
 
 
 def _powers(x: Floats, count: int) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from condustat._inputs.scales import Categories
 from condustat._lazy import lazy
 from condustat._types import Floats
-from condustat.basis._features import Contrasts, Features
+from condustat.basis._features import Features
 from condustat.basis._variables import Columns, Variable
 
 # Functions of different variables, each as (position of the variable, number in its family).
@@ -95,24 +95,46 @@ class Joined(Terms):
         return [name for part in self.parts for name in part.names]
 
     def matrix(self, columns: Columns) -> Floats:
-        return np.hstack([part.matrix(columns) for part in self.parts])
+        none = np.empty((len(columns[0]), 0))
+        if len(self.parts) == 1:
+            return self.parts[0].matrix(columns)
+        return np.hstack([none, *(part.matrix(columns) for part in self.parts)])
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         ends = np.cumsum([len(part.names) for part in self.parts])
         total = np.zeros(len(columns[0]))
-        for part, share in zip(self.parts, np.split(coef, ends[:-1]), strict=True):
+        for part, share in zip(self.parts, np.split(coef, ends[:-1]), strict=False):
             if share.any():
                 total += part.combine(columns, share)
         return total
 
 
-def contrasts(variables: list[Variable]) -> dict[int, Features]:
+@dataclass(frozen=True)
+class Contrasts(Terms):
+    """An indicator for each category of one variable but the first."""
+
+    position: int
+    labels: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.labels
+
+    def matrix(self, columns: Columns) -> Floats:
+        codes = columns[self.position][:, None]
+        return np.asarray(codes == np.arange(1, len(self.labels) + 1), np.float64)
+
+    def combine(self, columns: Columns, coef: Floats) -> Floats:
+        return np.asarray(np.r_[0, coef][columns[self.position].astype(np.intp)])
+
+
+def contrasts(variables: list[Variable]) -> list[Terms]:
     """The contrasts of each categorical variable against its first category."""
-    return {
-        v.position: Contrasts(tuple(f"{v.name}={level}" for level in v.scale.levels[1:]))
+    return [
+        Contrasts(v.position, [f"{v.name}={level}" for level in v.scale.levels[1:]])
         for v in variables
         if isinstance(v.scale, Categories)
-    }
+    ]
 
 
 def chunks(columns: Columns) -> Iterator[tuple[slice, Columns]]:

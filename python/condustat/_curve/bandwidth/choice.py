@@ -50,7 +50,7 @@ def choose_bandwidth(
 
     The search uses points of its own, so an estimate doesn't depend on the other queries.
     """
-    check_covariates(sample)
+    check_covariates(sample.data)
     most_rows = affordable_rows(statistics[0], sample, options, on_tuples)
     if sample.covariates.exact.all():
         bandwidth = np.zeros(points.shape[1])

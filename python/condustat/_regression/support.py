@@ -11,7 +11,7 @@ from condustat.basis._variables import Columns
 
 
 @dataclass(frozen=True)
-class Reach:
+class Support:
     """The (2, p) range of each covariate, and the categories that have no design row."""
 
     covariates: Covariates
@@ -19,21 +19,16 @@ class Reach:
     unseen: dict[int, Floats]
 
     @classmethod
-    def of(cls, covariates: Covariates, points: Floats, limits: Floats) -> "Reach":
+    def of(cls, covariates: Covariates, points: Floats, seen: Floats | None) -> "Support":
+        """`seen` holds the design's points, if it may lack some categories."""
         unseen = {
-            int(j): np.setdiff1d(np.arange(len(covariates.levels(int(j)))), points[:, j])
+            int(j): np.setdiff1d(np.arange(len(covariates.levels(int(j)))), seen[:, j])
             for j in np.flatnonzero(covariates.exact)
+            if seen is not None
         }
-        slack = 1e-9 * np.ptp(limits, axis=0)
-        return cls(covariates, limits + np.outer([-1, 1], slack), unseen)
-
-    def describe_unseen(self) -> str:
-        """The categories without a design row, as text; empty if there are none."""
-        return ", ".join(
-            f"{self.covariates.names[j]}={self.covariates.levels(j)[int(code)]}"
-            for j, codes in self.unseen.items()
-            for code in codes
-        )
+        limits = np.array([(column.min(), column.max()) for column in points.T]).T
+        limits += np.outer([-1, 1], np.where(covariates.periods, np.inf, 1e-9 * np.ptp(limits, 0)))
+        return cls(covariates, limits, unseen)
 
     def check(self, columns: Columns) -> None:
         """Warn once if any prediction is an extrapolation."""

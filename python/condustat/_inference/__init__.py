@@ -1,0 +1,1 @@
+"""From row scores and leverages to covariances, degrees of freedom, limits and tests."""

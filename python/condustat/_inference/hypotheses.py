@@ -1,0 +1,165 @@
+"""Tests of several restrictions at once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from condustat._inference.dependence import Units
+from condustat._inference.limits import moderate
+from condustat._inference.noise import Noise
+from condustat._inference.sandwich import RowScores
+from condustat._types import Floats
+
+# Variances below this share of the largest are zero but for rounding.
+_NO_VARIANCE = 1e-10
+
+
+class WaldTest(NamedTuple):
+    """The result of `UStatRegression.wald_test`.
+
+    Attributes
+    ----------
+    statistic : float
+        About χ² with `df` degrees of freedom under the null hypothesis.
+    df : int
+        The number of independent restrictions.
+    pvalue : float
+        It allows for the noise in the covariance, so it isn't exactly that χ²'s.
+    """
+
+    statistic: float
+    df: int
+    pvalue: float
+
+
+def wald_statistic(estimates: Floats, covariance: Floats, floor: float) -> tuple[float, Floats]:
+    """The statistic, and the directions that count. A variance below `floor` is rounding error.
+
+    A direction without variance is no evidence if its estimate is 0, as for the symmetric terms of
+    a comparison. It is decisive otherwise.
+    """
+    variances, directions = np.linalg.eigh(covariance)
+    squares = np.square(estimates @ directions)
+    floor = max(floor, _NO_VARIANCE * np.trace(covariance)) or 1.0
+    counted = np.maximum(variances, squares) > floor
+    return float(np.sum((squares / variances.clip(min=floor))[counted])), directions[:, counted]
+
+
+def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: float) -> WaldTest:
+    """Test that some estimates, uncorrelated and of one variance in the working model, are 0."""
+    statistic, directions = wald_statistic(
+        estimates, combinations @ noise.reported @ combinations.T, floor
+    )
+    df = directions.shape[1]
+    if df == 0:
+        return WaldTest(0.0, 0, 1.0)
+    if df > noise.most_freedom or noise.is_unknown(combinations).any():
+        raise ValueError(
+            f"A test of {df} restrictions needs more than {df} groups, and terms that no single "
+            f"group decides; got {noise.most_freedom + 1:.0f} groups. Test fewer terms."
+        )
+    estimates, combinations = estimates @ directions, directions.T @ combinations
+    robust, pooled = (combinations @ each @ combinations.T for each in (noise.robust, noise.pooled))
+    units = noise.joint_units(combinations)
+    total = max(np.trace(robust), floor)
+    raised, freedoms = moderate(
+        np.array([total]), np.trace(pooled), np.array([units]), noise.kurtosis
+    )
+    if noise.loadings is None:
+        raised, freedoms = np.array([total]), np.array([noise.most_freedom])
+    freedom = float(freedoms[0])
+    if df**2 <= freedom:  # Few enough to invert their covariance (Portnoy, 1988): Hotelling's test.
+        robust = robust + np.eye(df) * (raised[0] - np.trace(robust)) / df
+        ratio = wald_statistic(estimates, robust, floor)[0] * (freedom - df + 1) / (freedom * df)
+        return WaldTest(statistic, df, float(special.fdtrc(df, freedom - df + 1, ratio)))
+    # Rao and Scott's (1984) test, with Huynh and Feldt's (1976) count of the dimensions.
+    seen = total**2 / max(np.square(robust).sum(), floor**2)
+    dimensions = np.clip(((freedom + 1) * seen - 2) / max(freedom - seen, 1e-9), 1, df)
+    pvalue = special.fdtrc(dimensions, dimensions * freedom, estimates @ estimates / raised[0])
+    return WaldTest(statistic, df, float(pvalue))
+
+
+def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> WaldTest:
+    """A score test that no regressor matters but the first, a constant.
+
+    `rows` holds the residuals about the overall mean. The first `widths[j]` regressors make one
+    test, and Cauchy's rule (Liu and Xie, 2020) combines the tests.
+    """
+    gram = rows.regressors.gram(rows.weights)
+    centring = np.eye(len(gram))[:, 1:] - np.eye(len(gram))[:, :1] * gram[0, 1:] / gram[0, 0]
+    gram = centring.T @ gram @ centring
+    whitenings = []
+    for width in sorted({width - 1 for width in widths} - {0}):
+        values, vectors = np.linalg.eigh(gram[:width, :width])
+        kept = values > _NO_VARIANCE * values[-1]
+        whitenings.append(centring[:, :width] @ (vectors[:, kept] / np.sqrt(values[kept])))
+    tests = _sign_flip_tests(rows, units, whitenings)
+    if not tests:
+        return WaldTest(0.0, 0, 1.0)
+    pvalues = np.array([test.pvalue for test in tests])
+    # A p-value of 1, as from a symmetric design, must not cancel a tiny one.
+    held = pvalues.clip(1e-300, max(0.99, pvalues.min()))
+    return tests[-1]._replace(
+        pvalue=float(np.arctan2(1, np.mean(1 / np.tan(np.pi * held))) / np.pi)
+    )
+
+
+def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) -> list[WaldTest]:
+    """Refer |Σ score|² to the χ² with the mean and variance that it has when each unit's score
+    takes a random sign (Goeman and others, 2011). No covariance is inverted, so the test holds its
+    size with few clusters or many small categories.
+    """
+    regressors, weights = rows.regressors, rows.weights
+    total = regressors.sums(rows.values)
+    # Centring took each unit's share of the weight out of its score.
+    shares = weights if units.labels is None else np.bincount(units.labels, weights)
+    stretch = np.sqrt(units.inflation / np.maximum(1 - shares / shares.sum(), 1e-12))
+    rows = replace(
+        rows, values=rows.values * (stretch[units.labels] if units.labels is not None else stretch)
+    )
+    forms = [regressors.quadratic(each @ each.T) for each in whitenings]
+    covariance, fourths = _unit_moments(rows, units, whitenings, forms)
+    squares = np.square(rows.values)
+    dispersion = squares.sum() / rows.variances.sum()
+    if not dispersion:
+        return [WaldTest(0.0, each.shape[1], 1.0) for each in whitenings]
+    squares /= dispersion
+    kurtosis = squares @ squares / (rows.variances @ rows.variances)
+    tests = []
+    for whitening, form, fourth in zip(whitenings, forms, fourths, strict=True):
+        own, df = whitening.T @ covariance @ whitening, whitening.shape[1]
+        leverages = rows.variances * form
+        pooled, n_effective = leverages.sum(), leverages.sum() ** 2 / (leverages @ leverages)
+        seen = max(np.trace(own), 1e-300)
+        mean = moderate(
+            np.array([seen]), dispersion * pooled, np.array([n_effective / df]), kurtosis
+        )[0][0]
+        variance = 2 * max(np.square(own / seen).sum() - fourth / seen / seen, 1e-12)
+        ratio, dimensions = np.square(total @ whitening).sum() / mean, 2 / variance
+        tests.append(
+            WaldTest(float(ratio * df), df, float(special.chdtrc(dimensions, ratio * dimensions)))
+        )
+    return tests
+
+
+def _unit_moments(
+    rows: RowScores, units: Units, whitenings: list[Floats], forms: list[Floats]
+) -> tuple[Floats, list[float]]:
+    """Σ s·sᵀ over the units' scores s, and Σ |s|⁴ after each whitening, whose `forms` in the rows are given."""
+    regressors = rows.regressors
+    if units.labels is None:
+        squares = np.square(rows.values)
+        covariance = regressors.gram(squares)
+        lengths = (squares * form for form in forms)
+        fourths = [float(each @ each) for each in lengths]
+    else:
+        covariance, fourths = np.zeros((regressors.width,) * 2), [0.0] * len(whitenings)
+        for _, totals in rows.totals(units.labels, units.size):
+            covariance += totals.T @ totals
+            for j, whitening in enumerate(whitenings):
+                whitened = totals @ whitening
+                fourths[j] += float(np.square(np.einsum("ij,ij->i", whitened, whitened)).sum())
+    return covariance, fourths

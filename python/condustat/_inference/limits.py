@@ -1,0 +1,33 @@
+"""The critical value of an interval, from how well the data determine its variance."""
+
+import numpy as np
+
+from condustat._types import Floats
+
+# Wilson's interval amounts to adding z² ≈ 4 events (Agresti and Coull, 1998), and each rare event
+# gives a variance 2 degrees of freedom.
+PRIOR_FREEDOM = 8.0
+
+
+def moderate(
+    variance: Floats, pooled: Floats, units: Floats, kurtosis: float
+) -> tuple[Floats, Floats]:
+    """A variance for limits, and its degrees of freedom, if it rests on so many effective units.
+
+    A few units that miss the rare large scores give too small a variance, just when the estimate
+    is off. It is therefore raised towards the pooled one, as in Smyth (2004), but never lowered.
+    The degrees of freedom are Satterthwaite's.
+    """
+    own = 2 * units / max(kurtosis - 1, 2)
+    raised = variance + np.maximum(pooled - variance, 0) * PRIOR_FREEDOM / (own + PRIOR_FREEDOM)
+    return raised, np.maximum(np.minimum(units - 1, own + PRIOR_FREEDOM), 1)
+
+
+def student(alpha: float, freedom: Floats) -> Floats:
+    """The two-sided quantile. Degrees of freedom are rounded down by up to 1%, to share it."""
+    from scipy.special import stdtrit
+
+    if len(freedom) < 1000:
+        return -stdtrit(freedom, alpha / 2)
+    steps = (100 * np.log(np.nan_to_num(freedom, nan=1).clip(1, 1e8))).astype(np.intp)
+    return np.asarray(-stdtrit(np.exp(np.arange(steps.max() + 1) / 100), alpha / 2)[steps])

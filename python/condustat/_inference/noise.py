@@ -1,0 +1,106 @@
+"""The covariance of a fit's total score, and with it the noise in any combination of it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._checks import probability
+from condustat._inference.limits import moderate, student
+from condustat._types import Floats, Indices
+
+# A combination has no standard error if this share of it lies where the scores are silent.
+_UNKNOWN_SHARE = 1e-3
+_CHUNK = 1024
+
+
+class Loadings(NamedTuple):
+    """A sample of the units. Each adds |vectors·m|² to the variance of m·score, up to a factor."""
+
+    vectors: Floats  # (V, r), unit after unit
+    starts: Indices
+    stands_for: Floats  # how many units each represents
+
+    def effective_units(self, combinations: Floats) -> Floats:
+        """Kish's count for each row m, as in Bell and McCaffrey (2002)."""
+        counts = np.empty(len(combinations))
+        for start in range(0, len(combinations), _CHUNK):
+            shares = np.square(self.vectors @ _scaled(combinations[start : start + _CHUNK]).T)
+            if len(self.starts) < len(self.vectors):
+                shares = np.add.reduceat(shares, self.starts)
+            counts[start : start + _CHUNK] = _ratio(
+                (self.stands_for @ shares) ** 2, self.stands_for @ np.square(shares)
+            )
+        return counts
+
+    def joint_units(self, combinations: Floats) -> float:
+        """The same for several rows together (Pustejovsky and Tipton, 2018)."""
+        sizes = np.diff(self.starts, append=len(self.vectors))
+        root = np.sqrt(np.repeat(self.stands_for, sizes))[:, None]
+        whitened = np.linalg.qr(root * (self.vectors @ _scaled(combinations).T))[0] / root
+        spread = 0.0
+        for size in np.unique(sizes):
+            rows = whitened[self.starts[sizes == size, None] + np.arange(size)]
+            inner = rows @ rows.transpose(0, 2, 1)
+            each = np.square(inner).sum(axis=(1, 2)) + np.trace(inner, axis1=1, axis2=2) ** 2
+            spread += self.stands_for[sizes == size] @ each
+        return float(len(combinations) * (len(combinations) + 1) / spread)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Each method takes combinations m of the score as rows. For c·coef, m is c times the bread."""
+
+    reported: Floats  # the covariance behind standard errors
+    robust: Floats  # the same, corrected for leverage
+    pooled: Floats  # what independent rows of one variance would give
+    kurtosis: float
+    loadings: Loadings | None  # None if there are plenty of units for every combination
+    most_freedom: float
+    unknown: Floats  # (d, r): `gram` in the directions that lie within one cluster
+    gram: Floats
+
+    def stderr(self, combinations: Floats) -> Floats:
+        return self._deviation(combinations, _form(combinations, self.reported))
+
+    def scale(self, combinations: Floats) -> tuple[Floats, Floats]:
+        """The standard errors for limits and tests, and their degrees of freedom."""
+        variance = _form(combinations, self.robust)
+        freedom = np.full(len(variance), self.most_freedom)
+        if self.loadings is not None:
+            units = np.minimum(self.loadings.effective_units(combinations), freedom + 1)
+            pooled = _form(combinations, self.pooled)
+            variance, freedom = moderate(variance, pooled, units, self.kurtosis)
+        return self._deviation(combinations, variance), freedom
+
+    def limits(self, centre: Floats, combinations: Floats, confidence_level: float) -> Floats:
+        """Student's intervals, as an (N, 2) array."""
+        scale, freedom = self.scale(combinations)
+        half_width = scale * student(1 - probability("confidence_level", confidence_level), freedom)
+        return np.column_stack([centre - half_width, centre + half_width])
+
+    def joint_units(self, combinations: Floats) -> float:
+        units = np.inf if self.loadings is None else self.loadings.joint_units(combinations)
+        return min(units, self.most_freedom + 1)
+
+    def is_unknown(self, combinations: Floats) -> Floats:
+        silent = np.square(combinations @ self.unknown.T).sum(axis=1)
+        return np.asarray(silent > _UNKNOWN_SHARE * _form(combinations, self.gram))
+
+    def _deviation(self, combinations: Floats, variance: Floats) -> Floats:
+        deviation = np.sqrt(variance)
+        if len(self.unknown):
+            deviation[self.is_unknown(combinations).astype(bool)] = np.inf
+        return deviation
+
+
+def _form(combinations: Floats, matrix: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", combinations @ matrix, combinations).clip(min=0))
+
+
+def _scaled(rows: Floats) -> Floats:
+    return np.asarray(rows / np.abs(rows).max(axis=1, keepdims=True, initial=1e-300))
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.full(len(above), np.inf), where=below > 0)

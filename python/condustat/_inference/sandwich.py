@@ -1,0 +1,228 @@
+"""The covariance of a total score, from the scores and leverages of its rows.
+
+Residuals are smaller than errors by their leverage. HC2 undoes that for rows, and CR2 for clusters
+(Bell and McCaffrey, 2002). Strata take the survey formula instead.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from condustat._inference.dependence import Units
+from condustat._inference.noise import Loadings, Noise
+from condustat._lazy import lazy
+from condustat._sums.regressors import Factor, Regressors
+from condustat._types import Codes, Floats, Indices
+
+# A row or a cluster with this much leverage is fitted exactly, and shows no noise.
+_FULL = 1 - 1e-6
+# Below this total leverage, a scalar gives a cluster's correction to within 2%.
+_SLIGHT = 0.02
+# With this many degrees of freedom, Student's quantile is within 0.1% of the normal one.
+_PLENTY = 2000
+# The sample that stands for all the units, and the directions kept of each.
+_SAMPLED_UNITS, _MOST_DIRECTIONS = 512, 12
+
+
+@dataclass(frozen=True)
+class RowScores:
+    """Row i adds weights[i]·x·xᵀ to the normal equations, and values[i]·x to the score.
+
+    If the scores only approximately have that form, `exact` yields them for some rows at a time.
+    """
+
+    regressors: Regressors
+    weights: Floats
+    values: Floats
+    sample_weight: Floats | None = None
+    exact: Callable[[], Iterator[tuple[slice, Floats]]] | None = None
+
+    @lazy
+    def variances(self) -> Floats:
+        """Those of `values` under the working model, up to a factor."""
+        return self.weights if self.sample_weight is None else self.weights * self.sample_weight
+
+    def leverages(self, bread: Floats) -> Floats:
+        leverages = self.regressors.quadratic(bread)
+        leverages *= self.weights
+        return leverages.clip(0, 1, out=leverages)
+
+    def totals(self, labels: Codes, count: int) -> Iterator[tuple[slice, Floats]]:
+        """The total score of each label, for some labels at a time."""
+        if self.exact is None:
+            for part, sums in self.regressors.sums_by_label(self.values, labels, count):
+                yield part, sums @ self.regressors.transform
+            return
+        totals = np.zeros((count, self.regressors.width))
+        for rows, scores in self.exact():
+            present, places = np.unique(labels[rows], return_inverse=True)
+            dense = Regressors([[Factor.dense(scores.T)]], np.eye(scores.shape[1]), 1).raw
+            ones, codes = np.ones(len(places)), places.astype(np.uint32)
+            totals[present] += dense.sums_by_label(ones, codes, 0, len(present))
+        yield slice(0, count), totals
+
+
+def meat(rows: RowScores, bread: Floats, units: Units) -> Floats:
+    """The leverage-corrected covariance of the total score."""
+    return _Sandwich(rows, bread, units).covariances()[1]
+
+
+def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, units: Units) -> Noise:
+    """`bread` belongs to the fit that gave the scores, and `widest` to the least penalised one."""
+    sandwich = _Sandwich(rows, bread, units)
+    reported, robust, unknown = sandwich.covariances()
+    is_working = rows.sample_weight is None and rows.exact is None
+    pooled = sandwich.dispersion * (gram if is_working else rows.regressors.gram(rows.variances))
+    squares = np.square(rows.values)
+    squares /= sandwich.dispersion or 1.0
+    # A row counts by its weight, so that one with hardly any can't decide the kurtosis.
+    kurtosis = max(float(squares @ squares / (rows.variances @ rows.variances)), 1.0)
+    leverages = sandwich.leverages if widest is bread else rows.leverages(widest)
+    loadings = _sample_loadings(rows, leverages, widest, units, kurtosis)
+    return Noise(reported, robust, pooled, kurtosis, loadings, units.freedom, unknown, gram)
+
+
+class _Sandwich:
+    def __init__(self, rows: RowScores, bread: Floats, units: Units) -> None:
+        self.rows, self.bread, self.units = rows, bread, units
+        self.leverages = rows.leverages(bread)
+        spare = rows.variances.sum() - rows.variances @ self.leverages
+        self.dispersion = float(rows.values @ rows.values / spare) if spare > 0 else 0.0
+
+    def covariances(self) -> tuple[Floats, Floats, Floats]:
+        """The reported and the corrected covariance, and the directions that show no noise."""
+        unknown = np.empty((0, len(self.bread)))
+        if self.units.strata is not None:
+            plain = corrected = self._within_strata()
+        elif self.units.labels is None:
+            plain, corrected = self._over_rows()
+        else:
+            plain, corrected, unknown = self._over_clusters(self.units.labels)
+        if self.leverages.min() > _FULL:
+            unknown = np.linalg.inv(np.linalg.cholesky(self.bread))
+        reported = corrected if self.rows.exact is None else plain
+        return reported * self.units.inflation, corrected * self.units.inflation, unknown
+
+    def _over_rows(self) -> tuple[Floats, Floats]:
+        rows, fitted = self.rows, np.flatnonzero(self.leverages > _FULL)
+        factors = 1 - self.leverages
+        factors[fitted] = np.inf
+        plain, corrected = self._squares(np.reciprocal(factors, out=factors))
+        if len(fitted):
+            borrowed = rows.regressors.take(fitted).gram(self.dispersion * rows.variances[fitted])
+            return plain + borrowed, corrected + borrowed
+        return plain, corrected
+
+    def _squares(self, factors: Floats) -> tuple[Floats, Floats]:
+        """Σ s·sᵀ over the rows without the factors (if the scores are `exact`), and with them."""
+        if self.rows.exact is None:
+            squares = self.rows.regressors.gram(factors * self.rows.values * self.rows.values)
+            return squares, squares
+        plain, scaled = np.zeros((2, *self.bread.shape))
+        for part, scores in self.rows.exact():
+            plain += scores.T @ scores
+            scores *= np.sqrt(factors[part, None])
+            scaled += scores.T @ scores
+        return plain, scaled
+
+    def _within_strata(self) -> Floats:
+        rows, units = self.rows, self.units
+        assert units.strata is not None
+        of_squares, of_total = units.stratum_factors()
+        factors = of_squares[units.stratum_of_unit()]
+        if units.labels is None:
+            covariance = self._squares(factors)[1]
+        else:
+            covariance = np.zeros(self.bread.shape)
+            for part, totals in rows.totals(units.labels, units.size):
+                covariance += (totals.T * factors[part]) @ totals
+        for part, totals in rows.totals(units.strata, len(of_total)):
+            covariance -= (totals.T * of_total[part]) @ totals
+        return covariance
+
+    def _over_clusters(self, labels: Codes) -> tuple[Floats, Floats, Floats]:
+        leverage = np.bincount(labels, self.leverages, self.units.size)
+        plain, corrected = np.zeros((2, *self.bread.shape))
+        unknown = [np.empty((0, len(self.bread)))]
+        for part, totals in self.rows.totals(labels, self.units.size):
+            if self.rows.exact is not None:
+                plain += totals.T @ totals
+            heavy = leverage[part] > _SLIGHT
+            totals /= np.sqrt(1 - np.where(heavy, 0, leverage[part]))[:, None]
+            chosen = part.start + np.flatnonzero(heavy)
+            for clusters, roots in cluster_roots(self.rows, labels, chosen, self.bread):
+                shares, directions = _principal(roots, self.bread)
+                rests = np.where(shares > _FULL, np.inf, 1 - shares)
+                stretch = (1 / np.sqrt(rests) - 1) / np.maximum(shares, 1e-12)
+                own = clusters - part.start
+                along = np.einsum("gkr,gr->gk", directions, totals[own] @ self.bread)
+                totals[own] += np.einsum("gk,gkr->gr", stretch * along, directions)
+                unknown.append(directions[shares > _FULL])
+            corrected += totals.T @ totals
+        return plain, corrected, np.concatenate(unknown)
+
+
+def cluster_roots(
+    rows: RowScores, labels: Codes, chosen: Indices, bread: Floats
+) -> Iterator[tuple[Indices, Floats]]:
+    """Batches of the `chosen` clusters, each with a (k, r) root of its part of the Gram matrix."""
+    if not len(chosen):
+        return
+    is_chosen = np.zeros(labels.max() + 1, np.bool_)
+    is_chosen[chosen] = True
+    members = np.flatnonzero(is_chosen[labels])
+    ranks = (np.cumsum(is_chosen) - 1).astype(np.min_scalar_type(len(chosen)))[labels[members]]
+    members, sizes = members[np.argsort(ranks, kind="stable")], np.bincount(ranks)
+    starts, width = np.cumsum(sizes) - sizes, len(bread)
+    regressors, weights = rows.regressors.take(members), rows.weights[members]
+    for size in np.unique(sizes[sizes <= width]):
+        own = (starts[sizes == size, None] + np.arange(size)).ravel()
+        roots = regressors.take(own).dense() * np.sqrt(weights[own, None])
+        yield chosen[sizes == size], roots.reshape(-1, size, width)
+    if len(large := np.flatnonzero(sizes > width)):
+        parts = [slice(starts[g], starts[g] + sizes[g]) for g in large]
+        values, vectors = np.linalg.eigh([regressors.take(p).gram(weights[p]) for p in parts])
+        yield chosen[large], (vectors * np.sqrt(values.clip(min=0))[:, None]).transpose(0, 2, 1)
+
+
+def _principal(roots: Floats, bread: Floats) -> tuple[Floats, Floats]:
+    """Each cluster's leverages in increasing order, and its root turned to match."""
+    shares, turn = np.linalg.eigh(roots @ bread @ roots.transpose(0, 2, 1))
+    return shares.clip(0, 1), turn.transpose(0, 2, 1) @ roots
+
+
+def _sample_loadings(
+    rows: RowScores, leverages: Floats, bread: Floats, units: Units, kurtosis: float
+) -> Loadings | None:
+    """Units drawn in proportion to their leverage, so that no rare category is missed."""
+    if rows.sample_weight is not None:  # A heavy row counts twice: in the fit and in its noise.
+        leverages = leverages * rows.sample_weight
+        rows = RowScores(rows.regressors, rows.variances, rows.values)
+    keys = rows.values
+    if units.labels is not None:
+        leverages, keys = (np.bincount(units.labels, v).astype(float) for v in (leverages, keys))
+    if leverages.max() * max(kurtosis - 1, 2) < 2 / _PLENTY:
+        return None
+    count = max(_SAMPLED_UNITS, 4 * len(bread))
+    chosen, stands_for = np.arange(len(leverages)), np.ones(len(leverages))
+    if len(leverages) > count:
+        # Rounding must not order equal leverages, or the order of the rows would matter.
+        order = np.lexsort((keys, leverages.astype(np.float32)))
+        expected = np.minimum(leverages * (count / leverages.sum()), 1)
+        drawn = np.diff(np.floor(np.cumsum(expected[order]) + 0.499), prepend=0) > 0
+        chosen = np.sort(order[drawn])
+        stands_for = 1 / expected[chosen]
+    if units.labels is None:
+        vectors = rows.regressors.take(chosen).dense() * np.sqrt(rows.weights[chosen, None])
+        return Loadings(vectors, np.arange(len(chosen)), stands_for)
+    batches = [
+        (clusters, _principal(roots, bread)[1][:, -_MOST_DIRECTIONS:])
+        for clusters, roots in cluster_roots(rows, units.labels, chosen, bread)
+    ]
+    sizes = np.concatenate([np.full(len(roots), roots.shape[1]) for _, roots in batches])
+    return Loadings(
+        np.concatenate([roots.reshape(-1, len(bread)) for _, roots in batches]),
+        np.cumsum(sizes) - sizes,
+        stands_for[chosen.searchsorted(np.concatenate([clusters for clusters, _ in batches]))],
+    )

@@ -1,0 +1,61 @@
+"""Serial dependence: an autoregression of the scores says how to cut time into blocks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._types import Floats
+
+# A variance from fewer blocks would have too few degrees of freedom to be of use.
+_FEWEST_BLOCKS = 10
+
+
+class Autoregression(NamedTuple):
+    """The Yule–Walker fit of the order that AIC picks, up to 10·log10(n) as in R's `ar`."""
+
+    coef: Floats
+    covariances: Floats  # at lags 0 to the order
+    innovation: float
+    aic: float
+
+    @classmethod
+    def of(cls, series: Floats) -> "Autoregression":
+        n, x = len(series), series - series.mean()
+        x /= np.abs(x).max() or 1.0
+        lags = range(min(int(10 * math.log10(n)), n // 4) + 1)
+        covariances = np.array([x[lag:] @ x[: n - lag] for lag in lags]) / n
+        if not covariances[0]:
+            return cls(np.empty(0), np.ones(1), 1.0, -math.inf)
+        offset = n * math.log(np.var(series) / covariances[0])
+        coef, innovation = np.empty(0), float(covariances[0])
+        fits = [cls(coef, covariances[:1], innovation, n * math.log(innovation) + offset)]
+        for order in lags[1:]:  # Durbin's recursion
+            partial = (covariances[order] - coef @ covariances[order - 1 : 0 : -1]) / innovation
+            coef = np.append(coef - partial * coef[::-1], partial)
+            innovation *= 1 - partial**2
+            aic = n * math.log(innovation) + offset + 2 * order
+            fits.append(cls(coef, covariances[: order + 1], innovation, aic))
+        return min(fits, key=lambda fit: fit.aic)
+
+    def blocks(self, n_times: int) -> tuple[int, float]:
+        """A block length, and the long-run variance over what blocks of that length show of it.
+
+        The length minimises the mean squared error of batch means (Carlstein, 1986).
+        """
+        order, longest = len(self.coef), max(n_times // _FEWEST_BLOCKS, 1)
+        if not order:
+            return 1, 1.0
+        long_run = self.innovation / (1 - self.coef.sum()) ** 2
+        covariances = np.zeros(max(longest, order + 1))
+        covariances[: order + 1] = self.covariances
+        for lag in range(order + 1, longest):
+            recent = covariances[lag - 1 : lag - order - 1 : -1]
+            if np.abs(recent).max() < 1e-9 * covariances[0]:
+                break
+            covariances[lag] = self.coef @ recent
+        lags = np.arange(len(covariances))
+        memory = 2 * (lags @ covariances) / long_run
+        length = min(max(round((memory**2 * n_times) ** (1 / 3)), 1), longest)
+        shown = 2 * (1 - lags[:length] / length) @ covariances[:length] - covariances[0]
+        return length, float(long_run / shown)

@@ -1,0 +1,127 @@
+"""Additive models of the level and the scale of a column."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._inputs.data import Data
+from condustat._links import LINKS
+from condustat._margins.transform import most_additive
+from condustat._smooth.axes import Axis, Functions
+from condustat._smooth.growth import grow
+from condustat._smooth.plan import Plan, penalties_of, with_smooths
+from condustat._smooth.quasi import QuasiLikelihood
+from condustat._smooth.solve import Solution, solve
+from condustat._sums.regressors import Factor, Regressors
+from condustat._types import Floats, Indices
+from condustat._windows.cells import canonical_order
+
+# The margins' error counts by its square, so n^(3/4) rows keep it below the standard error of θ.
+# Smaller samples are used whole, and so are rare categories and the far tails.
+_PILOT_ROWS, _ROWS_IN_CATEGORY = 1 << 15, 64
+# In standard errors of the margins.
+_TOLERANCE = 1.0
+# No row's scale counts as less than this share of the typical one.
+_LEAST_SCALE = 0.03
+# A term with fewer effective degrees of freedom changes nothing.
+_NEGLIGIBLE = 0.05
+
+
+class Fit(NamedTuple):
+    plan: Plan
+    solution: Solution
+
+
+class MarginFitter:
+    """Fits on the pilot's `rows`, and predicts for all."""
+
+    def __init__(self, data: Data, axes: Mapping[int, Axis], n_jobs: int | None) -> None:
+        self._all = list(data.z.T)
+        chosen = _pilot_rows(data, axes, n_jobs)
+        self.rows = slice(None) if chosen is None else chosen
+        self._columns = [column[self.rows] for column in self._all]
+        self._dependence = data.dependence if chosen is None else data.dependence.take(chosen)
+        self._constant = Regressors.constant(len(self._columns[0]), n_jobs)
+        self._factors: dict[Functions, Factor] = {}
+        self._all_factors: dict[Functions, Factor] = {}
+        plan = Plan.automatic(axes, data.covariates.names, self._constant.n_rows)
+        self._plan = replace(plan, trends=True)
+
+    def level(self, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
+        def fit(plan: Plan) -> Solution:
+            return self._solve(plan, response, weights, "identity", start)
+
+        plan = self._plan if start is None else start.plan
+        return Fit(*grow(plan, fit, self._columns, self._dependence))
+
+    def scale(self, level: Fit, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
+        """The log of the mean absolute residual."""
+        rows = level.solution.normal.rows
+        residuals = response - rows.regressors.times(level.solution.coef)
+        sizes = np.abs(residuals) / np.sqrt((1 - rows.leverages(level.solution.bread)).clip(1e-6))
+        sizes = np.hypot(sizes, _LEAST_SCALE * (weights @ sizes / weights.sum() or 1.0))
+        return Fit(self._plan, self._solve(self._plan, sizes, weights, "log", start))
+
+    def precisions(self, scale: Fit, weights: Floats) -> Floats:
+        """Weights over squared scales, at the pilot's rows."""
+        solution = scale.solution
+        return weights * np.exp(-2 * solution.normal.rows.regressors.times(solution.coef))
+
+    def transform(self, scores: Floats, level: Fit, weights: Floats) -> tuple[Floats, Floats]:
+        return most_additive(scores, level.solution.normal.rows, level.solution.bread, weights)
+
+    def predict(self, fit: Fit) -> Floats:
+        """At every row."""
+        plan, solution = fit
+        if isinstance(self.rows, slice):
+            return solution.normal.rows.regressors.times(solution.coef)
+        ends = np.cumsum([1, *(len(smooth.penalty) for smooth in plan.smooths)])
+        kept = [
+            smooth._replace(transform=smooth.transform @ solution.coef[start:end, None])
+            for smooth, start, end in zip(plan.smooths, ends, ends[1:], strict=False)
+            if solution.freedom[start:end].sum() > _NEGLIGIBLE
+        ]
+        if not kept:
+            return np.full(len(self._all[0]), solution.coef[0])
+        regressors = with_smooths(None, kept, self._all, self._all_factors, self._constant.n_jobs)
+        values = regressors.times(np.ones(len(kept)))
+        values += solution.coef[0]
+        return values
+
+    def residuals(self, values: Floats, level: Fit, scale: Fit) -> Floats:
+        """At every row, with the variance of the errors: a fit takes its leverage out of a row's
+        own residual, and adds it to that of a row that it never saw.
+        """
+        rows, bread = level.solution.normal.rows, level.solution.bread
+        shares = rows.regressors.quadratic(bread)
+        unseen = shares * self.precisions(scale, np.ones(len(shares)))
+        variances = np.where(rows.weights > 0, 1 - shares * rows.weights, 1 + unseen)
+        residuals = np.subtract(values, fitted := self.predict(level), out=fitted)
+        own = residuals[self.rows] / np.sqrt(variances.clip(min=1e-6))
+        residuals /= np.sqrt(1 + np.median(unseen))
+        residuals[self.rows] = own
+        return residuals
+
+    def _solve(
+        self, plan: Plan, response: Floats, weights: Floats, link: str, start: Fit | None
+    ) -> Solution:
+        regressors = with_smooths(self._constant, plan.smooths, self._columns, self._factors)
+        equations = QuasiLikelihood(regressors, response, weights, LINKS[link])
+        guess = start.solution if start is not None and start.plan is plan else None
+        return solve(
+            equations, penalties_of(1, plan.smooths), self._dependence, _TOLERANCE, guess=guess
+        )
+
+
+def _pilot_rows(data: Data, axes: Mapping[int, Axis], n_jobs: int | None) -> Indices | None:
+    n = len(data.z)
+    step = int(n / max(_PILOT_ROWS, n**0.75))
+    if step < 2:
+        return None
+    chosen = np.zeros(n, np.bool_)
+    chosen[canonical_order(data, n_jobs)[step // 2 :: step]] = True
+    for j, axis in axes.items():
+        chosen |= axis.is_rare(data.z[:, j], _ROWS_IN_CATEGORY * step)
+    return np.flatnonzero(chosen)

@@ -1,0 +1,86 @@
+"""What every first step hands to the second."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._inference.dependence import Units
+from condustat._inference.hypotheses import WaldTest
+from condustat._inference.noise import Noise
+from condustat._inference.sandwich import row_noise
+from condustat._links import Link
+from condustat._regression.model import Model
+from condustat._smooth.reml import bread_of
+from condustat._smooth.solve import Solution
+from condustat._types import Floats, Indices
+
+
+class Estimates(NamedTuple):
+    """Estimates in windows, for a fit to show: at points, or at tuples of them."""
+
+    points: Floats
+    tuples: Indices | None
+    values: Floats
+    bandwidth: Floats
+
+
+class Edge(NamedTuple):
+    """How many estimates were held inside the link's domain, and how far inside it."""
+
+    n_held: int = 0
+    margin: float = 0.0
+
+
+class LinearFit(NamedTuple):
+    """Parameters whose error is `bread` times that of the score."""
+
+    parameters: Floats
+    bread: Floats
+
+
+@dataclass(frozen=True)
+class Solved:
+    """The fit without the Lasso. `reference` hardly penalises the smooths, and so has little bias."""
+
+    model: Model
+    link: Link
+    fit: LinearFit
+    reference: LinearFit
+    freedom: Floats  # each parameter's effective degrees of freedom
+    total_weight: float
+    noise: Noise
+    n_units: int
+    dependence: str
+    constancy: WaldTest | None  # None leaves it to a Wald test
+    edge: Edge
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        link: Link,
+        solution: Solution,
+        units: Units,
+        constancy: WaldTest | None,
+        edge: Edge,
+        noise: Noise | None = None,
+    ) -> "Solved":
+        """Without `noise`, it comes from the solution's row scores."""
+        (gram, score, rows), penalties = solution.normal, solution.penalties
+        fit = reference = LinearFit(solution.coef, solution.bread)
+        if penalties.n_blocks:
+            # Half of a block's roughest column, which is already finer than the data can show, or
+            # a tenth of REML's penalty, leaves a bias that is small beside the noise.
+            import os
+
+            weak = np.minimum(
+                solution.lams / 10, penalties.halving(gram)[0] * float(os.environ.get("WEAK", 1))
+            )
+            bread = bread_of(gram, penalties.scaled(weak))
+            pull = penalties.scaled(solution.lams - weak) * solution.coef
+            reference = LinearFit(solution.coef + bread @ pull, bread)
+        noise = noise or row_noise(rows, gram, fit.bread, reference.bread, units)
+        total = float(rows.weights.sum())
+        facts = units.size, units.description, constancy, edge
+        return cls(model, link, fit, reference, solution.freedom, total, noise, *facts)

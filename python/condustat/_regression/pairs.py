@@ -1,0 +1,145 @@
+"""The first step on pairs: every two rows are an observation of a comparison."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from condustat import _core
+from condustat._inputs.data import Data
+from condustat._links import Link
+from condustat._regression.first_step import Edge, Solved
+from condustat._regression.linear import Linear, orthonormalise
+from condustat._regression.model import Mirror, Model, on_two_points
+from condustat._regression.pair_equations import Chance, PairEquations
+from condustat._regression.pair_sums import Ties
+from condustat._regression.rows import RowFitter
+from condustat._regression.settings import Settings
+from condustat._regression.terms import expand_basis, variables_of
+from condustat._smooth.growth import grow
+from condustat._smooth.plan import Plan, axes_of, penalties_of
+from condustat._smooth.solve import Solution, solve
+from condustat._types import Floats
+from condustat._windows.pseudo_values import PseudoValues
+from condustat.basis._terms import Joined
+
+# In standard errors. With the last step, the error is about its square, or less than a hundredth.
+_TOLERANCE = 1e-4
+_SMOOTH_TOLERANCE = 0.03
+
+
+def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
+    statistic, n_jobs, p = settings.statistic, settings.n_jobs, data.z.shape[1]
+    assert statistic.win is not None
+    y, order = _core.sort(np.ascontiguousarray(data.y[:, 0]), n_jobs)
+    if y[0] == y[-1]:
+        raise ValueError(f"y is constant, so {statistic.name} has nothing to compare. Check y.")
+    data, ties = data.take(order.astype(np.intp)), Ties.of(y)
+    weights = np.ones(len(y)) if data.sample_weight is None else data.sample_weight
+    columns, both = list(data.z.T), variables_of(data.covariates, [data.z, data.z])
+    axes = axes_of(columns, data.covariates) if settings.basis is None else {}
+    # The terms of one point serve both, under each one's names.
+    slots = [
+        [replace(v, position=j, slot=0) for j, v in enumerate(each)]
+        for each in (both[:p], both[p:])
+    ]
+    (terms, plan), (second, other) = (
+        expand_basis(settings.basis, v, axes, len(y), False) for v in slots
+    )
+    twice = expand_basis(
+        settings.basis,
+        both,
+        {j + k: a for j, a in axes.items() for k in (0, p)},
+        0,
+        False,
+        smooths=False,
+    ).linear
+    places = _places(twice, [*terms.names, *second.names])
+
+    chance, tied = Chance(link, statistic.win), len(ties.starts) <= len(y)
+    intercept = settings.fit_intercept
+    mirrored = chance.is_symmetric and (statistic.win.tie in (0.5, None) or not tied)
+    mirrored &= intercept or abs(chance.index(0.5)) < 1e-12
+    linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs)
+    fitter = RowFitter(fixed, True, columns, link, data.dependence, data.sample_weight)
+    shares = np.bincount(ties.codes, weights) / weights.sum()
+    ties_share = (shares @ shares - weights @ weights / weights.sum() ** 2) * tied
+    tie = statistic.win.tie
+    overall = 0.5 if tie is None or mirrored else 0.5 + (tie - 0.5) * ties_share
+
+    def equations(plan: Plan, margin: float) -> PairEquations:
+        regressors = fitter.regressors(plan)
+        maps = _maps(fixed.width - 1, regressors.width - fixed.width, mirrored, intercept)
+        start = np.zeros(maps[0].shape[1])
+        start[: intercept and not mirrored] = chance.index(overall)
+        offset = chance.index(0.5) * mirrored
+        return PairEquations(
+            regressors,
+            ties,
+            weights,
+            data.sample_weight,
+            chance,
+            maps,
+            offset,
+            mirrored,
+            start,
+            margin,
+        )
+
+    edge = Edge()
+    for margin in (0.0, 1 / (2 * len(y) + 2)):
+
+        def fit(plan: Plan, margin: float = margin) -> Solution:
+            own = equations(plan, margin)
+            smooths = plan.smooths * (1 if mirrored else 2)
+            penalties = penalties_of(len(own.start) - sum(len(s.penalty) for s in smooths), smooths)
+            return solve(
+                own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else _TOLERANCE
+            )
+
+        richer, solution = (
+            grow(plan, fit, columns, data.dependence) if plan.smooths else (plan, fit(plan))
+        )
+        if solution.converged and not margin:
+            break
+        edge = Edge(len(y), 1 / (2 * len(y) + 2))
+
+    smooths = richer.smooths, replace(richer, names=other.names).smooths
+    model = on_two_points(linear, smooths, twice, places, p, intercept)
+    if mirrored:
+        model = replace(model, mirror=_mirror(model, linear, places, chance.index(0.5)))
+    units = data.dependence.units(solution.normal.rows.values)
+    # If θ is constant, a row's score is its rank, as in Kruskal and Wallis's test.
+    ranks = (np.cumsum(shares) - shares / 2)[ties.codes]
+    constancy = fitter.constancy(plan, PseudoValues(ranks, weights), units)
+    return Solved.of(model, link, solution, units, constancy, edge)
+
+
+def _places(both: Joined, names: list[str]) -> list[int]:
+    """Where each term of `both` is in `names`, in which some may repeat."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return [places[name].pop(0) for name in both.names]
+
+
+def _maps(n_linear: int, n_smooth: int, mirrored: bool, intercept: bool) -> tuple[Floats, Floats]:
+    """From the parameters to each point's coefficients: a constant, linear terms and smooths."""
+    own = np.eye(1 + n_linear + n_smooth)
+    if mirrored:
+        return -own[:, 1:], own[:, 1:]
+    level, linear, smooth = (
+        own[:, : int(intercept)],
+        own[:, 1 : 1 + n_linear],
+        own[:, 1 + n_linear :],
+    )
+    return (
+        np.hstack([level, linear, 0 * linear, smooth, 0 * smooth]),
+        np.hstack([0 * level, 0 * linear, linear, 0 * smooth, smooth]),
+    )
+
+
+def _mirror(model: Model, linear: Linear, places: list[int], offset: float) -> Mirror:
+    n_smooth = len(model.smooth_of_column) // 2
+    first, second = _maps(len(linear.factor), n_smooth, False, model.intercept)
+    readout = np.kron([[-1.0], [1.0]], np.eye(len(linear.centre)))[places]
+    return Mirror(linear, (second - first)[1:].T, readout, offset)

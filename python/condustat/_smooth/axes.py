@@ -1,0 +1,220 @@
+"""The functions of one covariate: cubic splines with knots where the rows are, or indicators."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+from condustat import _core
+from condustat._sums.regressors import Factor
+from condustat._types import Flags, Floats
+
+# So many quantiles stand for a column.
+_MOST_QUANTILES = 4097
+# A stretch without rows is shortened to this many interquartile ranges: Tukey's outer fence.
+_LONGEST_GAP = 3
+_NODES = np.array([0.125, 0.375, 0.625, 0.875])
+_TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    """A covariate held within its range, with its long gaps shortened; or its place in a cycle."""
+
+    edges: Floats
+    images: Floats
+    period: float | None = None
+
+    def __call__(self, z: Floats) -> Floats:
+        if self.period is not None:
+            return np.mod(z, self.period)
+        if len(self.edges) > 2:
+            return np.asarray(np.interp(z, self.edges, self.images))
+        return np.asarray(np.clip(z, *self.edges))
+
+
+@dataclass(frozen=True, eq=False)
+class Functions:
+    """The B-splines of one column, or without `breaks` the indicators of its categories."""
+
+    column: int
+    size: int
+    position: Position | None = None
+    breaks: Floats | None = None
+    cubics: Floats | None = None
+
+    def factor(self, z: Floats, n_jobs: int | None) -> Factor:
+        if self.position is None or self.breaks is None:
+            return Factor(np.ascontiguousarray(z), self.size)
+        # Locating a value also holds it within the breaks.
+        is_plain = self.position.period is None and len(self.position.edges) == 2
+        x = np.ascontiguousarray(z if is_plain else self.position(z))
+        return Factor(_core.locate(x, self.breaks, n_jobs), self.size, self.cubics)
+
+
+class Shapes(NamedTuple):
+    """Centred combinations of some functions, each with a mean square of 1.
+
+    `curves` holds families of them, smoothest first, each with its penalties. `trends` are the
+    straight line, or the contrasts between categories.
+    """
+
+    functions: Functions
+    trends: Floats
+    curves: list[tuple[Floats, Floats]]
+
+
+class CategoryAxis:
+    def __init__(self, column: int, codes: Floats, n_levels: int) -> None:
+        shares = np.bincount(codes.astype(np.intp), minlength=n_levels) / len(codes)
+        # Helmert's contrasts give every category the same prior, whatever their order.
+        helmert = np.triu(np.ones((n_levels, n_levels - 1)))
+        helmert[np.arange(1, n_levels), np.arange(n_levels - 1)] = -np.arange(1, n_levels)
+        helmert *= np.sqrt(n_levels) / np.linalg.norm(helmert, axis=0)
+        self._shapes = Shapes(Functions(column, n_levels), helmert - shares @ helmert, [])
+        self.n_values, self._counts = n_levels, shares * len(codes)
+
+    def is_rare(self, codes: Floats, least: int) -> Flags:
+        """The rows of categories with fewer than `least`."""
+        return np.asarray((self._counts < least)[codes.astype(np.intp)])
+
+    def shapes(self, n_intervals: int) -> Shapes:
+        return self._shapes
+
+
+class NumberAxis:
+    def __init__(self, column: int, z: Floats, period: float | None = None) -> None:
+        ordered = np.sort(z)
+        ranks = np.linspace(0, len(z) - 1, min(len(z), _MOST_QUANTILES)).round().astype(np.intp)
+        self.column, self.period = column, period
+        self.position = _position(ordered, ordered[ranks], period)
+        self._values, self._counts = np.unique(self.position(ordered[ranks]), return_counts=True)
+        self.n_values, self._bulk = len(self._values), ordered[ranks[[1, -2]]]
+        self._shapes: dict[int, Shapes] = {}
+
+    def shapes(self, n_intervals: int) -> Shapes:
+        if n_intervals not in self._shapes:
+            build = self._splines if self.period is None else self._cycle
+            self._shapes[n_intervals] = build(n_intervals)
+        return self._shapes[n_intervals]
+
+    def is_rare(self, z: Floats, least: int) -> Flags:
+        """The rows in the far tails."""
+        return np.asarray((z < self._bulk[0]) | (z > self._bulk[1]))
+
+    def across_gaps(self) -> Shapes | None:
+        """The straight line in the covariate itself, if shortening gaps bent it."""
+        if len(self.position.edges) == 2:
+            return None
+        ends = self.position.edges[[0, -1]]
+        functions = Functions(self.column, 1, Position(ends, ends), ends, _cubics(ends))
+        places = np.interp(self._values, self.position.images, self.position.edges)
+        line = _greville(ends) - np.average(places, weights=self._counts)
+        return Shapes(functions, line[:, None] / np.abs(line).max(), [])
+
+    def _splines(self, n_intervals: int) -> Shapes:
+        breaks = self._breaks(n_intervals)
+        functions = Functions(self.column, len(breaks) - 1, self.position, breaks, _cubics(breaks))
+        unit = (breaks - breaks[0]) / (breaks[-1] - breaks[0])
+        at = (self._values - breaks[0]) / (breaks[-1] - breaks[0])
+        rows = BSpline.design_matrix(at, np.pad(unit, 3, "edge"), 3)
+        shares = self._counts / self._counts.sum()
+        gram = (rows.T @ rows.multiply(shares[:, None])).toarray()
+        line = _greville(unit) - shares @ at
+        line /= np.sqrt(line @ gram @ line)
+        straight = np.column_stack([np.ones(len(line)), line])
+        values, vectors = np.linalg.eigh(gram)
+        root = (vectors * np.sqrt(values.clip(min=0))).T
+        curves = []
+        for prior in _priors(unit) if self.n_values > 2 else ():
+            prior -= straight @ (straight.T @ gram @ prior)
+            # Demmler and Reinsch's (1975) basis: uncorrelated over the rows, and in the prior.
+            _, sizes, turn = np.linalg.svd(root @ prior, full_matrices=False)
+            kept = np.flatnonzero(sizes[: self.n_values - 2] > 1e-7 * sizes[0])
+            shapes = prior @ turn[kept].T / sizes[kept]
+            curves.append((shapes * np.sign(shapes[-1] + 1e-300), (sizes[0] / sizes[kept]) ** 2))
+        return Shapes(functions, line[:, None], curves)
+
+    def _breaks(self, n_intervals: int) -> Floats:
+        values = self._values
+        if self.n_values <= 2 * n_intervals:
+            return values if self.n_values > 2 else values[[0, -1]]
+        # Tied rows count for one interval at most, since more knots couldn't tell them apart.
+        counts = np.minimum(self._counts, self._counts.sum() / n_intervals)
+        ranks = np.cumsum(counts) - counts / 2
+        breaks = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, values)
+        # A gap as long as all the rest of an average half gets knots at its ends, and none inside.
+        gaps = np.flatnonzero(np.diff(values) > (values[-1] - values[0]) / 3)
+        for gap in gaps:
+            low, high = values[gap : gap + 2]
+            near = np.diff(breaks).min() / 2
+            breaks = np.r_[breaks[breaks < low - near], low, high, breaks[breaks > high + near]]
+        return np.unique(np.r_[values[0], breaks, values[-1]])
+
+    def _cycle(self, n_intervals: int) -> Shapes:
+        """Evenly spaced B-splines that wrap round, combined into waves."""
+        assert self.period is not None
+        size = max(n_intervals + 3, 4)
+        cubic = _cubics(np.arange(8.0))[3:4]
+        breaks = np.linspace(0, self.period, size + 1)
+        harmonics = np.arange(1, (size - 1) // 2 + 1).repeat(2)
+        angles = 2 * np.pi * np.outer(np.arange(size + 3) - 1, harmonics) / size
+        waves = np.sqrt(2) * np.sin(angles + np.arange(len(harmonics)) % 2 * np.pi / 2)
+        functions = Functions(self.column, size, self.position, breaks, cubic)
+        return Shapes(functions, waves[:, :0], [(waves, harmonics**4.0)])
+
+
+Axis = CategoryAxis | NumberAxis
+
+
+def _position(ordered: Floats, quantiles: Floats, period: float | None) -> Position:
+    ends, values = ordered[[0, -1]], np.unique(quantiles)
+    quarter = len(values) // 4
+    longest = _LONGEST_GAP * (values[-1 - quarter] - values[quarter])
+    if period is not None or ends[1] - ends[0] <= longest:
+        return Position(ends, ends, period)
+    gaps = np.flatnonzero(np.diff(ordered) > longest)
+    edges = np.unique(np.r_[ends, ordered[gaps], ordered[gaps + 1]])
+    lengths = np.where(np.isin(edges[:-1], ordered[gaps]), longest, np.diff(edges))
+    images = np.r_[0, np.cumsum(lengths)]
+    # The stretch that holds the median stays where it is.
+    middle = max(edges.searchsorted(ordered[len(ordered) // 2], "right") - 1, 0)
+    return Position(edges, images - images[middle] + edges[middle] if len(gaps) else edges)
+
+
+def _cubics(breaks: Floats) -> Floats:
+    """For each interval and each power of the place in it, the four B-splines' coefficients."""
+    unit = (breaks - breaks[0]) / (breaks[-1] - breaks[0])
+    at = (unit[:-1, None] + np.diff(unit)[:, None] * _NODES).ravel()
+    values = BSpline.design_matrix(at, np.pad(unit, 3, "edge"), 3).data
+    return np.ascontiguousarray(_TO_POWERS @ values.reshape(-1, 4, 4))
+
+
+def _greville(breaks: Floats) -> Floats:
+    """The coefficients of the identity."""
+    knots = np.pad(breaks, 2, "edge")
+    return (knots[:-2] + knots[1:-1] + knots[2:]) / 3
+
+
+def _priors(breaks: Floats) -> list[Floats]:
+    """Roots of the prior covariances whose penalties are ∫ f''² over the covariate's quantiles, and
+    over its own units. The first suits detail where the rows are dense, the second a long tail.
+    """
+    lengths, knots = np.diff(breaks), np.pad(breaks, 3, "edge")
+    roots = []
+    import os
+
+    for power in eval(os.environ.get("POW", "(3,0)")):
+        # f'' is a broken line, so the integral is tridiagonal in its values at the breaks.
+        weights = lengths * (lengths / lengths.max()) ** power
+        scale = np.sqrt(np.r_[weights, 0] + np.r_[0, weights])
+        beside = np.diag(weights / scale[:-1] / scale[1:] / 2, 1)
+        coef = np.linalg.inv(np.linalg.cholesky(np.eye(len(breaks)) + beside + beside.T)).T
+        coef /= scale[:, None]
+        for degree, trim in ((2, 2), (3, 1)):  # Integrate twice.
+            inner = knots[trim:-trim]
+            steps = coef * ((inner[degree:] - inner[:-degree]) / degree)[:, None]
+            coef = np.vstack([np.zeros(len(breaks)), np.cumsum(steps, axis=0)])
+        roots.append(coef)
+    return roots

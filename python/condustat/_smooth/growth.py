@@ -1,0 +1,150 @@
+"""A model grows for as long as its residuals show more detail."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from condustat._inference.dependence import Dependence
+from condustat._inference.sandwich import RowScores, meat
+from condustat._smooth.axes import NumberAxis
+from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan
+from condustat._smooth.solve import Solution
+from condustat._sums.regressors import Factor, Regressors
+from condustat._types import Floats
+
+_ROUNDS = 6
+# The chance, for knots and for products, that noise alone makes a model grow.
+_LEVEL = 0.05
+_ROWS_PER_KNOT = 10
+# Products with a covariate of more categories aren't screened.
+_MOST_CONTRASTS = 10
+_SCREENED_DEGREE = 4
+_CHUNK = 1 << 14
+
+
+def grow(
+    plan: Plan, fit: Callable[[Plan], Solution], columns: Sequence[Floats], dependence: Dependence
+) -> tuple[Plan, Solution]:
+    """Fit the plan, and richer ones. `columns` holds the covariates of the fit's rows."""
+    first = last = plan, fit(plan)
+    for _ in range(_ROUNDS):
+        plan, solution = last
+        if not solution.converged or len(solution.coef) > 2 * MOST_COLUMNS:
+            break
+        rows, inflation = solution.normal.rows, 1.0
+        if dependence.groups is not None:
+            clustered = meat(rows, solution.bread, dependence.units(rows.values))
+            alone = rows.regressors.gram(np.square(rows.values))
+            inflation = max(
+                np.vdot(solution.bread, clustered) / (np.vdot(solution.bread, alone) or 1), 1
+            )
+        intervals = _finer_knots(plan, rows, columns, inflation)
+        degrees = _richer_products(plan, solution)
+        if plan.screens:
+            degrees |= dict.fromkeys(_screen(plan, rows, columns, inflation), _SCREENED_DEGREE)
+        if intervals == plan.intervals and degrees == plan.degrees:
+            break
+        plan = replace(plan, intervals=intervals, degrees=degrees)
+        last = plan, fit(plan)
+    if dependence.time is None or last is first:
+        return last
+
+    # What looks like detail in time may be the noise's memory, so the two accounts compete.
+    def aic(solution: Solution) -> float:
+        rows = solution.normal.rows
+        residuals = rows.values / np.sqrt(np.maximum(rows.weights, 1e-300))
+        return dependence.autoregression(residuals).aic + 2 * float(solution.freedom.sum())
+
+    return min(first, last, key=lambda each: aic(each[1]))
+
+
+def _finer_knots(
+    plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float
+) -> dict[int, int]:
+    """Haar's contrasts of the residuals, at each scale below the knots, show what is missed."""
+    intervals = dict(plan.intervals)
+    splines = [j for j in intervals if isinstance(plan.axes[j], NumberAxis)]
+    most = min(MOST_COLUMNS, np.count_nonzero(rows.weights) / _ROWS_PER_KNOT / max(len(splines), 1))
+    squares = np.square(rows.values)
+    for j in splines:
+        n_scales = int(np.log2(max(most / intervals[j], 1)))
+        if not n_scales or plan.axes[j].n_values <= 2 * intervals[j]:
+            continue
+        places = (
+            plan.axes[j].shapes(intervals[j]).functions.factor(columns[j], rows.regressors.n_jobs)
+        )
+        size = places.size << n_scales
+        bins = Regressors(
+            [[Factor(places.values * (1 << n_scales), size)]],
+            np.empty((0, 0)),
+            rows.regressors.n_jobs,
+        )
+        sums = np.array([bins.raw.sums(each) for each in (rows.values, squares, rows.weights)])
+        excesses = {}
+        for scale in range(n_scales, 0, -1):
+            (score, square, weight), sums = (
+                sums.reshape(3, -1, 2),
+                sums.reshape(3, -1, 2).sum(axis=2),
+            )
+            other = weight[:, ::-1] / np.maximum(sums[2], 1e-300)[:, None]
+            contrast, variance = np.diff(score * other)[:, 0], (square * other**2).sum(axis=1)
+            df = np.count_nonzero(variance)
+            statistic = np.sum(contrast[variance > 0] ** 2 / variance[variance > 0]) / inflation
+            if df and chdtrc(df, statistic) < _LEVEL / (n_scales * len(splines)):
+                excesses[scale] = (statistic - df) / np.sqrt(df)
+        intervals[j] <<= max(excesses, key=excesses.__getitem__, default=0)
+    return intervals
+
+
+def _richer_products(plan: Plan, solution: Solution) -> dict[Pair, int]:
+    """A product that uses half of its columns gets twice as many."""
+    degrees, end = dict(plan.degrees), len(solution.coef)
+    for smooth in reversed(plan.smooths):
+        own = solution.freedom[end - len(smooth.penalty) : end]
+        end -= len(own)
+        if len(smooth.key) == 2 and smooth.block.any() and own.sum() > len(own) / 2:
+            pair = smooth.key[0], smooth.key[1]
+            richer = replace(plan, intervals={}, degrees={pair: round(degrees[pair] * 2**0.5)})
+            if len(richer.smooths[0].penalty) > len(own):
+                degrees |= richer.degrees
+    return degrees
+
+
+def _screen(plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float) -> list[Pair]:
+    """The pairs whose straight product passes a score test, with Bonferroni's correction."""
+    shapes = {j: plan.axes[j].shapes(count) for j, count in plan.intervals.items()}
+    trends = {j: s.trends if s.trends.size else s.curves[0][0][:, :2] for j, s in shapes.items()}
+    trends = {j: each for j, each in trends.items() if each.shape[1] <= _MOST_CONTRASTS}
+    if len(trends) < 2:
+        return []
+    owners = np.repeat(list(trends), [each.shape[1] for each in trends.values()])
+    scores, variances = np.zeros((2, len(owners), len(owners)))
+    n_jobs = rows.regressors.n_jobs
+    for start in range(0, len(rows.values), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in trends}
+        x = np.hstack(
+            [Regressors([[factors[j]]], t, n_jobs).raw.times(t) for j, t in trends.items()]
+        )
+        scored = x * rows.values[part, None]
+        scores += scored.T @ x
+        variances += np.square(scored).T @ np.square(x)
+    ratios = np.square(scores) / np.maximum(variances * inflation, 1e-300)
+    pairs = [pair for pair in itertools.combinations(trends, 2) if pair not in plan.degrees]
+    member = owners[:, None] == list(trends)
+    totals, counts, place = (
+        member.T @ ratios @ member,
+        member.sum(axis=0),
+        {j: k for k, j in enumerate(trends)},
+    )
+    pvalues = {
+        (a, b): chdtrc(counts[place[a]] * counts[place[b]], totals[place[a], place[b]])
+        for a, b in pairs
+    }
+    passed = sorted(
+        (pair for pair in pairs if pvalues[pair] < _LEVEL / len(pairs)), key=pvalues.__getitem__
+    )
+    return passed[: max(len(trends) - len(plan.degrees), 0)]

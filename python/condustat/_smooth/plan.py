@@ -1,0 +1,182 @@
+"""Which penalised terms a model has: a spline for each covariate, and products of two."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._inputs.covariates import Covariates
+from condustat._lazy import lazy
+from condustat._smooth.axes import Axis, CategoryAxis, Functions, NumberAxis, Shapes
+from condustat._smooth.reml import Penalties
+from condustat._sums.regressors import Factor, Regressors, block_diagonal
+from condustat._types import Floats, Indices
+
+# Up to this many covariates, every two of them get a product. With more, the residuals choose.
+FEW_COVARIATES = 3
+# The cost of REML is cubic in the number of penalised columns.
+MOST_COLUMNS = 400
+_MOST_IN_PRODUCT = 120
+
+Pair = tuple[int, int]
+
+
+class Smooth(NamedTuple):
+    """One term: `transform` combines the products of its `functions` into columns.
+
+    Each column has a penalty, and a block within which REML scales the penalties together.
+    """
+
+    name: str
+    functions: tuple[Functions, ...]
+    transform: Floats
+    penalty: Floats
+    block: Indices
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        """The columns of z that it depends on."""
+        return tuple(each.column for each in self.functions)
+
+
+def with_smooths(
+    fixed: Regressors | None,
+    smooths: Sequence[Smooth],
+    columns: Sequence[Floats],
+    factors: dict[Functions, Factor] | None = None,
+    n_jobs: int | None = None,
+) -> Regressors:
+    """`fixed`, and then the smooths at the same rows. `factors` remembers work on these rows."""
+    factors = {} if factors is None else factors
+    n_jobs = n_jobs if fixed is None else fixed.n_jobs
+    for functions in {each for smooth in smooths for each in smooth.functions} - factors.keys():
+        factors[functions] = functions.factor(columns[functions.column], n_jobs)
+    blocks: list[Sequence[Factor]] = [
+        [factors[each] for each in smooth.functions] for smooth in smooths
+    ]
+    transforms = [smooth.transform for smooth in smooths]
+    if fixed is not None:
+        blocks, transforms = [*fixed.blocks, *blocks], [fixed.transform, *transforms]
+    return Regressors(blocks, block_diagonal(transforms), n_jobs)
+
+
+def penalties_of(n_fixed: int, smooths: Sequence[Smooth]) -> Penalties:
+    firsts = np.cumsum([0, *(smooth.block.max() + 1 for smooth in smooths)])
+    blocks = [smooth.block + first for smooth, first in zip(smooths, firsts, strict=False)]
+    return Penalties(
+        np.concatenate([np.zeros(n_fixed), *(smooth.penalty for smooth in smooths)]),
+        np.concatenate([np.full(n_fixed, firsts[-1]), *blocks]),
+        int(firsts[-1]),
+    )
+
+
+def axes_of(columns: Sequence[Floats], covariates: Covariates) -> dict[int, Axis]:
+    """An axis for each column that varies. On tuples, `columns` repeats the covariates."""
+    axes: dict[int, Axis] = {}
+    for j, column in enumerate(columns):
+        own = j % len(covariates.names)
+        if column[0] == column[-1] and column.min() == column.max():
+            continue
+        if covariates.exact[own]:
+            axes[j] = CategoryAxis(j, column, len(covariates.levels(own)))
+        else:
+            axes[j] = NumberAxis(j, column, covariates.periods[own] or None)
+    return axes
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`intervals` sizes the spline of each covariate, and `degrees` the product of each pair.
+
+    With `trends`, straight lines and contrasts are penalised terms too, and not left to the
+    caller. With `screens`, products that the residuals call for may be added.
+    """
+
+    axes: Mapping[int, Axis]
+    names: Sequence[str]
+    intervals: Mapping[int, int]
+    degrees: Mapping[Pair, int] = field(default_factory=dict)
+    trends: bool = False
+    screens: bool = False
+
+    @classmethod
+    def automatic(cls, axes: Mapping[int, Axis], names: Sequence[str], n_rows: float) -> "Plan":
+        numbers = sum(isinstance(axis, NumberAxis) for axis in axes.values())
+        plan = cls(axes, names, dict.fromkeys(axes, starting_intervals(n_rows, numbers)))
+        if len(axes) > FEW_COVARIATES:
+            return replace(plan, screens=True)
+        pairs = itertools.combinations(axes, 2)
+        return replace(plan, degrees={pair: plan.starting_degree(pair, n_rows) for pair in pairs})
+
+    def starting_degree(self, pair: Pair, n_rows: float) -> int:
+        """A category gets a whole curve. A surface grows at the optimal rate in two dimensions."""
+        if any(isinstance(self.axes[j], CategoryAxis) for j in pair):
+            return starting_intervals(n_rows, 1)
+        return round(n_rows ** (1 / 6)) + 2
+
+    @lazy
+    def smooths(self) -> tuple[Smooth, ...]:
+        terms = [each for j, count in self.intervals.items() for each in self._main(j, count)]
+        terms += [self._product(pair, degree) for pair, degree in self.degrees.items()]
+        return tuple(term for term in terms if term is not None)
+
+    def _main(self, j: int, n_intervals: int) -> list[Smooth | None]:
+        axis, name = self.axes[j], f"s({self.names[j]})"
+        shapes = axis.shapes(n_intervals)
+        # Two penalties for each of many covariates would cost more than they could gain.
+        families = shapes.curves[: None if len(self.intervals) <= FEW_COVARIATES else 1]
+        terms = [_smooth(name, [shapes], [_ridge(shapes.trends)] * self.trends + families)]
+        if isinstance(axis, NumberAxis) and (line := axis.across_gaps()) is not None:
+            terms.append(_smooth(name, [line], [_ridge(line.trends)]))
+        return terms
+
+    def _product(self, pair: Pair, degree: int) -> Smooth | None:
+        shapes = [self.axes[j].shapes(degree) for j in pair]
+        (left, first), (right, second) = map(_graded, shapes)
+        totals = np.add.outer(first, second).ravel()
+        # Whole degrees are kept, from the lowest, as far as there is room.
+        counts = np.cumsum(np.bincount(totals))
+        kept = (totals <= degree) & (counts[totals] <= _MOST_IN_PRODUCT)
+        i, j = np.divmod(np.flatnonzero(kept), len(second))
+        columns = (left[:, None, i] * right[None, :, j]).reshape(len(left) * len(right), -1)
+        straight, roughness = totals[kept] == 2, (first[i] ** 2.0 + second[j] ** 2) ** 2
+        families = [
+            _ridge(columns[:, straight]),
+            (columns[:, ~straight], roughness[~straight] / 25),
+        ]
+        return _smooth(f"s({self.names[pair[0]]}, {self.names[pair[1]]})", shapes, families)
+
+
+def starting_intervals(n_rows: float, n_splines: int) -> int:
+    """2·n^(1/5): the optimal rate for a second derivative, unless the splines must share."""
+    room = min(MOST_COLUMNS, n_rows / 10) / max(n_splines, 1) - 1
+    return max(round(min(2 * n_rows**0.2, room)), 1)
+
+
+def _ridge(columns: Floats) -> tuple[Floats, Floats]:
+    return columns, np.ones(columns.shape[1])
+
+
+def _graded(shapes: Shapes) -> tuple[Floats, Indices]:
+    """The shapes in order of their detail, with the degrees of polynomials that have as much."""
+    curves = shapes.curves[0][0] if shapes.curves else shapes.trends[:, :0]
+    n_trends, numbers = shapes.trends.shape[1], np.arange(curves.shape[1])
+    degrees = numbers + 2 if n_trends else numbers // 2 * 2 + 1  # A sine goes with its cosine.
+    return np.hstack([shapes.trends, curves]), np.r_[np.ones(n_trends, np.intp), degrees]
+
+
+def _smooth(
+    name: str, shapes: Sequence[Shapes], families: Sequence[tuple[Floats, Floats]]
+) -> Smooth | None:
+    families = [family for family in families if len(family[1])]
+    if not families:
+        return None
+    return Smooth(
+        name,
+        tuple(each.functions for each in shapes),
+        np.hstack([columns for columns, _ in families]),
+        np.concatenate([penalty for _, penalty in families]),
+        np.repeat(np.arange(len(families)), [len(penalty) for _, penalty in families]),
+    )

@@ -1,0 +1,97 @@
+"""The size of each penalty, by restricted maximum likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from condustat._types import Floats, Indices
+
+_ITERATIONS = 60
+# In effective degrees of freedom.
+_TOLERANCE = 0.02
+# Relative to the weakest useful penalty, and to the one that halves a block's smoothest column.
+_LEAST, _MOST = 1e-7, 1e5
+
+
+class Penalties(NamedTuple):
+    """Each column's penalty and block. Unpenalised columns have 0, and the block `n_blocks`."""
+
+    each: Floats
+    block: Indices
+    n_blocks: int
+
+    def scaled(self, lams: Floats) -> Floats:
+        return self.each * np.concatenate([lams, [0.0]])[self.block]
+
+    def by_block(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self.block, values, self.n_blocks + 1)[:-1], np.float64)
+
+    def halving(self, gram: Floats) -> tuple[Floats, Floats]:
+        """The lams that halve the roughest column of each block, and the smoothest."""
+        information = self.by_block(gram.diagonal()) / self.by_block(np.ones(len(gram)))
+        information = np.maximum(information, 1e-9 * gram.diagonal().max(initial=0))
+        roughest = np.zeros(self.n_blocks + 1)
+        np.maximum.at(roughest, self.block, self.each)
+        return information / roughest[:-1], information
+
+
+def inverse_root(gram: Floats, penalty: Floats) -> Floats:
+    """R with RᵀR = (gram + diag(penalty))⁻¹. A direction without information gets a trace of it."""
+    matrix = gram.copy()
+    diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
+    diagonal += penalty
+    for jitter in (0, 1e-13, 1e-10, 1e-7):
+        if jitter:
+            diagonal += jitter * (diagonal + diagonal.mean())
+        lower, failed = dpotrf(matrix, lower=1)
+        if not failed:
+            return np.asarray(dtrtri(lower, lower=1, overwrite_c=1)[0])
+    raise ValueError("The fit's equations aren't finite. Check the sizes of y and of the basis.")
+
+
+def bread_of(gram: Floats, penalty: Floats) -> Floats:
+    root = inverse_root(gram, penalty)
+    return root.T @ root
+
+
+def reml(
+    gram: Floats,
+    target: Floats,
+    penalties: Penalties,
+    lams: Floats,
+    dispersion: float,
+    meat: Floats | None,
+) -> Floats:
+    """The lams for the equations (gram + penalty)·coef = target, from a guess at them.
+
+    These are Fellner–Schall updates (Wood and Fasiolo, 2017). The target's covariance is
+    `dispersion` times `gram`; or `meat`, in the directions that each penalty shrinks, if greater.
+    """
+    weakest, strongest = penalties.halving(gram)
+    low, high, previous = _LEAST * weakest, _MOST * strongest, np.full(len(lams), np.inf)
+    # A block that an earlier guess shut out gets another chance.
+    lams, noise = lams.clip(low, strongest), np.full(len(lams), dispersion)
+    haste, last = np.ones(len(lams)), np.zeros(len(lams))
+    for _ in range(_ITERATIONS):
+        penalty = penalties.scaled(lams)
+        root = inverse_root(gram, penalty)
+        coef = (root @ target) @ root
+        freedom = penalties.by_block(1 - penalty * np.einsum("ij,ij->j", root, root))
+        if np.abs(freedom - previous).max() < _TOLERANCE:
+            break
+        if meat is not None:
+            bread = root.T @ root
+            real, working = (
+                penalties.by_block(penalty * np.einsum("ij,ij->j", bread, each @ bread))
+                for each in (meat, gram)
+            )
+            noise = np.maximum(real / np.maximum(working, 1e-300), dispersion)
+        size = np.maximum(penalties.by_block(penalties.each * coef * coef), 1e-300)
+        change = np.log(noise * np.maximum(freedom, 1e-12) + 1e-300) - np.log(size) - np.log(lams)
+        # The updates crawl where the likelihood is flat, so they lengthen until they turn round.
+        haste = np.where(change * last > 0, np.minimum(2 * haste, 8), 1)
+        step = np.minimum(np.maximum(haste * change, np.minimum(change, -1)), np.maximum(change, 1))
+        lams = np.minimum(np.maximum(lams * np.exp(np.minimum(step, 50)), low), high)
+        previous, last = freedom, change
+    return lams

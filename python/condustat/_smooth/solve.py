@@ -1,0 +1,141 @@
+"""Penalised estimating equations, solved by Fisher scoring with REML at each step."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from condustat._inference.dependence import Dependence
+from condustat._inference.sandwich import RowScores, meat
+from condustat._lazy import lazy
+from condustat._smooth.reml import Penalties, bread_of, reml
+from condustat._types import Floats
+
+_ITERATIONS = 40
+# Residuals of a fit that ignored dependence understate it, so the two are found in turn.
+_DEPENDENT_ROUNDS = 2
+
+
+class Normal(NamedTuple):
+    """The equations near some coefficients: moving these by d takes gram·d from the score."""
+
+    gram: Floats
+    score: Floats
+    rows: RowScores
+
+
+class Equations(Protocol):
+    """What a first step gives the second."""
+
+    @property
+    def start(self) -> Floats:
+        """The coefficients of a constant θ."""
+
+    def at(self, coef: Floats) -> Normal: ...
+
+    def reach(self, step: Floats) -> float:
+        """The most that a step moves any row, in units over which the link is about straight."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Floats
+    normal: Normal  # at `coef`, but for a last step within the tolerance
+    penalties: Penalties
+    lams: Floats
+    converged: bool
+
+    @lazy
+    def bread(self) -> Floats:
+        return bread_of(self.normal.gram, self.penalties.scaled(self.lams))
+
+    @lazy
+    def freedom(self) -> Floats:
+        """The effective degrees of freedom of each column."""
+        return 1 - self.penalties.scaled(self.lams) * self.bread.diagonal()
+
+
+def solve(
+    equations: Equations,
+    penalties: Penalties,
+    dependence: Dependence,
+    tolerance: float,
+    covariance: Floats | None = None,
+    guess: Solution | None = None,
+) -> Solution:
+    """`tolerance` is in standard errors. `covariance` is the score's, if it is known."""
+    solution = _iterate(equations, penalties, tolerance, covariance, guess, covariance is not None)
+    for _ in range(_DEPENDENT_ROUNDS * (dependence.clustered and penalties.n_blocks > 0)):
+        rows = solution.normal.rows
+        units = dependence.units(rows.values)
+        if units.labels is None or not solution.converged:
+            break
+        covariance = meat(rows, solution.bread, units)
+        solution = _iterate(equations, penalties, tolerance, covariance, solution, False)
+    return solution
+
+
+def _iterate(
+    equations: Equations,
+    penalties: Penalties,
+    tolerance: float,
+    covariance: Floats | None,
+    guess: Solution | None,
+    is_exact: bool,
+) -> Solution:
+    """Unless `covariance` is exact, no direction has less noise than independent rows give it."""
+    coef = equations.start if guess is None else guess.coef
+    normal = equations.at(coef)
+    # The first step is hardly penalised, so that REML starts from residuals without the signal.
+    lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
+    first, boldness = _dispersion(normal, 0), 1.0
+    floor = (
+        1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
+    )
+    tuning, freedom = penalties.n_blocks > 0, 0.0
+    for iteration in range(_ITERATIONS):
+        dispersion = max(_dispersion(normal, freedom), floor)
+        tunes_now = tuning and (iteration > 0 or guess is not None)
+        if tunes_now:
+            least = floor if is_exact else dispersion
+            lams = reml(
+                normal.gram, normal.score + normal.gram @ coef, penalties, lams, least, covariance
+            )
+        penalty = penalties.scaled(lams)
+        bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
+        step, freedom = bread @ pull, len(coef) - penalty @ bread.diagonal()
+        gain, reach = step @ pull, equations.reach(step)
+        if gain < tolerance**2 * dispersion and reach < 0.1 and tunes_now == tuning:
+            left = normal._replace(score=normal.score - normal.gram @ step)
+            return Solution(coef + step, left, penalties, lams, True)
+        # Once a step is small beside the residuals and the link's bend, the penalties are settled.
+        small = reach < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
+        tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
+        if reach > 1 and dispersion < 1e-6 * first:
+            break  # The fit runs off to the edge of the link's domain.
+        # A step on the log scale overshoots by about its exponential, unless it goes on and on.
+        step *= 1.0 if reach < 1 else min(boldness * math.log1p(reach) / reach, 1)
+        boldness = 1.0 if reach < 1 else 1.5 * boldness
+        coef, normal = _search(equations, coef, step, penalty, float(step @ pull))
+    return Solution(coef, normal, penalties, lams, False)
+
+
+def _search(
+    equations: Equations, coef: Floats, step: Floats, penalty: Floats, slope: float
+) -> tuple[Floats, Normal]:
+    """Take the step, or less of it if the score turns against it."""
+    share = 1.0
+    for _ in range(8):
+        moved = coef + share * step
+        normal = equations.at(moved)
+        remaining = float(step @ (normal.score - penalty * moved))
+        if remaining > -slope / 2:
+            break
+        share *= max(slope / (slope - remaining), 0.1) if math.isfinite(remaining) else 0.1
+    return moved, normal
+
+
+def _dispersion(normal: Normal, freedom: float) -> float:
+    rows, n = normal.rows, np.count_nonzero(normal.rows.weights)
+    return float(rows.values @ rows.values / rows.weights.sum()) * n / max(n - freedom, 1)

@@ -1,0 +1,33 @@
+"""Windows by count, and random choices of rows that don't depend on their order."""
+
+import numpy as np
+
+from condustat import _core
+from condustat._inputs.data import Data
+from condustat._types import Codes, Floats, Indices
+
+
+def cells(axes: list[Floats], masses: Floats, least: float, n_jobs: int | None) -> Codes:
+    """Each row's cell of neighbours along the axes. A cell's `masses` add up to `least` or more."""
+    return _core.partition([*map(np.ascontiguousarray, axes)], masses, least, n_jobs)
+
+
+def canonical_order(data: Data, n_jobs: int | None) -> Indices:
+    """An order of the rows that their values decide, whatever the order or units of the columns."""
+    key = np.zeros(len(data.z))
+    for column in (*data.z.T, *data.y.T):
+        low, high = column.min(), column.max()
+        if low < high:
+            key += (column - low) / (high - low)
+    return _core.sort(key, n_jobs)[1].astype(np.intp)
+
+
+def dealt(labels: Codes, order: Indices, most: float) -> Codes:
+    """The cells, with each of over `most` rows dealt at random into equal parts that are smaller."""
+    sizes = np.bincount(labels)
+    parts = np.ceil(sizes / most).astype(np.intp)
+    shuffled = order[np.random.default_rng(0).permutation(len(order))]
+    shuffled = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    own, result = labels[shuffled], np.empty_like(labels)
+    result[shuffled] = (np.cumsum(parts) - parts)[own] + np.arange(len(order)) % parts[own]
+    return result

@@ -1,0 +1,126 @@
+"""Pseudo-values: each row's share of its window's estimate.
+
+Their mean over a window is that estimate. Their mean given z is θ(z), up to the square of the gap
+between the row's law and its window's, so a window may hold any rows whose laws are alike.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
+from condustat._types import Codes, Floats, Indices
+from condustat._windows.cells import canonical_order, cells, dealt
+
+# Evaluations of g that automatic windows aim to stay within, if a sum has no fast algorithm.
+MOST_EVALUATIONS = 1e9
+
+
+class PseudoValues(NamedTuple):
+    """`weights` are the sample weights times the information in each row's window."""
+
+    values: Floats
+    weights: Floats
+
+
+def pseudo_values(
+    statistic: Statistic,
+    data: Data,
+    axes: list[Floats],
+    dimension: int,
+    options: Options,
+    n_jobs: int | None,
+) -> PseudoValues:
+    """From windows that are narrow along the axes, of which about `dimension` are independent."""
+    labels = _windows(statistic, data, axes, dimension, options, n_jobs)
+    step, sample = estimate_in_cells(statistic, data, labels, None, options, n_jobs)
+    theta, defined = step.value, np.isfinite(step.value)
+    if not defined.any():
+        raise ValueError(
+            f"{statistic.name} is undefined in every window, as when {statistic.undefined_when}. "
+            "Check y."
+        )
+    weights = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight
+    totals = np.bincount(labels, weights)
+    # With this factor the values are the jackknife's, for a plain U-statistic.
+    sizes = step.n_effective
+    for j in statistic.binary_columns:
+        events = np.bincount(labels, data.y[:, j])
+        sizes = np.minimum(sizes, np.minimum(events, np.bincount(labels) - events))
+    factor = (sizes - 1).clip(min=1) / (sizes - statistic.order).clip(min=1)
+    values = np.empty(len(labels))
+    values[sample.original_rows] = step.scores((totals * factor)[:, None])[:, 0]
+    if data.sample_weight is not None:
+        values /= weights
+    values += np.where(defined, theta, theta[defined][0])[labels]
+    information = np.where(defined, statistic.information_in(step.means), 0)
+    weights = weights * (information * (len(labels) / (information @ totals)))[labels]
+    return PseudoValues(without_rounding(values), weights)
+
+
+def estimate_in_cells(
+    statistic: Statistic,
+    data: Data,
+    labels: Codes,
+    tuples: Indices | None,
+    options: Options,
+    n_jobs: int | None,
+) -> tuple[FirstStep, Sample]:
+    """Equation (1) with flat weights in each cell, and the sample that it ran on."""
+    keys = labels.astype(np.float64)[:, None]
+    groups = None if tuples is None else data.groups
+    cells_as_z = Data(keys, data.y, data.sample_weight, groups, Covariates.plain(1), data.y_names)
+    sample, points = Sample(cells_as_z, n_jobs), np.arange(labels.max() + 1.0)[:, None]
+    options = replace(options, kernel="uniform", degree=0)
+    step = FirstStep(statistic, sample, points, tuples, np.full(1, 0.25), options)
+    return step, sample
+
+
+def without_rounding(values: Floats) -> Floats:
+    """Estimates that differ by rounding alone must not pass for a trend."""
+    is_rounding = np.ptp(values) < 1e-14 * math.sqrt(len(values) + 100) * abs(values[0])
+    return np.full_like(values, values[0]) if is_rounding else values
+
+
+def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
+    """Whether a window of m rows takes m^k evaluations of g."""
+    enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
+    return enumerated and options.n_tuples is None and statistic.order > 1
+
+
+def _windows(
+    statistic: Statistic,
+    data: Data,
+    axes: list[Floats],
+    dimension: int,
+    options: Options,
+    n_jobs: int | None,
+) -> Codes:
+    n, order = len(data.y), statistic.order
+    masses = np.ones(n)
+    for j in statistic.binary_columns[:1]:  # The rarer class holds the information.
+        masses = (data.y[:, j] != (data.y[:, j].mean() > 0.5)).astype(np.float64)
+    units = total = max(masses.sum(), 1)
+    if data.sample_weight is not None:
+        weights = data.sample_weight / data.sample_weight.max()
+        units *= weights.sum() ** 2 / (weights @ weights) / n
+    if data.groups is not None:
+        units = min(units, data.groups.max() + 1)
+    # A ratio's bias falls like 1/m in a window of m units, and that of unlike rows grows like
+    # (m/n)^(2/dimension). Halving leaves cells of one to two times the least size.
+    least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), 4 * order)
+    if not is_costly(statistic, options, on_tuples=False):
+        return cells(axes, masses, least, n_jobs)
+    most = max((MOST_EVALUATIONS / n) ** (1 / (order - 1)), 2 * order + 4)
+    labels = cells(axes, masses, min(least, most / 2), n_jobs)
+    most = min(most, 4 * least * n / total)
+    if np.bincount(labels).max() <= most:
+        return labels
+    return dealt(labels, canonical_order(data, n_jobs), most)
