@@ -148,7 +148,7 @@ def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) ->
 def _unit_moments(
     rows: RowScores, units: Units, whitenings: list[Floats], forms: list[Floats]
 ) -> tuple[Floats, list[float]]:
-    """Σ s·sᵀ over the units' scores s, and Σ |s|⁴ after each whitening, whose `forms` in the rows are given."""
+    """Σ s·sᵀ over the units' scores, and Σ |s|⁴ after each whitening (whose `forms` rows have)."""
     regressors = rows.regressors
     if units.labels is None:
         squares = np.square(rows.values)

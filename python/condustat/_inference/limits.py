@@ -28,6 +28,6 @@ def student(alpha: float, freedom: Floats) -> Floats:
     from scipy.special import stdtrit
 
     if len(freedom) < 1000:
-        return -stdtrit(freedom, alpha / 2)
+        return np.asarray(-stdtrit(freedom, alpha / 2), np.float64)
     steps = (100 * np.log(np.nan_to_num(freedom, nan=1).clip(1, 1e8))).astype(np.intp)
     return np.asarray(-stdtrit(np.exp(np.arange(steps.max() + 1) / 100), alpha / 2)[steps])

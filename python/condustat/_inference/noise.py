@@ -7,7 +7,7 @@ import numpy as np
 
 from condustat._checks import probability
 from condustat._inference.limits import moderate, student
-from condustat._types import Floats, Indices
+from condustat._types import Flags, Floats, Indices
 
 # A combination has no standard error if this share of it lies where the scores are silent.
 _UNKNOWN_SHARE = 1e-3
@@ -83,14 +83,14 @@ class Noise:
         units = np.inf if self.loadings is None else self.loadings.joint_units(combinations)
         return min(units, self.most_freedom + 1)
 
-    def is_unknown(self, combinations: Floats) -> Floats:
+    def is_unknown(self, combinations: Floats) -> Flags:
         silent = np.square(combinations @ self.unknown.T).sum(axis=1)
         return np.asarray(silent > _UNKNOWN_SHARE * _form(combinations, self.gram))
 
     def _deviation(self, combinations: Floats, variance: Floats) -> Floats:
-        deviation = np.sqrt(variance)
+        deviation: Floats = np.sqrt(variance)
         if len(self.unknown):
-            deviation[self.is_unknown(combinations).astype(bool)] = np.inf
+            deviation[self.is_unknown(combinations)] = np.inf
         return deviation
 
 
@@ -103,4 +103,4 @@ def _scaled(rows: Floats) -> Floats:
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.full(len(above), np.inf), where=below > 0)
+    return np.asarray(np.divide(above, below, out=np.full(len(above), np.inf), where=below > 0))

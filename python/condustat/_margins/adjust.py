@@ -92,10 +92,8 @@ def _adjusted(fitter: MarginFitter, column: Column, kind: Invariance, weights: F
     weights, scores = weights / weights[weights > 0].mean(), (response - centre) / unit
     response, level = scores, fitter.level(scores, weights)
     scale = None
-    import os
-
     # A poor map passes for products and for changes of scale, so all three are fitted in turn.
-    for _ in range(int(os.environ.get("TR", 2)) if kind == "monotone" else 1):
+    for _ in range(2 if kind == "monotone" else 1):
         if kind == "monotone":
             line = fitter.transform(scores, level, weights)
             response = np.interp(scores, *line)

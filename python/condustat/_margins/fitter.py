@@ -111,7 +111,11 @@ class MarginFitter:
         equations = QuasiLikelihood(regressors, response, weights, LINKS[link])
         guess = start.solution if start is not None and start.plan is plan else None
         return solve(
-            equations, penalties_of(1, plan.smooths), self._dependence, _TOLERANCE, guess=guess
+            equations,
+            penalties_of(1, plan.smooths, selects=False),
+            self._dependence,
+            _TOLERANCE,
+            guess=guess,
         )
 
 

@@ -44,10 +44,12 @@ def invariances(statistic: Statistic, y: Floats) -> list[Invariance | None]:
         column = trial[:, j]
         spread = np.ptp(y[:, j]) or 1.0
         shifts = (0.13 * np.std(column), 1.7 * spread, -1.7 * spread, -np.median(column))
-        shift = survives(j, *(lambda x, by=by: x + by for by in shifts))  # type: ignore[misc]
-        scale = survives(j, *(lambda x, by=by: x * by for by in (0.25, 2.0, 64.0)))  # type: ignore[misc]
+        shift = survives(j, *(lambda x, by=by: x + by for by in shifts))
+        scale = survives(j, *(lambda x, by=by: x * by for by in (0.25, 2.0, 64.0)))
         if shift and scale:
-            ranked = survives(j, lambda x: np.unique(x, return_inverse=True)[1] ** 3.0)
+            ranked = survives(
+                j, lambda x: np.unique(x, return_inverse=True)[1].astype(np.float64) ** 3
+            )
             return "monotone" if ranked else "affine"
         return "shift" if shift else "scale" if scale else None
 

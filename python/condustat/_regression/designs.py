@@ -55,7 +55,7 @@ def cells_in_z(data: Data, least: float, n_jobs: int | None) -> Codes:
     if not exact.any():
         return cells(axes, np.ones(len(data.z)), least, n_jobs)
     category = category_cells(data.z[:, exact])[1]
-    labels = cells([1e6 * category, *axes], np.ones(len(data.z)), least, n_jobs)
+    labels = cells([1e6 * category.astype(np.float64), *axes], np.ones(len(data.z)), least, n_jobs)
     return category_cells(np.column_stack([labels, category]))[1].astype(np.uint32)
 
 

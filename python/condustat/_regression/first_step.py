@@ -41,7 +41,7 @@ class LinearFit(NamedTuple):
 
 @dataclass(frozen=True)
 class Solved:
-    """The fit without the Lasso. `reference` hardly penalises the smooths, and so has little bias."""
+    """The fit without the Lasso. `reference` hardly penalises smooths, so has little bias."""
 
     model: Model
     link: Link
@@ -67,16 +67,11 @@ class Solved:
         noise: Noise | None = None,
     ) -> "Solved":
         """Without `noise`, it comes from the solution's row scores."""
-        (gram, score, rows), penalties = solution.normal, solution.penalties
+        (gram, _, rows), penalties = solution.normal, solution.penalties
         fit = reference = LinearFit(solution.coef, solution.bread)
         if penalties.n_blocks:
-            # Half of a block's roughest column, which is already finer than the data can show, or
-            # a tenth of REML's penalty, leaves a bias that is small beside the noise.
-            import os
-
-            weak = np.minimum(
-                solution.lams / 10, penalties.halving(gram)[0] * float(os.environ.get("WEAK", 1))
-            )
+            # These halve only the roughest column, and are an order of magnitude below REML's.
+            weak = np.minimum(penalties.halving(gram)[0], solution.lams / 10)
             bread = bread_of(gram, penalties.scaled(weak))
             pull = penalties.scaled(solution.lams - weak) * solution.coef
             reference = LinearFit(solution.coef + bread @ pull, bread)

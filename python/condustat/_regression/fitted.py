@@ -175,7 +175,8 @@ class Fitted:
                 tested |= [term in pair for pair in zip(names, wholes, strict=True)]
             else:
                 raise ValueError(
-                    f"terms must hold positions or names from {[*dict.fromkeys(wholes)]}; got {term!r}."
+                    f"terms must hold positions or names from {[*dict.fromkeys(wholes)]}; "
+                    f"got {term!r}."
                 )
         if not asked:
             raise ValueError("terms must name at least one term, or be None; got none.")

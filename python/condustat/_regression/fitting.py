@@ -23,7 +23,7 @@ from condustat._regression.terms import expand_basis, variables_of
 from condustat._regression.windows import solve_in_windows
 from condustat._smooth.plan import axes_of
 from condustat._sums.local import Options
-from condustat._types import Floats
+from condustat._types import Indices
 from condustat._warnings import warn
 from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells
 from condustat._windows.support import check_varying
@@ -65,8 +65,8 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
         )
     if solved.edge.n_held:
         warn(
-            f"The fit reaches the edge of the {link.name} link's domain, and was held inside it. How near "
-            "the edge the fit comes then depends on the sample size; link='identity' avoids this."
+            f"The fit reaches the edge of the {link.name} link's domain, and was held inside it. "
+            "How near it comes then depends on the sample size; link='identity' avoids this."
         )
     linear = solved.model.free
     if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
@@ -149,7 +149,7 @@ def _warn_of_collinearity(model: Model) -> None:
         )
 
 
-def _shown_cells(data: Data, count: int, n_jobs: int | None) -> tuple[slice, Data, Cells, Floats]:
+def _shown_cells(data: Data, count: int, n_jobs: int | None) -> tuple[slice, Data, Cells, Indices]:
     """Windows in z over some of the rows, and the largest of them."""
     rows = slice(None, None, -(-len(data.z) // _SHOWN_ROWS))
     weights = None if data.sample_weight is None else data.sample_weight[rows]

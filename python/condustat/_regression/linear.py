@@ -77,7 +77,7 @@ class Linear:
             raise ValueError(
                 "basis has terms too nearly collinear for least squares: "
                 f"{', '.join(self.terms.names[j] for j in involved)}. Use Legendre in place of "
-                "Polynomial, centre z, take fewer terms, or give a positive lam with adaptive=False."
+                "Polynomial, centre z, take fewer terms, or give lam > 0 with adaptive=False."
             )
 
 
@@ -94,10 +94,12 @@ def orthonormalise(
         table, factor, blurred = _preconditioned(table, weights)
 
     blocks, transforms = [[Factor.dense(table)]], [np.eye(len(table))]
-    means = [np.zeros(len(table))]
+    means: list[Floats] = [np.zeros(len(table))]
     for part in (part for part in terms.parts if isinstance(part, Contrasts)):
         codes = np.ascontiguousarray(columns[part.position])
-        shares = np.bincount(codes.astype(np.intp), weights, len(part.names) + 1)[1:]
+        shares = np.bincount(codes.astype(np.intp), weights, len(part.names) + 1)[1:].astype(
+            np.float64
+        )
         deviation = np.sqrt(np.maximum(shares * (1 - shares), 0))
         deviation[deviation < 1e-7] = 0
         own = deviation if intercept else np.sqrt(shares)

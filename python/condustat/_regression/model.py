@@ -14,6 +14,7 @@ import numpy as np
 from condustat._lazy import lazy
 from condustat._regression.linear import Linear
 from condustat._smooth.plan import Smooth, with_smooths
+from condustat._sums.regressors import block_diagonal
 from condustat._types import Flags, Floats
 from condustat.basis._terms import Terms
 from condustat.basis._variables import Columns
@@ -133,7 +134,7 @@ def on_two_points(
     Term j of `both` is number `order[j]` among the first point's terms and then the second's.
     """
     twice = (np.tile(each, 2)[order] for each in (linear.centre, linear.length, linear.spread))
-    factor = np.kron(np.eye(2), linear.factor)[:, order]
+    factor = block_diagonal([linear.factor] * 2)[:, order]
     blurred = np.flatnonzero(
         np.isin(np.array(order, np.intp) % max(len(linear.centre), 1), linear.blurred)
     )

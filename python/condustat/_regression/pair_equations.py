@@ -61,8 +61,8 @@ class Chance:
         # A small p has all its digits, so a symmetric link is evaluated on that side.
         least, middle = self.index(1e-300 if self.is_symmetric else 1e-10), self.index(0.5)
         flipped = self.is_symmetric & ((d - middle) * (least - middle) < 0)
-        ends = sorted([least, self.index(0.5 if self.is_symmetric else 1 - 1e-10)])
-        p, rate = self._chance(np.where(flipped, 2 * middle - d, d).clip(*ends))
+        low, high = sorted([least, self.index(0.5 if self.is_symmetric else 1 - 1e-10)])
+        p, rate = self._chance(np.where(flipped, 2 * middle - d, d).clip(low, high))
         return np.where(flipped, 1 - p, p), rate, rate / (p * (1 - p))
 
     def _chance(self, d: Floats) -> tuple[Floats, Floats]:
@@ -144,11 +144,14 @@ class PairEquations:
                 w * (informations[0] + informations[1]),
                 w * (excesses[1] - excesses[0]),
             )
-            gram = sum(
-                m.T @ x.gram(w * each) @ m for m, each in zip(self.maps, informations, strict=True)
+            gram = np.add.reduce(
+                [
+                    m.T @ x.gram(w * each) @ m
+                    for m, each in zip(self.maps, informations, strict=True)
+                ]
             )
             gram -= (first + second).T @ x.gram(w * own_information) @ (first + second)
-            score = sum(x.sums(w * each) @ m for m, each in zip(self.maps, excesses, strict=True))
+            score = x.sums(w * excesses[0]) @ first + x.sums(w * excesses[1]) @ second
         # A row's score is mostly its excess of wins, times its distance from the mean row.
         centring = np.eye(x.width)
         centring[0] -= x.sums(weights) / weights.sum()
@@ -206,7 +209,8 @@ class PairEquations:
         self, slots: list[_Slot], table: Floats, informations: list[Floats]
     ) -> Floats | float:
         """Take the tied pairs out of each row's information, and return their cross-products."""
-        x, cross = self.regressors, 0.0
+        x = self.regressors
+        cross = np.zeros((len(x.transform),) * 2)
         for slot, information in zip(slots if self._has_ties else (), informations, strict=False):
             parts = [Separated.of(table, slot.grids[0].size, 0.0, 1.0)]
             length = rows_in_cache(len(x.transform))

@@ -25,7 +25,7 @@ _IN_CACHE = 1 << 18
 
 
 class Grid(NamedTuple):
-    """Interpolation at each row's value, from the nodes `first`, `first` + 1, ... times the step."""
+    """Interpolation at each row's value, from the nodes at `first`, `first` + 1, ... steps."""
 
     rows: Regressors
     first: int
@@ -105,7 +105,7 @@ def ordered_sums(
     upwards: bool,
     length: int,
 ) -> Iterator[tuple[slice, Floats]]:
-    """For each row i, Σ weights[j]·f·(the raw row j of `values`) over the rows j above it, or below.
+    """For each row i, Σ weights[j]·f·(raw row j of `values`) over the rows j above it, or below.
 
     `grids` are those of i and of j. The sums come for at most `length` rows at a time.
     """

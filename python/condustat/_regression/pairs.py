@@ -141,5 +141,5 @@ def _maps(n_linear: int, n_smooth: int, mirrored: bool, intercept: bool) -> tupl
 def _mirror(model: Model, linear: Linear, places: list[int], offset: float) -> Mirror:
     n_smooth = len(model.smooth_of_column) // 2
     first, second = _maps(len(linear.factor), n_smooth, False, model.intercept)
-    readout = np.kron([[-1.0], [1.0]], np.eye(len(linear.centre)))[places]
+    readout = np.vstack([sign * np.eye(len(linear.centre)) for sign in (-1, 1)])[places]
     return Mirror(linear, (second - first)[1:].T, readout, offset)

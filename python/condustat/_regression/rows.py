@@ -128,9 +128,9 @@ def fit_rows(
         response = respond()
     elif len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         # θ is a function of the one covariate, so its quantiles serve as the index.
-        functions = axis.shapes(16).functions
+        functions = axis.shapes(plan.intervals.get(axis.column, 16)).functions
         response = respond(
-            functions.factor(fitter.columns[axis.column], n_jobs).values / functions.size
+            functions.factor(fitter.columns[axis.column], n_jobs).values.ravel() / functions.size
         )
     else:
         plan, solution, _ = fitter.fit(plan, respond(), tolerance=1.0)

@@ -140,7 +140,7 @@ class SecondStep:
         return [*lasso.solve(np.r_[above[above > lam], lam])][-1]
 
     def choose(self, rule: str) -> tuple[float, Floats]:
-        """The best lam of the path by "bic" or "cp", and its b. Both read the noise in the scores."""
+        """The best lam by "bic" or "cp", and its b. Both take the noise from the scores."""
         support, least, best = None, math.inf, (0.0, np.empty(0))
         for lam, b in zip(*self._trace(), strict=True):
             kept = b != 0

@@ -36,17 +36,23 @@ class Position:
 
 @dataclass(frozen=True, eq=False)
 class Functions:
-    """The B-splines of one column, or without `breaks` the indicators of its categories."""
+    """The B-splines of one column; without `breaks` its position, from `origin`; and without a
+    position the indicators of its categories.
+    """
 
     column: int
     size: int
     position: Position | None = None
     breaks: Floats | None = None
     cubics: Floats | None = None
+    origin: float = 0.0
 
     def factor(self, z: Floats, n_jobs: int | None) -> Factor:
-        if self.position is None or self.breaks is None:
+        if self.position is None:
             return Factor(np.ascontiguousarray(z), self.size)
+        if self.breaks is None:
+            low, high = self.position.images[[0, -1]]
+            return Factor.dense(((self.position(z) - self.origin) / (high - low))[None])
         # Locating a value also holds it within the breaks.
         is_plain = self.position.period is None and len(self.position.edges) == 2
         x = np.ascontiguousarray(z if is_plain else self.position(z))
@@ -94,9 +100,15 @@ class NumberAxis:
         self._shapes: dict[int, Shapes] = {}
 
     def shapes(self, n_intervals: int) -> Shapes:
+        """Without intervals, the straight line alone."""
         if n_intervals not in self._shapes:
-            build = self._splines if self.period is None else self._cycle
-            self._shapes[n_intervals] = build(n_intervals)
+            if self.period is not None:
+                shapes = self._cycle(n_intervals)
+            elif n_intervals and self.n_values > 2:
+                shapes = self._splines(n_intervals)
+            else:
+                shapes = self._line(self.position, self._values)
+            self._shapes[n_intervals] = shapes
         return self._shapes[n_intervals]
 
     def is_rare(self, z: Floats, least: int) -> Flags:
@@ -108,10 +120,17 @@ class NumberAxis:
         if len(self.position.edges) == 2:
             return None
         ends = self.position.edges[[0, -1]]
-        functions = Functions(self.column, 1, Position(ends, ends), ends, _cubics(ends))
-        places = np.interp(self._values, self.position.images, self.position.edges)
-        line = _greville(ends) - np.average(places, weights=self._counts)
-        return Shapes(functions, line[:, None] / np.abs(line).max(), [])
+        values = np.interp(self._values, self.position.images, self.position.edges)
+        return self._line(Position(ends, ends), values)
+
+    def _line(self, position: Position, values: Floats) -> Shapes:
+        origin = float(np.average(values, weights=self._counts))
+        variance = np.average(
+            ((values - origin) / np.ptp(position.images)) ** 2, weights=self._counts
+        )
+        return Shapes(
+            Functions(self.column, 1, position, origin=origin), np.full((1, 1), variance**-0.5), []
+        )
 
     def _splines(self, n_intervals: int) -> Shapes:
         breaks = self._breaks(n_intervals)
@@ -126,25 +145,27 @@ class NumberAxis:
         straight = np.column_stack([np.ones(len(line)), line])
         values, vectors = np.linalg.eigh(gram)
         root = (vectors * np.sqrt(values.clip(min=0))).T
-        curves = []
-        for prior in _priors(unit) if self.n_values > 2 else ():
-            prior -= straight @ (straight.T @ gram @ prior)
-            # Demmler and Reinsch's (1975) basis: uncorrelated over the rows, and in the prior.
-            _, sizes, turn = np.linalg.svd(root @ prior, full_matrices=False)
-            kept = np.flatnonzero(sizes[: self.n_values - 2] > 1e-7 * sizes[0])
-            shapes = prior @ turn[kept].T / sizes[kept]
-            curves.append((shapes * np.sign(shapes[-1] + 1e-300), (sizes[0] / sizes[kept]) ** 2))
+        prior, knots = _prior(unit), np.pad(unit, 2, "edge")
+        parabola = (knots[:-2] * knots[1:-1] + (knots[:-2] + knots[1:-1]) * knots[2:]) / 3
+        prior, parabola = (b - straight @ (straight.T @ gram @ b) for b in (prior, parabola))
+        # Demmler and Reinsch's (1975) basis: uncorrelated over the rows, and in the prior.
+        _, sizes, turn = np.linalg.svd(root @ prior, full_matrices=False)
+        kept = np.flatnonzero(sizes[: self.n_values - 2] > 1e-7 * sizes[0])
+        shapes = prior @ turn[kept].T / sizes[kept]
+        curves = [(shapes * np.sign(shapes[-1] + 1e-300), (sizes[0] / sizes[kept]) ** 2)]
+        if self.n_values > 3:  # The commonest curve gets a penalty of its own.
+            curves.append((parabola[:, None] / np.linalg.norm(root @ parabola), np.ones(1)))
         return Shapes(functions, line[:, None], curves)
 
     def _breaks(self, n_intervals: int) -> Floats:
         values = self._values
         if self.n_values <= 2 * n_intervals:
-            return values if self.n_values > 2 else values[[0, -1]]
+            return values
         # Tied rows count for one interval at most, since more knots couldn't tell them apart.
         counts = np.minimum(self._counts, self._counts.sum() / n_intervals)
         ranks = np.cumsum(counts) - counts / 2
         breaks = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, values)
-        # A gap as long as all the rest of an average half gets knots at its ends, and none inside.
+        # A gap of over a third of the range gets knots at its ends, and none inside.
         gaps = np.flatnonzero(np.diff(values) > (values[-1] - values[0]) / 3)
         for gap in gaps:
             low, high = values[gap : gap + 2]
@@ -162,7 +183,7 @@ class NumberAxis:
         angles = 2 * np.pi * np.outer(np.arange(size + 3) - 1, harmonics) / size
         waves = np.sqrt(2) * np.sin(angles + np.arange(len(harmonics)) % 2 * np.pi / 2)
         functions = Functions(self.column, size, self.position, breaks, cubic)
-        return Shapes(functions, waves[:, :0], [(waves, harmonics**4.0)])
+        return Shapes(functions, waves[:, :0], [(waves, harmonics.astype(np.float64) ** 4)])
 
 
 Axis = CategoryAxis | NumberAxis
@@ -197,24 +218,22 @@ def _greville(breaks: Floats) -> Floats:
     return (knots[:-2] + knots[1:-1] + knots[2:]) / 3
 
 
-def _priors(breaks: Floats) -> list[Floats]:
-    """Roots of the prior covariances whose penalties are ∫ f''² over the covariate's quantiles, and
-    over its own units. The first suits detail where the rows are dense, the second a long tail.
+def _prior(breaks: Floats) -> Floats:
+    """A root of the prior covariance whose penalty is a weighted ∫ f''².
+
+    A weight of 1 measures roughness in the covariate's units, which suits a long tail. The cube of
+    the knots' spacing measures it in quantiles, which suits detail where the rows are dense. This
+    takes their geometric mean.
     """
     lengths, knots = np.diff(breaks), np.pad(breaks, 3, "edge")
-    roots = []
-    import os
-
-    for power in eval(os.environ.get("POW", "(3,0)")):
-        # f'' is a broken line, so the integral is tridiagonal in its values at the breaks.
-        weights = lengths * (lengths / lengths.max()) ** power
-        scale = np.sqrt(np.r_[weights, 0] + np.r_[0, weights])
-        beside = np.diag(weights / scale[:-1] / scale[1:] / 2, 1)
-        coef = np.linalg.inv(np.linalg.cholesky(np.eye(len(breaks)) + beside + beside.T)).T
-        coef /= scale[:, None]
-        for degree, trim in ((2, 2), (3, 1)):  # Integrate twice.
-            inner = knots[trim:-trim]
-            steps = coef * ((inner[degree:] - inner[:-degree]) / degree)[:, None]
-            coef = np.vstack([np.zeros(len(breaks)), np.cumsum(steps, axis=0)])
-        roots.append(coef)
-    return roots
+    # f'' is a broken line, so the integral is tridiagonal in its values at the breaks.
+    weights = lengths * (lengths / lengths.max()) ** 1.5
+    scale = np.sqrt(np.r_[weights, 0] + np.r_[0, weights])
+    beside = np.diag(weights / scale[:-1] / scale[1:] / 2, 1)
+    coef = np.linalg.inv(np.linalg.cholesky(np.eye(len(breaks)) + beside + beside.T)).T
+    coef /= scale[:, None]
+    for degree, trim in ((2, 2), (3, 1)):  # Integrate twice.
+        inner = knots[trim:-trim]
+        steps = coef * ((inner[degree:] - inner[:-degree]) / degree)[:, None]
+        coef = np.vstack([np.zeros(len(breaks)), np.cumsum(steps, axis=0)])
+    return np.asarray(coef)

@@ -21,7 +21,7 @@ _LEVEL = 0.05
 _ROWS_PER_KNOT = 10
 # Products with a covariate of more categories aren't screened.
 _MOST_CONTRASTS = 10
-_SCREENED_DEGREE = 4
+_SCREENED_DEGREE, _MOST_SMOOTH_PRODUCTS = 4, 3
 _CHUNK = 1 << 14
 
 
@@ -38,13 +38,16 @@ def grow(
         if dependence.groups is not None:
             clustered = meat(rows, solution.bread, dependence.units(rows.values))
             alone = rows.regressors.gram(np.square(rows.values))
-            inflation = max(
-                np.vdot(solution.bread, clustered) / (np.vdot(solution.bread, alone) or 1), 1
-            )
+            totals = [float(np.vdot(solution.bread, each)) for each in (clustered, alone)]
+            inflation = max(totals[0] / (totals[1] or 1), 1)
         intervals = _finer_knots(plan, rows, columns, inflation)
         degrees = _richer_products(plan, solution)
         if plan.screens:
-            degrees |= dict.fromkeys(_screen(plan, rows, columns, inflation), _SCREENED_DEGREE)
+            found = _screen(plan, rows, columns, inflation)
+            degrees |= dict.fromkeys(found, 2)
+            # A smooth product costs four times as much, so only the strongest get one.
+            if sum(degree > 2 for degree in degrees.values()) < _MOST_SMOOTH_PRODUCTS:
+                degrees |= dict.fromkeys(found[:1], _SCREENED_DEGREE)
         if intervals == plan.intervals and degrees == plan.degrees:
             break
         plan = replace(plan, intervals=intervals, degrees=degrees)
@@ -114,8 +117,8 @@ def _richer_products(plan: Plan, solution: Solution) -> dict[Pair, int]:
 
 
 def _screen(plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float) -> list[Pair]:
-    """The pairs whose straight product passes a score test, with Bonferroni's correction."""
-    shapes = {j: plan.axes[j].shapes(count) for j, count in plan.intervals.items()}
+    """The pairs whose straight product passes a score test at Bonferroni's level, best first."""
+    shapes = {j: plan.axes[j].shapes(0) for j in plan.intervals}
     trends = {j: s.trends if s.trends.size else s.curves[0][0][:, :2] for j, s in shapes.items()}
     trends = {j: each for j, each in trends.items() if each.shape[1] <= _MOST_CONTRASTS}
     if len(trends) < 2:

@@ -1,6 +1,7 @@
 """Which penalised terms a model has: a spline for each covariate, and products of two."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -62,13 +63,14 @@ def with_smooths(
     return Regressors(blocks, block_diagonal(transforms), n_jobs)
 
 
-def penalties_of(n_fixed: int, smooths: Sequence[Smooth]) -> Penalties:
+def penalties_of(n_fixed: int, smooths: Sequence[Smooth], selects: bool = True) -> Penalties:
     firsts = np.cumsum([0, *(smooth.block.max() + 1 for smooth in smooths)])
     blocks = [smooth.block + first for smooth, first in zip(smooths, firsts, strict=False)]
     return Penalties(
         np.concatenate([np.zeros(n_fixed), *(smooth.penalty for smooth in smooths)]),
         np.concatenate([np.full(n_fixed, firsts[-1]), *blocks]),
         int(firsts[-1]),
+        selects,
     )
 
 
@@ -114,7 +116,7 @@ class Plan:
         """A category gets a whole curve. A surface grows at the optimal rate in two dimensions."""
         if any(isinstance(self.axes[j], CategoryAxis) for j in pair):
             return starting_intervals(n_rows, 1)
-        return round(n_rows ** (1 / 6)) + 2
+        return round(math.pow(n_rows, 1 / 6)) + 2
 
     @lazy
     def smooths(self) -> tuple[Smooth, ...]:
@@ -125,15 +127,13 @@ class Plan:
     def _main(self, j: int, n_intervals: int) -> list[Smooth | None]:
         axis, name = self.axes[j], f"s({self.names[j]})"
         shapes = axis.shapes(n_intervals)
-        # Two penalties for each of many covariates would cost more than they could gain.
-        families = shapes.curves[: None if len(self.intervals) <= FEW_COVARIATES else 1]
-        terms = [_smooth(name, [shapes], [_ridge(shapes.trends)] * self.trends + families)]
+        terms = [_smooth(name, [shapes], [_ridge(shapes.trends)] * self.trends + shapes.curves)]
         if isinstance(axis, NumberAxis) and (line := axis.across_gaps()) is not None:
             terms.append(_smooth(name, [line], [_ridge(line.trends)]))
         return terms
 
     def _product(self, pair: Pair, degree: int) -> Smooth | None:
-        shapes = [self.axes[j].shapes(degree) for j in pair]
+        shapes = [self.axes[j].shapes(degree if degree > 2 else 0) for j in pair]
         (left, first), (right, second) = map(_graded, shapes)
         totals = np.add.outer(first, second).ravel()
         # Whole degrees are kept, from the lowest, as far as there is room.

@@ -20,9 +20,10 @@ class Penalties(NamedTuple):
     each: Floats
     block: Indices
     n_blocks: int
+    selects: bool = False  # whether a block must earn its place
 
     def scaled(self, lams: Floats) -> Floats:
-        return self.each * np.concatenate([lams, [0.0]])[self.block]
+        return np.asarray(self.each * np.concatenate([lams, [0.0]])[self.block])
 
     def by_block(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.block, values, self.n_blocks + 1)[:-1], np.float64)
@@ -65,20 +66,45 @@ def reml(
 ) -> Floats:
     """The lams for the equations (gram + penalty)·coef = target, from a guess at them.
 
-    These are Fellner–Schall updates (Wood and Fasiolo, 2017). The target's covariance is
-    `dispersion` times `gram`; or `meat`, in the directions that each penalty shrinks, if greater.
+    The target's covariance is `dispersion` times `gram`; or `meat`, in the directions that each
+    penalty shrinks, if that is greater.
     """
     weakest, strongest = penalties.halving(gram)
-    low, high, previous = _LEAST * weakest, _MOST * strongest, np.full(len(lams), np.inf)
+    low, high = _LEAST * weakest, _MOST * strongest
     # A block that an earlier guess shut out gets another chance.
-    lams, noise = lams.clip(low, strongest), np.full(len(lams), dispersion)
+    lams = lams.clip(low, strongest)
+    while True:
+        lams, root, noise = _maximise(gram, target, penalties, lams, (low, high), dispersion, meat)
+        if not penalties.selects:
+            return lams
+        gains = _gains(root, target, penalties, lams, noise)
+        gains[low == high] = np.inf
+        # By AIC, a variance component must add 1 to the log likelihood. Those that add next to
+        # nothing go at once, and the rest one by one, since they may stand in for each other.
+        if not (idle := gains < 0.05).any():
+            idle = (gains == gains.min()) & (gains < 1)
+        if not idle.any():
+            return lams
+        lams[idle] = low[idle] = high[idle]
+
+
+def _maximise(
+    gram: Floats,
+    target: Floats,
+    penalties: Penalties,
+    lams: Floats,
+    limits: tuple[Floats, Floats],
+    dispersion: float,
+    meat: Floats | None,
+) -> tuple[Floats, Floats, Floats]:
+    """Fellner–Schall updates (Wood and Fasiolo, 2017); with the root, and each block's noise."""
+    noise, previous = np.full(len(lams), dispersion), np.full(len(lams), np.inf)
     haste, last = np.ones(len(lams)), np.zeros(len(lams))
-    for _ in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS):
         penalty = penalties.scaled(lams)
         root = inverse_root(gram, penalty)
-        coef = (root @ target) @ root
         freedom = penalties.by_block(1 - penalty * np.einsum("ij,ij->j", root, root))
-        if np.abs(freedom - previous).max() < _TOLERANCE:
+        if np.abs(freedom - previous).max() < _TOLERANCE or iteration == _ITERATIONS - 1:
             break
         if meat is not None:
             bread = root.T @ root
@@ -87,11 +113,26 @@ def reml(
                 for each in (meat, gram)
             )
             noise = np.maximum(real / np.maximum(working, 1e-300), dispersion)
-        size = np.maximum(penalties.by_block(penalties.each * coef * coef), 1e-300)
-        change = np.log(noise * np.maximum(freedom, 1e-12) + 1e-300) - np.log(size) - np.log(lams)
+        size = penalties.by_block(penalty * np.square((root @ target) @ root))
+        change = np.log(noise * np.maximum(freedom, 1e-12) + 1e-300) - np.log(size + 1e-300)
         # The updates crawl where the likelihood is flat, so they lengthen until they turn round.
         haste = np.where(change * last > 0, np.minimum(2 * haste, 8), 1)
         step = np.minimum(np.maximum(haste * change, np.minimum(change, -1)), np.maximum(change, 1))
-        lams = np.minimum(np.maximum(lams * np.exp(np.minimum(step, 50)), low), high)
+        lams = np.minimum(np.maximum(lams * np.exp(np.minimum(step, 50)), limits[0]), limits[1])
         previous, last = freedom, change
-    return lams
+    return lams, root, noise
+
+
+def _gains(
+    root: Floats, target: Floats, penalties: Penalties, lams: Floats, noise: Floats
+) -> Floats:
+    """What each block adds to the restricted log likelihood, given the others' lams."""
+    scale, gains = np.sqrt(penalties.scaled(lams)), np.empty(len(lams))
+    coef = (root @ target) @ root * scale
+    for block in range(len(lams)):
+        own = penalties.block == block
+        columns = root[:, own] * scale[own]
+        inner = inverse_root(columns.T @ columns, np.zeros(columns.shape[1]))
+        explained = np.square(inner @ coef[own]).sum() / noise[block]
+        gains[block] = explained / 2 - np.log(inner.diagonal()).sum()
+    return gains

@@ -104,7 +104,7 @@ def _iterate(
             )
         penalty = penalties.scaled(lams)
         bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
-        step, freedom = bread @ pull, len(coef) - penalty @ bread.diagonal()
+        step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())
         gain, reach = step @ pull, equations.reach(step)
         if gain < tolerance**2 * dispersion and reach < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)

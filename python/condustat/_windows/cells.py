@@ -23,7 +23,7 @@ def canonical_order(data: Data, n_jobs: int | None) -> Indices:
 
 
 def dealt(labels: Codes, order: Indices, most: float) -> Codes:
-    """The cells, with each of over `most` rows dealt at random into equal parts that are smaller."""
+    """The cells, with each of over `most` rows dealt at random into smaller, equal parts."""
     sizes = np.bincount(labels)
     parts = np.ceil(sizes / most).astype(np.intp)
     shuffled = order[np.random.default_rng(0).permutation(len(order))]

@@ -21,6 +21,8 @@ from condustat._windows.cells import canonical_order, cells, dealt
 
 # Evaluations of g that automatic windows aim to stay within, if a sum has no fast algorithm.
 MOST_EVALUATIONS = 1e9
+# Rank statistics have next to no bias in such a window, and larger ones leave the cache.
+_ENOUGH_FOR_RANKS = 1500
 
 
 class PseudoValues(NamedTuple):
@@ -116,6 +118,8 @@ def _windows(
     # A ratio's bias falls like 1/m in a window of m units, and that of unlike rows grows like
     # (m/n)^(2/dimension). Halving leaves cells of one to two times the least size.
     least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), 4 * order)
+    if statistic.ordinal:
+        least = min(least, _ENOUGH_FOR_RANKS)
     if not is_costly(statistic, options, on_tuples=False):
         return cells(axes, masses, least, n_jobs)
     most = max((MOST_EVALUATIONS / n) ** (1 / (order - 1)), 2 * order + 4)
