@@ -60,7 +60,7 @@ def test_perfect_separation(design, basis):
     model = cs.UStatRegression("rank_probability", basis=basis, design=design)
     with pytest.warns(cs.CondustatWarning, match="edge of the logit link's domain") as caught:
         model.fit(DATA.z, DATA.z)
-    on_edge = np.count_nonzero(np.abs(model.first_step_ - 0.5) > 0.5 - 1e-12)
+    on_edge = np.count_nonzero(np.abs(model.first_step_ - 0.5) > 0.5 - 1e-12) if design else 2000
     assert len(caught) == 1
     assert model.n_on_edge_ == on_edge > 0
     assert f"{on_edge:,} of" in str(model.summary())
@@ -114,9 +114,9 @@ def test_estimates_all_on_the_edge_show_no_trend():
 
 
 def test_intervals_reach_the_edge_where_the_estimates_lie_on_it():
-    status = DATA.y[:, 1]
-    marker = np.random.default_rng(0).normal(size=2000) + 6 * status * DATA.z
+    status, strong = DATA.y[:, 1], DATA.z > 0.5
+    marker = np.random.default_rng(0).normal(size=2000) + status * np.where(strong, 20, 1)
     with pytest.warns(cs.CondustatWarning, match="edge"):
-        model = cs.UStatRegression("auc").fit(DATA.z, np.c_[marker, status])
-    weak, strong = model.predict_interval([0.1, 0.9])
+        model = cs.UStatRegression("auc").fit(strong, np.c_[marker, status])
+    weak, strong = model.predict_interval([False, True])
     assert weak[1] < 0.9 < strong[0] < strong[1] == 1

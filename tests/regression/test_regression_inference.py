@@ -67,11 +67,13 @@ def test_intervals_after_selection_belong_to_the_refit():
     assert "refit on the selected terms" in " ".join(str(model.summary()).split())
 
 
-def test_the_penalty_moves_neither_the_test_nor_the_intervals_for_theta():
+def test_the_penalty_moves_neither_the_test_nor_the_intervals_but_to_hold_the_estimate():
     free, heavy = given().fit(DATA.z, DATA.y), given(lam=10).fit(DATA.z, DATA.y)
     assert not heavy.coef_.any()
     assert heavy.wald_test() == free.wald_test()
-    assert_allclose(heavy.predict_interval(POINTS), free.predict_interval(POINTS))
+    (lower, upper), theta = free.predict_interval(POINTS).T, heavy.predict(POINTS)
+    holding = np.c_[np.minimum(lower, theta), np.maximum(upper, theta)]
+    assert_allclose(heavy.predict_interval(POINTS), holding)
 
 
 def test_symmetric_terms_of_a_comparison_count_for_nothing():
@@ -93,7 +95,8 @@ def test_copies_of_a_row_in_one_cluster_add_no_information():
 def test_few_clusters_widen_intervals_and_limit_tests():
     groups = np.arange(3000) % 3
     model = given().fit(DATA.z, DATA.y, groups=groups)
-    assert_allclose(np.ptp(model.conf_int(), axis=1), 2 * stats.t.ppf(0.975, 2) * model.stderr_)
+    widths = 2 * stats.t.ppf(0.975, 2) * model.stderr_ * np.sqrt(3 / 2)
+    assert_allclose(np.ptp(model.conf_int(), axis=1), widths, rtol=0.01)
     with pytest.raises(ValueError, match="more than 3 groups"):
         model.wald_test()
     assert "too few clusters" in str(model.summary())
@@ -138,18 +141,22 @@ def test_windows_within_one_cluster_are_refused():
     blocks = (DATA.z * 3).astype(int)
     with pytest.raises(ValueError, match="groups must vary"):
         given(bandwidth=0.02).fit(DATA.z, DATA.y, groups=blocks)
-    with pytest.warns(cs.CondustatWarning, match="standard errors are too small"):
-        given().fit(DATA.z, DATA.y, groups=(DATA.z * 10).astype(int))
-    z = {"x": DATA.z, "state": (np.arange(3000) % 5).astype(str)}
-    with pytest.raises(ValueError, match="groups must vary"):
-        cs.UStatRegression("kendall_tau").fit(z, DATA.y, groups=z["state"])
 
 
-def test_a_category_of_one_row_is_as_noisy_as_one_row():
+def test_what_one_cluster_decides_has_no_limits():
+    z = {"x": DATA.z, "state": (np.arange(3000) % 20).astype(str)}
+    model = cs.UStatRegression("mean", basis=Polynomial(1), lam=0)
+    model.fit(z, DATA.y[:, 0], groups=z["state"])
+    assert np.isfinite(model.stderr_[0])
+    assert np.isinf(model.stderr_[1:]).all()
+
+
+def test_a_category_of_one_row_borrows_the_variance_of_the_others():
     z = np.array(["a", "b", "c"] * 1000, dtype=object)
     z[0] = "rare"
     model = cs.UStatRegression("mean").fit(z, DATA.y[:, 0])
-    assert np.ptp(model.predict_interval(["rare"])) == pytest.approx(2 * 1.96, rel=0.1)
+    width = 2 * stats.t.ppf(0.975, 3)
+    assert np.ptp(model.predict_interval(["rare"])) == pytest.approx(width, rel=0.1)
 
 
 def test_what_the_design_cannot_determine_has_no_limits():

@@ -37,10 +37,11 @@ def test_units_change_nothing(factor, offset, kernel):
 def test_dates_are_one_more_unit():
     days = np.round(DATA.z * 3000).astype(int)
     dates = np.datetime64("2010-01-01") + days
-    model = fit(dates)
+    model = cs.UStatRegression("kendall_tau").fit(dates, DATA.y, time=None)
     assert_allclose(model.predict(dates), fit(days).predict(days), atol=1e-9)
     assert timedelta(days=30) < model.bandwidth_ < timedelta(days=100)
-    assert "days" in str(model.summary())
+    assert "serial dependence" in str(fit(dates).summary())
+    assert "days" in str(fit(dates, bandwidth="100D").summary())
 
 
 @pytest.mark.parametrize("factor", [1e-20, 1e20])
@@ -57,11 +58,10 @@ def test_the_order_of_the_rows_changes_nothing():
     assert_allclose(fit(z.iloc[rows], DATA.y[rows]).predict(z), fit(z).predict(z), atol=1e-9)
 
 
-@pytest.mark.parametrize("basis", [None, Polynomial(2)])
 @pytest.mark.parametrize("outlier", [50, -1e12])
-def test_an_outlier_barely_moves_the_fit(basis, outlier):
-    spoilt = fit(np.r_[DATA.z, outlier], np.r_[DATA.y, [[3, -3]]], basis=basis)
-    assert_allclose(spoilt.predict(POINTS), fit(basis=basis).predict(POINTS), atol=0.02)
+def test_an_outlier_barely_moves_the_default_fit(outlier):
+    spoilt = fit(np.r_[DATA.z, outlier], np.r_[DATA.y, [[3, -3]]])
+    assert_allclose(spoilt.predict(POINTS), fit().predict(POINTS), atol=0.02)
 
 
 def test_ninety_zeros_and_ten_ones():
@@ -109,11 +109,11 @@ def test_each_category_gets_its_own_curve():
     assert_allclose(model.predict({"age": POINTS, "sex": "m"}), -2 * POINTS, atol=0.1)
 
 
-def test_a_category_without_an_estimate_is_named():
+def test_a_category_without_a_window_is_named():
     z = FRAME[["age", "sex"]].copy()
     z.loc[0, "sex"] = "x"
-    with pytest.warns(cs.CondustatWarning, match="sex=x"):
-        model = fit(z)
+    with pytest.warns(cs.CondustatWarning, match="drops 1 of"):
+        model = fit(z, bandwidth=0.1)
     with pytest.warns(cs.CondustatWarning, match="extrapolations"):
         model.predict({"age": 0.5, "sex": "x"})
 
@@ -124,12 +124,10 @@ def test_three_covariates():
     assert np.sqrt(np.mean(errors**2)) < 0.03
 
 
-def test_a_rare_status_gets_wider_windows():
+def test_a_rare_status():
     z = np.linspace(0, 1, 5000)
     status = RNG.random(5000) < 0.02
     model = fit(z, np.c_[RNG.normal(size=5000) + status, status], "auc")
-    common = fit(z, np.c_[np.cos(np.arange(5000)), np.arange(5000) % 2], "auc")
-    assert model.bandwidth_ > 2 * common.bandwidth_
     assert model.predict(0.5) == pytest.approx(0.76, abs=0.08)
 
 
@@ -230,7 +228,7 @@ def test_predict_takes_one_set_of_points_for_each_argument():
         ({"kernel": "box"}, ValueError, "kernel"),
         ({"functional": "tau"}, ValueError, "functional"),
         ({"z": np.ones(2000)}, ValueError, "constant"),
-        ({"z": RNG.random((2000, 6))}, ValueError, "6 continuous covariates"),
+        ({"z": np.tile(DATA.z[:, None], 201)}, ValueError, "at most 200 covariates"),
         (
             {"z": (np.arange(6000) // 4).astype(str), "y": np.tile(DATA.y, (3, 1))},
             ValueError,

@@ -30,9 +30,8 @@ NOT_APPLICABLE = {
 }
 
 
-# The checks use up to 30 covariates on a few dozen rows, where automatic smoothing refuses.
 @parametrize_with_checks(
-    [cs.UStatRegression("mean", basis=Polynomial(1), bandwidth=100.0)],
+    [cs.UStatRegression("mean", basis=Polynomial(1)), cs.UStatRegression("mean")],
     expected_failed_checks=lambda model: NOT_APPLICABLE,
 )
 @pytest.mark.filterwarnings("ignore::condustat.CondustatWarning")

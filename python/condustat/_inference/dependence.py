@@ -1,5 +1,6 @@
 """Each kind of dependence between rows, as independent units within strata."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,11 +18,13 @@ class Units(NamedTuple):
     strata: Codes | None = None  # each row's stratum
     inflation: float = 1.0  # of a variance, for the dependence between neighbouring blocks
     description: str = "independent rows"
+    most_freedom: float = math.inf
 
     @property
-    def freedom(self) -> int:
+    def freedom(self) -> float:
         """The most degrees of freedom that a variance can have."""
-        return max(self.size - (1 if self.strata is None else int(self.strata.max()) + 1), 1)
+        n_strata = 1 if self.strata is None else int(self.strata.max()) + 1
+        return max(min(self.size - n_strata, self.most_freedom), 1)
 
     def stratum_of_unit(self) -> Codes:
         assert self.strata is not None
@@ -76,6 +79,18 @@ class Dependence:
             return Units(len(scores), None, self.strata, 1.0, f"independent rows{within}")
         count = int(self.groups.max()) + 1
         return Units(count, self.groups, self.strata, 1.0, f"{count:,} clusters{within}")
+
+    def units_along_time(self, scores: Floats) -> Units:
+        """For windows that are stretches of time. One could lie within a block, where its scores
+        cancel, so each time is a unit and the autoregression gives the long-run variance.
+        """
+        assert self.time is not None
+        n_times, fit = int(self.time.max()) + 1, self.autoregression(scores)
+        order, inflation = len(fit.coef), fit.long_run / float(fit.covariances[0])
+        # The log of the long-run variance has a variance of about 4·max(order, inflation) / n.
+        most = n_times / (2 * max(order, inflation)) if order else math.inf
+        labels = None if n_times == len(scores) else self.time
+        return Units(n_times, labels, None, inflation, f"serial dependence (order {order})", most)
 
     def _blocks(self, time: Codes, scores: Floats) -> Units:
         n_times, fit = int(time.max()) + 1, self.autoregression(scores)

@@ -65,9 +65,7 @@ def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: floa
     robust, pooled = (combinations @ each @ combinations.T for each in (noise.robust, noise.pooled))
     units = noise.joint_units(combinations)
     total = max(np.trace(robust), floor)
-    raised, freedoms = moderate(
-        np.array([total]), np.trace(pooled), np.array([units]), noise.kurtosis
-    )
+    raised, freedoms = noise.moderate(np.array([total]), np.trace(pooled), np.array([units]))
     if noise.loadings is None:
         raised, freedoms = np.array([total]), np.array([noise.most_freedom])
     freedom = float(freedoms[0])

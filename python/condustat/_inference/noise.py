@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from condustat._checks import probability
-from condustat._inference.limits import moderate, student
+from condustat._inference.dependence import Units
+from condustat._inference.limits import LEAST_FREEDOM_OF_ROWS, moderate, student
 from condustat._types import Flags, Floats, Indices
 
 # A combination has no standard error if this share of it lies where the scores are silent.
@@ -56,9 +57,17 @@ class Noise:
     pooled: Floats  # what independent rows of one variance would give
     kurtosis: float
     loadings: Loadings | None  # None if there are plenty of units for every combination
-    most_freedom: float
+    units: Units
     unknown: Floats  # (d, r): `gram` in the directions that lie within one cluster
     gram: Floats
+
+    @property
+    def most_freedom(self) -> float:
+        return float(self.units.freedom)
+
+    def moderate(self, variance: Floats, pooled: Floats, units: Floats) -> tuple[Floats, Floats]:
+        least = min(LEAST_FREEDOM_OF_ROWS if self.units.labels is None else 1, self.most_freedom)
+        return moderate(variance, pooled, units, self.kurtosis, least)
 
     def stderr(self, combinations: Floats) -> Floats:
         return self._deviation(combinations, _form(combinations, self.reported))
@@ -70,7 +79,7 @@ class Noise:
         if self.loadings is not None:
             units = np.minimum(self.loadings.effective_units(combinations), freedom + 1)
             pooled = _form(combinations, self.pooled)
-            variance, freedom = moderate(variance, pooled, units, self.kurtosis)
+            variance, freedom = self.moderate(variance, pooled, units)
         return self._deviation(combinations, variance), freedom
 
     def limits(self, centre: Floats, combinations: Floats, confidence_level: float) -> Floats:

@@ -80,7 +80,7 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
     kurtosis = max(float(squares @ squares / (rows.variances @ rows.variances)), 1.0)
     leverages = sandwich.leverages if widest is bread else rows.leverages(widest)
     loadings = _sample_loadings(rows, leverages, widest, units, kurtosis)
-    return Noise(reported, robust, pooled, kurtosis, loadings, units.freedom, unknown, gram)
+    return Noise(reported, robust, pooled, kurtosis, loadings, units, unknown, gram)
 
 
 class _Sandwich:

@@ -38,6 +38,10 @@ class Autoregression(NamedTuple):
             fits.append(cls(coef, covariances[: order + 1], innovation, aic))
         return min(fits, key=lambda fit: fit.aic)
 
+    @property
+    def long_run(self) -> float:
+        return float(self.innovation / (1 - self.coef.sum()) ** 2)
+
     def blocks(self, n_times: int) -> tuple[int, float]:
         """A block length, and the long-run variance over what blocks of that length show of it.
 
@@ -46,7 +50,7 @@ class Autoregression(NamedTuple):
         order, longest = len(self.coef), max(n_times // _FEWEST_BLOCKS, 1)
         if not order:
             return 1, 1.0
-        long_run = self.innovation / (1 - self.coef.sum()) ** 2
+        long_run = self.long_run
         covariances = np.zeros(max(longest, order + 1))
         covariances[: order + 1] = self.covariances
         for lag in range(order + 1, longest):

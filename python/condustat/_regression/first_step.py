@@ -50,8 +50,6 @@ class Solved:
     freedom: Floats  # each parameter's effective degrees of freedom
     total_weight: float
     noise: Noise
-    n_units: int
-    dependence: str
     constancy: WaldTest | None  # None leaves it to a Wald test
     edge: Edge
 
@@ -77,5 +75,4 @@ class Solved:
             reference = LinearFit(solution.coef + bread @ pull, bread)
         noise = noise or row_noise(rows, gram, fit.bread, reference.bread, units)
         total = float(rows.weights.sum())
-        facts = units.size, units.description, constancy, edge
-        return cls(model, link, fit, reference, solution.freedom, total, noise, *facts)
+        return cls(model, link, fit, reference, solution.freedom, total, noise, constancy, edge)

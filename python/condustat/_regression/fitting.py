@@ -26,7 +26,7 @@ from condustat._sums.local import Options
 from condustat._types import Indices
 from condustat._warnings import warn
 from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells
-from condustat._windows.support import check_varying
+from condustat._windows.support import check_varying, uneven_weights
 from condustat.basis._base import MAX_TERMS
 
 # The margins' cost is cubic in the number of covariates, and their error grows with it.
@@ -63,10 +63,13 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
         solved, estimates = solve_in_windows(
             settings, replace(data, groups=units.labels), link, units, flat
         )
-    if solved.edge.n_held:
+    total = len(estimates.values) if settings.route == "windows" else len(data.z)
+    # A spline may chase a stray row to the edge, and that is no news.
+    if solved.edge.n_held > (settings.route == "rows" and bool(solved.model.smooths)) * total**0.5:
         warn(
-            f"The fit reaches the edge of the {link.name} link's domain, and was held inside it. "
-            "How near it comes then depends on the sample size; link='identity' avoids this."
+            f"{solved.edge.n_held:,} of {total:,} first-step values lie on the edge of the "
+            f"{link.name} link's domain, and were held inside it. How near the edge the fit comes "
+            "then depends on the sample size; link='identity' avoids this."
         )
     linear = solved.model.free
     if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
@@ -93,6 +96,11 @@ def _check_data(settings: Settings, data: Data) -> None:
     settings.statistic.check(data.y, None)
     if len(data.z) == 1:
         raise ValueError("z and y must have at least 2 rows; got 1 sample.")
+    weights = data.sample_weight
+    if weights is not None and np.square(weights / weights.sum()).sum() > 0.5:
+        raise ValueError(
+            f"z and y must have at least 2 rows' worth of weight.{uneven_weights(data)}"
+        )
     if settings.route == "windows" and settings.has_design:
         return
     check_varying(data)

@@ -21,6 +21,8 @@ FAINT = 1e-7
 # A Gram matrix is accurate enough while its eigenvalues stay above the first, and can't tell one
 # below the second from zero.
 _WELL_CONDITIONED, _SINGULAR = 1e-5, 1e-11
+# The Lasso's optimality conditions see every direction above this.
+_ROUNDING = 1e-13
 
 
 class Span(NamedTuple):
@@ -166,6 +168,7 @@ def _preconditioned(table: Floats, weights: Floats) -> tuple[Floats, Floats, Ind
     kept, blurred = values > RANK_TOLERANCE, np.empty(0, np.intp)
     if not kept.all() and values[kept].min(initial=1.0) <= FAINT:
         blurred = np.flatnonzero(np.linalg.norm(right[values <= FAINT], axis=0) > 0.01)
+    kept = values > _ROUNDING
     turned = (right[kept] / values[kept, None]) @ table[1:]
     factor = right[kept] * values[kept, None] * table[1:].any(axis=1)
     return np.vstack([table[:1], turned]), factor, blurred

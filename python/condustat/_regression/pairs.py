@@ -22,9 +22,8 @@ from condustat._types import Floats
 from condustat._windows.pseudo_values import PseudoValues
 from condustat.basis._terms import Joined
 
-# In standard errors. With the last step, the error is about its square, or less than a hundredth.
-_TOLERANCE = 1e-4
-_SMOOTH_TOLERANCE = 0.03
+# In standard errors. Under the logit the last step squares the error.
+_LOGIT_TOLERANCE, _TOLERANCE, _SMOOTH_TOLERANCE = 1e-4, 1e-9, 0.03
 
 
 def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
@@ -85,7 +84,8 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             margin,
         )
 
-    edge = Edge()
+    is_logit = np.ptp(chance(np.array([-1.0, 0.5]))[2]) < 1e-12 and link.domain[0] == 0
+    edge, tolerance = Edge(), _LOGIT_TOLERANCE if is_logit else _TOLERANCE
     for margin in (0.0, 1 / (2 * len(y) + 2)):
 
         def fit(plan: Plan, margin: float = margin) -> Solution:
@@ -93,7 +93,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             smooths = plan.smooths * (1 if mirrored else 2)
             penalties = penalties_of(len(own.start) - sum(len(s.penalty) for s in smooths), smooths)
             return solve(
-                own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else _TOLERANCE
+                own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else tolerance
             )
 
         richer, solution = (

@@ -14,6 +14,7 @@ from condustat._regression.rows import RowFit, RowFitter, fit_rows
 from condustat._smooth.plan import Plan, axes_of
 from condustat._sums.local import Options
 from condustat._sums.regressors import Regressors
+from condustat._types import Floats
 
 
 def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | None) -> RowFit:
@@ -31,12 +32,22 @@ def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | 
     return fit_rows(statistic, data, axes, fitter, plan, None, options)
 
 
+def units_for_windows(data: Data, scores: Floats) -> Units:
+    """What counts as independent in windows on z, given a pilot's residuals."""
+    if data.time is not None:
+        rows = np.linspace(0, len(scores) - 1, 1000).astype(np.intp)
+        steps = np.diff(data.z[rows[np.argsort(data.time[rows])]], axis=0)
+        if ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))[~data.covariates.exact].any():
+            return data.dependence.units_along_time(scores)
+    return data.dependence.units(scores)
+
+
 def independent_units(
     statistic: Statistic, data: Data, options: Options, n_jobs: int | None
 ) -> Units:
     """Only serial dependence takes a fit, whose residuals show its memory."""
     if data.time is None:
         return data.dependence.units(np.empty(len(data.z)))
-    return data.dependence.units(
-        pilot_fit(statistic, data, options, n_jobs).solution.normal.rows.values
+    return units_for_windows(
+        data, pilot_fit(statistic, data, options, n_jobs).solution.normal.rows.values
     )

@@ -84,7 +84,7 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
     )
     facts = {
         "Observations": f"{len(data.z):,}",
-        "Errors": solved.dependence,
+        "Errors": solved.noise.units.description,
         "Link": solved.link.name,
         "First step": _first_step(settings, estimates),
     }

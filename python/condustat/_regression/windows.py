@@ -91,7 +91,7 @@ def solve_in_windows(
 ) -> tuple[Solved, Estimates]:
     """The data's `groups` are the labels of the `units`."""
     windows = run_windows(settings, data)
-    used = _usable(settings.statistic, windows, units)
+    used = _usable(settings.statistic, windows, units.labels is not None and data.time is None)
     tuples = np.flatnonzero(used)[:, None] if windows.tuples is None else windows.tuples[used]
     theta = without_rounding(windows.step.value[used])
     variables = variables_of(data.covariates, [windows.points[slot] for slot in tuples.T])
@@ -108,7 +108,9 @@ def solve_in_windows(
         (transformed, LINKS["identity"]) if windows.weights is None else (theta, link)
     )
     fitter = RowFitter(fixed, settings.fit_intercept, columns, own_link, INDEPENDENT, None)
-    counts = windows.units[used]
+    counts = windows.units[used] / units.inflation
+    # A window's own estimate takes one unit out of its influence values.
+    correction = np.sum(1 / np.maximum(counts - 1, counts / 2)) / np.sum(1 / counts)
 
     def score_covariances(
         parameters: Floats, margin: float | None
@@ -118,11 +120,8 @@ def solve_in_windows(
         gains = slope if windows.weights is None else equations.gains(parameters)
         maps = np.zeros((len(used), len(parameters)))
         maps[used] = equations.regressors.dense() * gains[:, None]
-        stretch = np.ones(len(used))
-        stretch[used] = np.sqrt(counts / np.maximum(counts - 1, counts / 2))
         covariance = combination_covariance(windows.step, windows.sample, units, maps)
-        squares = np.square(maps).sum(axis=1)
-        return covariance, covariance * (squares @ stretch**2 / (squares.sum() or 1)), maps[used]
+        return covariance, covariance * correction, maps[used]
 
     for margin in (None, 1 / (2 * len(data.z) + 2)):
         equations = fitter.equations(plan, PseudoValues(response, weights), margin)
@@ -141,9 +140,7 @@ def solve_in_windows(
     stands_for = np.maximum(counts - 1, 0.5)
     loadings = Loadings(maps / stands_for[:, None], np.arange(len(maps)), stands_for)
     gram = solution.normal.gram
-    noise = Noise(
-        reported, robust, 0 * gram, 3.0, loadings, units.freedom, np.empty((0, len(gram))), gram
-    )
+    noise = Noise(reported, robust, 0 * gram, 3.0, loadings, units, np.empty((0, len(gram))), gram)
     model = Model(linear, plan.smooths, settings.fit_intercept)
     kept, places = np.unique(tuples, return_inverse=True)
     shown = None if windows.tuples is None else places.reshape(tuples.shape)
@@ -152,7 +149,7 @@ def solve_in_windows(
     return Solved.of(model, link, solution, units, None, edge, noise), estimates
 
 
-def _usable(statistic: Statistic, windows: Windows, units: Units) -> Flags:
+def _usable(statistic: Statistic, windows: Windows, has_groups: bool) -> Flags:
     """The design rows that have an estimate. The rest are dropped, with one warning."""
     used, causes = np.isfinite(windows.step.value), []
     if count := windows.step.empty.sum():
@@ -172,7 +169,7 @@ def _usable(statistic: Statistic, windows: Windows, units: Units) -> Flags:
         )
     if causes and windows.weights is None:
         warn(f"The fit drops {(~used).sum():,} of {len(used):,} design rows. {' '.join(causes)}")
-    if units.labels is not None and np.median(windows.units[used]) < 1.5:
+    if has_groups and np.median(windows.units[used]) < 1.5:
         raise ValueError(
             "groups must vary within a window; a typical one holds 1 cluster. Use smaller clusters "
             "or a larger bandwidth, and no covariate that names the cluster."

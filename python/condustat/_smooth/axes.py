@@ -159,10 +159,12 @@ class NumberAxis:
 
     def _breaks(self, n_intervals: int) -> Floats:
         values = self._values
-        if self.n_values <= 2 * n_intervals:
+        if self.n_values <= n_intervals + 1:
             return values
         # Tied rows count for one interval at most, since more knots couldn't tell them apart.
-        counts = np.minimum(self._counts, self._counts.sum() / n_intervals)
+        counts = self._counts.astype(np.float64)
+        while counts.max() > 1.01 * counts.sum() / n_intervals:
+            counts = np.minimum(counts, counts.sum() / n_intervals)
         ranks = np.cumsum(counts) - counts / 2
         breaks = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, values)
         # A gap of over a third of the range gets knots at its ends, and none inside.

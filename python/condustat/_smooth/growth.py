@@ -74,7 +74,7 @@ def _finer_knots(
     squares = np.square(rows.values)
     for j in splines:
         n_scales = int(np.log2(max(most / intervals[j], 1)))
-        if not n_scales or plan.axes[j].n_values <= 2 * intervals[j]:
+        if not n_scales or plan.axes[j].n_values <= intervals[j] + 1:
             continue
         places = (
             plan.axes[j].shapes(intervals[j]).functions.factor(columns[j], rows.regressors.n_jobs)

@@ -106,7 +106,7 @@ def _iterate(
         bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
         step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())
         gain, reach = step @ pull, equations.reach(step)
-        if gain < tolerance**2 * dispersion and reach < 0.1 and tunes_now == tuning:
+        if gain < tolerance**2 * dispersion + floor and reach < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return Solution(coef + step, left, penalties, lams, True)
         # Once a step is small beside the residuals and the link's bend, the penalties are settled.
