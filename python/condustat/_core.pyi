@@ -22,6 +22,7 @@ __all__ = [
     "can_slide",
     "centred_ranges",
     "descend",
+    "finite_columns",
     "gram",
     "locate",
     "matrices",
@@ -29,7 +30,7 @@ __all__ = [
     "partition",
     "slide",
     "sort",
-    "trailing_starts",
+    "trailing_ranges",
 ]
 __version__: str
 
@@ -93,7 +94,6 @@ def centred_ranges(
 def slide(
     series: _Series, terms: Sequence[_Named], min_rows: int, n_jobs: int | None, report: _Report
 ) -> tuple[_Floats, NDArray[np.uintp]]: ...
-def trailing_starts(times: NDArray[np.int64], span: int) -> _Codes: ...
 
 @final
 class Regressors:
@@ -118,6 +118,10 @@ def partition(
     axes: Sequence[_Floats], masses: _Floats, least: float, n_jobs: int | None
 ) -> _Codes: ...
 def sort(values: _Floats, n_jobs: int | None) -> tuple[_Floats, _Codes]: ...
+def trailing_ranges(
+    times: NDArray[np.int64], span: int, n_jobs: int | None
+) -> tuple[_Codes, _Codes]: ...
+def finite_columns(matrix: _Floats, n_jobs: int | None) -> _Floats | None: ...
 def gram(scores: _Floats, n_jobs: int | None) -> _Floats: ...
 def matrices(
     sample: Sample,

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from condustat._inputs.column import Column
+from condustat import _core
+from condustat._inputs.column import Column, Kind
 from condustat._inputs.data import Ordinal, read_data, read_outcomes
 from condustat._inputs.gaps import columns_with_gaps
 from condustat._inputs.tables import Table, check_aligned, read_table, split_by_name
@@ -33,9 +34,13 @@ class Timeline:
     shows_times: bool
 
 
-def read_timeline(y: Any, on: Any, sample_weight: Any, ordinal: Ordinal) -> Timeline:
+def read_timeline(
+    y: Any, on: Any, sample_weight: Any, ordinal: Ordinal, n_jobs: int | None
+) -> Timeline:
     """Validate a series. `on` and `sample_weight` may name columns of y, which then leave it."""
     y, given = _take_named(y, {"on": on, "sample_weight": sample_weight})
+    if not given and (plain := _plain_timeline(y, n_jobs)) is not None:
+        return plain
     outcomes = read_outcomes(y, ordinal)
     tables = {name: read_table(name, values) for name, values in given.items()}
     check_aligned([outcomes, *tables.values()])
@@ -59,6 +64,21 @@ def read_timeline(y: Any, on: Any, sample_weight: Any, ordinal: Ordinal) -> Time
         columns, weights = [c[kept] for c in columns], None if weights is None else weights[kept]
     values = np.array(columns)
     return Timeline(values, outcomes.names, weights, kept, n_rows, times, index, "on" in tables)
+
+
+def _plain_timeline(y: Any, n_jobs: int | None) -> Timeline | None:
+    """Finite floats in an array or in pandas need only one pass, which copies them."""
+    index = y.index if type(y).__module__.startswith("pandas") and hasattr(y, "iloc") else None
+    if index is None and type(y) is not np.ndarray:
+        return None
+    dtypes = [y.dtype] if hasattr(type(y), "dtype") else list(y.dtypes)
+    if not (y.ndim in (1, 2) and y.size and all(dtype == np.float64 for dtype in dtypes)):
+        return None
+    matrix = np.require(np.asarray(y), requirements="A").reshape(len(y), -1)
+    if (values := _core.finite_columns(matrix, n_jobs)) is None:
+        return None
+    names = read_outcomes(y[:1] if index is None else y.iloc[:1], False).names
+    return Timeline(values, names, None, None, len(y), _read_times(None, index), index, False)
 
 
 def _take_named(y: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -87,6 +107,13 @@ def _read_times(table: Table | None, index: Any) -> Column | None:
         dtype = getattr(index, "dtype", None)
         if getattr(dtype, "kind", None) not in ("M", "m") and not str(dtype).startswith("period"):
             return None
+        if isinstance(dtype, np.dtype) and index.is_monotonic_increasing:
+            # An index never changes, and this one has no missing time.
+            kind: Kind = "dates" if dtype.kind == "M" else "time spans"
+            name = None if index.name is None else str(index.name)
+            return Column(
+                kind, np.ascontiguousarray(index), np.broadcast_to(False, len(index)), name
+            )
         table = read_table("The index of y", index)
     where, (times, *others) = table.argument, table.columns
     if others or times.kind not in ("dates", "time spans", "numbers"):

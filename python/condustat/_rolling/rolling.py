@@ -86,12 +86,13 @@ def rolling(
     options = Options(
         method=method, n_tuples=n_tuples, rng=rng, executor=executor, progress=progress
     )
-    timeline = read_timeline(y, on, sample_weight, statistic.ordinal_columns)
+    n_jobs = thread_count(n_jobs)
+    timeline = read_timeline(y, on, sample_weight, statistic.ordinal_columns, n_jobs)
     d, m = timeline.y.shape
     # A series too short for any value is no error, so only its columns are checked.
     statistic.check(timeline.y.T if m >= statistic.order else np.ones((statistic.order, d)), None)
-    windows = read_trailing(timeline, window, halflife, min_rows, statistic)
-    sums = RollingSums(statistic, timeline.y_names, windows, options, thread_count(n_jobs))
+    windows = read_trailing(timeline, window, halflife, min_rows, statistic, n_jobs)
+    sums = RollingSums(statistic, timeline.y_names, windows, options, n_jobs)
     value, n_undefined = sums.values()
     if n_undefined:
         warn(

@@ -37,13 +37,15 @@ def dense_means(
     `one_by_one` takes the points with a bandwidth of their own, or whose sums would be inexact.
     """
     points, bandwidths, tuples = queries
-    if len(points) <= _VISITS_IN_A_STEP or tuples is not None or points.shape[1] > 1:
+    if (
+        len(points) <= _VISITS_IN_A_STEP
+        or tuples is not None
+        or sample.covariates.exact.tolist() != [False]
+    ):
         return None
     bandwidth = float(np.partition(bandwidths[:, 0], len(bandwidths) // 2)[len(bandwidths) // 2])
     period = float(sample.covariates.periods[0])
     if options.degree or options.kernel not in _POLYNOMIAL_KERNELS or 0 < period <= 2 * bandwidth:
-        return None
-    if bandwidth == 0:
         return None
     is_usual = np.broadcast_to(bandwidths == bandwidth, points.shape)[:, 0]
     series, order = _series(

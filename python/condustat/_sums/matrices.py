@@ -28,9 +28,18 @@ _FEWEST_COLUMNS = 12
 def matrix_values(request: Request) -> tuple[Floats, Flags]:
     """The (N, d, d) values, and where a pair's window has too few rows. y may hold NaN."""
     statistic, sample, points, _, bandwidth, options = request
-    has_gaps = bool(np.isnan(sample.data.y.sum()))
+    y = sample.data.y
+    sizes = np.maximum(y.max(axis=0), -y.min(axis=0))
+    has_gaps = bool(np.isnan(sizes).any())
     if not _suits(request, has_gaps):
         return pair_values(request)
+    if has_gaps:
+        sizes = np.fmax.reduce(np.abs(y), axis=0, initial=0)
+    # If any pair's products leave the range of floats, those of one of these columns do.
+    for j in int(sizes.argmax()), int(np.where(sizes > 0, sizes, np.inf).argmin()):
+        statistic.on_columns(j, j).check(
+            np.broadcast_to(sizes, (statistic.order, len(sizes))), None
+        )
     bandwidths = np.broadcast_to(bandwidth, points.shape)
     route = _in_process if options.executor is None else _on_workers
     values, empty, exact = route(statistic, sample, points, bandwidths, options, has_gaps)
@@ -74,10 +83,13 @@ def _in_process(
         own = cross.diagonal(0, 1, 2)[:, :, None] if own is None else own
         by_columns = {(0,): own, (1,): own.mT, (0, 1): cross}
         means.append(by_columns[tuple(sorted(set(term.columns or ())))])
-    values = np.empty_like(cross)
+    # Each point's means are read once, so its values can take their place.
+    values, empty = cross, np.zeros(cross.shape, bool)
     for point, matrix in enumerate(values):
-        matrix[:] = statistic.value_by_term([mean[point] for mean in means])
-    empty = np.logical_or.reduce([np.isnan(cross) for cross, _, _ in found.values()])
+        value = statistic.value_by_term([mean[point] for mean in means])
+        if np.isnan(value.min()):
+            empty[point] = np.any([np.isnan(each[point]) for each, _, _ in found.values()], axis=0)
+        matrix[:] = value
     return values, empty, np.logical_and.reduce([exact for _, _, exact in found.values()])
 
 

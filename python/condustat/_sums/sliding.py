@@ -16,6 +16,7 @@ from condustat._sums.progress import progress_bar
 from condustat._types import Floats, Indices
 
 Rows = NDArray[np.uint32]
+Extent = int | tuple[Rows, Rows]
 
 
 class Decay(NamedTuple):
@@ -43,7 +44,7 @@ class Series(NamedTuple):
 
     y: list[Floats]
     sample_weight: Floats | None
-    extent: int | tuple[Rows, Rows]
+    extent: Extent
     profile: Decay | Parabola | None
 
     def ranges(self) -> tuple[Rows, Rows]:

@@ -21,7 +21,7 @@ from condustat._inputs.tables import is_scalar
 from condustat._sums.local import Options
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
-from condustat._sums.sliding import Decay, Rows, Series
+from condustat._sums.sliding import Decay, Extent, Series
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -65,7 +65,12 @@ class Trailing:
 
 
 def read_trailing(
-    timeline: Timeline, window: Any, halflife: Any, min_rows: Any, statistic: Statistic
+    timeline: Timeline,
+    window: Any,
+    halflife: Any,
+    min_rows: Any,
+    statistic: Statistic,
+    n_jobs: int | None,
 ) -> Trailing:
     """Return the windows that the arguments of `rolling` stand for."""
     if window is not None and halflife is not None:
@@ -79,7 +84,7 @@ def read_trailing(
         unit = " rows" * _is_number(halflife)
         return Trailing(series, statistic.order, max(first, 0), f"half-life {halflife}{unit}")
 
-    extent: int | Rows
+    extent: Extent
     if window is None:
         extent, description = timeline.n_rows, "all rows so far"
     elif _is_number(window):
@@ -94,26 +99,24 @@ def read_trailing(
         needed = extent if min_rows is None else needed
     else:
         ticks, span = _in_ticks(timeline, window, "window")
-        extent = _core.trailing_starts(ticks, min(math.ceil(span), 2**64 - 1))
+        extent = _core.trailing_ranges(ticks, min(math.ceil(span), 2**64 - 1), n_jobs)
         description = f"window of {window}"
     series = series._replace(extent=_among_complete_rows(timeline, extent))
     return Trailing(series, min(max(needed, statistic.order), timeline.n_rows + 1), 0, description)
 
 
-def _among_complete_rows(timeline: Timeline, extent: int | Rows) -> int | tuple[Rows, Rows]:
-    """From a count of all the rows, or the starts among them."""
+def _among_complete_rows(timeline: Timeline, extent: Extent) -> Extent:
+    """Renumber windows that end at each of all the rows."""
     n = timeline.n_rows
     if timeline.kept is None:
-        if isinstance(extent, int):
-            return min(extent, n)
-        return extent, np.arange(1, n + 1, dtype=np.uint32)
+        return min(extent, n) if isinstance(extent, int) else extent
     before = np.zeros(n + 1, np.uint32)
     before[timeline.kept + 1] = 1
     np.cumsum(before, out=before)
     if isinstance(extent, int):
         count = min(extent, n)
         return np.concatenate([np.zeros(count - 1, np.uint32), before[: n + 1 - count]]), before[1:]
-    return before[extent], before[1:]
+    return before[extent[0]], before[1:]
 
 
 def _decaying(series: Series, timeline: Timeline, halflife: Any, order: int) -> Series:

@@ -30,7 +30,7 @@ mod _core {
     #[pymodule_export]
     use crate::sample::{Sample, midranks};
     #[pymodule_export]
-    use crate::sliding::{can_slide, centred_ranges, slide, trailing_starts};
+    use crate::sliding::{can_slide, centred_ranges, finite_columns, slide, trailing_ranges};
     #[pymodule_export]
     use crate::term::Term;
 

@@ -38,7 +38,8 @@ impl Sample {
             weights: weights.as_ref().map(|weights| weights.as_array()),
             clusters: clusters.as_ref().map(|clusters| clusters.as_array()),
         };
-        let call = Call { py, steps: observations.z.len() / 2, n_jobs, report: None };
+        let steps = observations.z.len() / 2 + observations.y.len() / 16;
+        let call = Call { py, steps, n_jobs, report: None };
         let inner = call
             .run(|_| condustat_core::Sample::new(observations, &kinds.0)?.with_periods(&kinds.1))?;
         Ok(Self { inner: Arc::new(inner), n_jobs })

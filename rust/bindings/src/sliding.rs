@@ -1,7 +1,7 @@
 //! Sums over very many windows that move along a series.
 
 use condustat_core::{Extent, Profile, Series, Sliding};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::term::Term;
 
 type Column<'py> = PyReadonlyArray1<'py, f64>;
-type Means<'py> = Bound<'py, PyArray2<f64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Rows<'py> = Bound<'py, PyArray1<u32>>;
 
 /// A term, with its name if it is built in.
@@ -80,21 +80,40 @@ pub fn slide<'py>(
     min_rows: usize,
     n_jobs: Option<usize>,
     report: Option<Py<PyAny>>,
-) -> PyResult<(Means<'py>, Bound<'py, PyArray1<usize>>)> {
+) -> PyResult<(Matrix<'py>, Bound<'py, PyArray1<usize>>)> {
     let series = series.view()?;
     let flat = matches!(series.profile, Profile::Flat) && series.sample_weights.is_none();
     let terms = terms.iter().map(|term| Sliding::of(term.0.as_deref(), &term.1.0, flat));
     let terms: Vec<_> = (terms.collect::<Option<_>>())
         .ok_or_else(|| PyValueError::new_err("a term has no sum over moving windows"))?;
-    let steps = series.y.first().map_or(0, |y| y.len()) * 4;
+    // A g may take long on few rows, and only a call in the pool can be stopped.
+    let general = terms.iter().any(|term| matches!(term, Sliding::General(_)));
+    let steps = series.y.first().map_or(0, |y| y.len()) * if general { 64 } else { terms.len() };
     let slid = Call { py, steps, n_jobs, report: report.as_ref() }
         .run(|monitor| condustat_core::slide(&series, &terms, min_rows, monitor))?;
     Ok((slid.means.into_pyarray(py), slid.inexact.into_pyarray(py)))
 }
 
 #[pyfunction]
-pub fn trailing_starts<'py>(times: PyReadonlyArray1<'py, i64>, span: u64) -> PyResult<Rows<'py>> {
-    Ok(condustat_core::trailing_starts(times.as_slice()?, span).into_pyarray(times.py()))
+pub fn finite_columns<'py>(
+    matrix: PyReadonlyArray2<'py, f64>,
+    n_jobs: Option<usize>,
+) -> PyResult<Option<Matrix<'py>>> {
+    let (py, matrix) = (matrix.py(), matrix.as_array());
+    let call = Call { py, steps: matrix.len() / 16, n_jobs, report: None };
+    Ok(call.run(|_| Ok(condustat_core::finite_columns(matrix)))?.map(|copy| copy.into_pyarray(py)))
+}
+
+#[pyfunction]
+pub fn trailing_ranges<'py>(
+    times: PyReadonlyArray1<'py, i64>,
+    span: u64,
+    n_jobs: Option<usize>,
+) -> PyResult<(Rows<'py>, Rows<'py>)> {
+    let (py, times) = (times.py(), times.as_slice()?);
+    let call = Call { py, steps: times.len() / 8, n_jobs, report: None };
+    let ranges = call.run(|_| Ok(condustat_core::trailing_ranges(times, span)))?;
+    Ok(ranges.map(|rows| rows.into_pyarray(py)).into())
 }
 
 #[pyfunction]

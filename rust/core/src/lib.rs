@@ -21,7 +21,7 @@ mod sum;
 mod sums;
 mod windows;
 
-pub use data::{Observations, Sample, Sorted, midranks};
+pub use data::{Observations, Sample, Sorted, finite_columns, midranks};
 pub use engine::{Integrand, NATIVE_TILE_LEN, Shard, UseTile, fill_buffer};
 pub use error::{Error, Result};
 pub use estimator::{Estimator, Means, Method, Queries, Settings};
@@ -30,6 +30,6 @@ pub use lasso::descend;
 pub use matrices::{Matrices, PairSum, matrices};
 pub use parallel::{Monitor, Threads};
 pub use regressors::{Cubics, Factor, Regressors, locate};
-pub use sliding::{Extent, Profile, Series, Slid, Sliding, centred_ranges, slide, trailing_starts};
+pub use sliding::{Extent, Profile, Series, Slid, Sliding, centred_ranges, slide, trailing_ranges};
 pub use sums::Term;
 pub use windows::{Kernel, Smoother, partition};

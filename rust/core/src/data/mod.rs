@@ -1,6 +1,7 @@
 //! The observations: sorted once, searched by box, and viewed a few windows at a time.
 
 mod chunk;
+mod columns;
 mod frame;
 mod permute;
 mod rows;
@@ -9,6 +10,7 @@ mod slabs;
 mod sort;
 
 pub(crate) use chunk::Chunk;
+pub use columns::finite_columns;
 pub(crate) use frame::{Frame, Ranked};
 pub(crate) use permute::{counting_sort, gather, scatter};
 pub(crate) use rows::{Rows, overlap, pieces};

@@ -206,11 +206,11 @@ pub fn nearest_image(z: f64, centre: f64, period: f64) -> f64 {
 /// The rows of `matrix` in the given order, column after column.
 fn reorder(matrix: ArrayView2<f64>, order: &[u32]) -> Vec<f64> {
     // Few enough rows that those fetched for one column are still in the cache for the next.
-    const PART: usize = 2048;
+    let part_len = ((1 << 15) / matrix.ncols().max(1)).clamp(64, 2048);
     const LOOKAHEAD: usize = 32;
     let mut out = Array2::uninit((matrix.ncols(), order.len()));
     parallel::map(
-        out.axis_chunks_iter_mut(Axis(1), PART).zip(order.chunks(PART)),
+        out.axis_chunks_iter_mut(Axis(1), part_len).zip(order.chunks(part_len)),
         |(mut out, order)| {
             for (out, column) in out.rows_mut().into_iter().zip(matrix.columns()) {
                 let out = out.into_slice().expect("a row is contiguous");

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, Axis, CowArray, aview1, s};
 
 use super::PairSum;
 use super::concordance::Concordance;
@@ -14,7 +14,7 @@ use crate::parallel::{self, Monitor};
 const LEAST_MASS: f64 = 1e-4;
 
 /// Columns multiplied at a time. A square block skips the products below these steps.
-const PANEL: usize = 56;
+const PANEL: usize = 40;
 
 pub struct Block<'a> {
     /// The left columns one after another, and then the right ones unless they are the same.
@@ -28,7 +28,7 @@ pub struct Block<'a> {
 }
 
 pub struct Table {
-    /// (left, right).
+    /// (left, right). Of a square block, only the diagonal and what lies above it.
     pub cross: Array2<f64>,
     /// Each left column with itself, and each right one.
     pub own: [Vec<f64>; 2],
@@ -51,13 +51,11 @@ impl Block<'_> {
             PairSum::Kendall => self.concordances(&self.ranked(), false),
             PairSum::Spearman => self.spearman_sums(),
         };
-        if self.square {
-            for (i, j) in (0..self.shape.0).tuple_combinations() {
-                table.cross[(j, i)] = table.cross[(i, j)];
-            }
-        }
-        table.cross /= mass;
         table.own.iter_mut().flatten().for_each(|total| *total /= mass);
+        let rows = table.cross.as_slice_mut().expect("a new array").chunks_mut(self.shape.1);
+        for (i, row) in rows.enumerate() {
+            row[if self.square { i } else { 0 }..].iter_mut().for_each(|total| *total /= mass);
+        }
         Some(table)
     }
 
@@ -87,8 +85,9 @@ impl Block<'_> {
         let total: f64 = self.weights.iter().sum();
         let mut table = self.products(&self.values);
         let sums = [&sums[..self.shape.0], &sums[self.first_right()..]];
-        for (row, a) in table.cross.rows_mut().into_iter().zip(sums[0]) {
-            row.into_iter().zip(sums[1]).for_each(|(ab, b)| *ab = total * *ab - a * b);
+        let rows = table.cross.as_slice_mut().expect("a new array").chunks_mut(self.shape.1);
+        for (row, a) in rows.zip(sums[0]) {
+            row.iter_mut().zip(sums[1]).for_each(|(ab, b)| *ab = total * *ab - a * b);
         }
         for (own, sums) in table.own.iter_mut().zip(sums) {
             own.iter_mut().zip(sums).for_each(|(aa, a)| *aa = total * *aa - a * a);
@@ -159,10 +158,13 @@ impl Block<'_> {
         let all = ArrayView2::from_shape((columns.len() / m, m), columns).expect("whole columns");
         let right = all.slice(s![self.first_right().., ..]);
         let mut cross = Array2::zeros(self.shape);
+        let flat = self.weights.iter().all(|&weight| weight == 1.0);
         let panels = cross.axis_chunks_iter_mut(Axis(0), PANEL).zip((0..).step_by(PANEL));
         self.monitor.map(panels, |(mut rows, first)| {
-            let left =
-                &all.slice(s![first..first + rows.nrows(), ..]) * &ndarray::aview1(&self.weights);
+            let mut left = CowArray::from(all.slice(s![first..first + rows.nrows(), ..]));
+            if !flat {
+                left *= &aview1(&self.weights);
+            }
             let from = if self.square { first } else { 0 };
             let (right, mut out) = (right.slice(s![from.., ..]), rows.slice_mut(s![.., from..]));
             general_mat_mul(1.0, &left, &right.t(), 0.0, &mut out);
@@ -187,5 +189,5 @@ impl Block<'_> {
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    ndarray::aview1(a).dot(&ndarray::aview1(b))
+    aview1(a).dot(&aview1(b))
 }

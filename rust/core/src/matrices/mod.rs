@@ -10,7 +10,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use ndarray::{Array3, ArrayViewMut2};
+use ndarray::Array3;
 
 use crate::data::{Frame, Sample};
 use crate::error::{Error, Result};
@@ -75,14 +75,14 @@ pub fn matrices(
         Ok(flat.into_shape_with_order((n_points, d, d)).expect("whole matrices"))
     };
     let (mut cross, mut own) = (stack()?, has_gaps.then(stack).transpose()?);
-    let mut owns = own.iter_mut().flat_map(|own| own.outer_iter_mut());
-    let outputs = cross.outer_iter_mut().map(|cross| (cross, owns.next())).zip(0..);
+    let each = |stack| Array3::as_slice_mut(stack).expect("a new array").chunks_mut(d * d);
+    let mut owns = own.iter_mut().flat_map(each);
+    let outputs = each(&mut cross).map(|cross| (cross, owns.next())).zip(0..);
     let exact = monitor.map(outputs, |((cross, own), point)| {
         let (rows, weights) = weighted_rows(&windows, point, monitor);
         let share = 1.0 / n_points as f64;
         Window { sample: &windows.sample, rows, weights, monitor, share }.fill(sum, cross, own)
     });
-    drop(owns);
     Ok(Matrices { cross, own, exact })
 }
 
@@ -112,13 +112,8 @@ struct Group {
 
 impl Window<'_> {
     /// Returns whether the results are exact.
-    fn fill(
-        &self,
-        sum: PairSum,
-        mut cross: ArrayViewMut2<f64>,
-        mut own: Option<ArrayViewMut2<f64>>,
-    ) -> bool {
-        let groups = self.groups(own.is_some());
+    fn fill(&self, sum: PairSum, cross: &mut [f64], mut own: Option<&mut [f64]>) -> bool {
+        let (groups, d) = (self.groups(own.is_some()), self.sample.n_columns());
         let by_group = parallel::map(0..groups.len(), |first| {
             let others = groups[first..].iter().take_while(|_| self.monitor.running());
             others.map(|other| self.block(&groups[first], other).means(sum)).collect_vec()
@@ -127,15 +122,15 @@ impl Window<'_> {
             for (other, means) in groups[first..].iter().zip(row) {
                 let Some(means) = means else { return false };
                 let (left, right) = (&groups[first].columns, &other.columns);
-                if groups.len() == 1 && own.is_none() {
-                    cross.assign(&means.cross);
-                    continue;
-                }
-                for ((i, j), &mean) in means.cross.indexed_iter() {
-                    let (ab, ba) = ((left[i], right[j]), (right[j], left[i]));
-                    (cross[ab], cross[ba]) = (mean, mean);
-                    if let Some(own) = &mut own {
-                        (own[ab], own[ba]) = (means.own[0][i], means.own[1][j]);
+                let rows = means.cross.as_slice().expect("a new array").chunks(right.len());
+                for (i, (row, &a)) in rows.zip(left).enumerate() {
+                    let from = if std::ptr::eq(left, right) { i } else { 0 };
+                    for (&mean, &b) in row[from..].iter().zip(&right[from..]) {
+                        (cross[a * d + b], cross[b * d + a]) = (mean, mean);
+                    }
+                    let Some(own) = &mut own else { continue };
+                    for (&theirs, &b) in means.own[1].iter().zip(right) {
+                        (own[a * d + b], own[b * d + a]) = (means.own[0][i], theirs);
                     }
                 }
             }
@@ -168,7 +163,10 @@ impl Window<'_> {
         let columns = left.columns.iter().chain(if square { &[][..] } else { &right.columns });
         let mut values = Vec::with_capacity(columns.clone().count() * rows.len());
         for y in columns.map(|&column| self.sample.y(column)) {
-            values.extend(rows.iter().map(|&row| y[row]));
+            match rows[..] {
+                [first, .., last] if last - first < rows.len() => values.extend(&y[first..=last]),
+                _ => values.extend(rows.iter().map(|&row| y[row])),
+            }
         }
         let shape = (left.columns.len(), right.columns.len());
         let cells = shape.0 * shape.1 * if square { 1 } else { 2 };

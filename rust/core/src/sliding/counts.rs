@@ -96,7 +96,10 @@ pub fn kendall(stretch: &Stretch, columns: [usize; 2], out: &mut [f64]) {
         0..=65 => follow(stretch, Nearby::<3>::new(orders), out, twice),
         66..=257 => follow(stretch, Nearby::<9>::new(orders), out, twice),
         258..=769 => follow(stretch, Nearby::<25>::new(orders), out, twice),
-        _ => follow(stretch, Strips::new(orders), out, twice),
+        _ if stretch.n_rows() < i16::MAX as usize => {
+            follow(stretch, Strips::<i16>::new(orders), out, twice)
+        }
+        _ => follow(stretch, Strips::<i32>::new(orders), out, twice),
     }
     let levels = [a, b].map(|column| column.has_ties().then(|| column.levels()));
     levels.iter().flatten().for_each(|levels| add_ties(stretch, levels, 1.0, out));

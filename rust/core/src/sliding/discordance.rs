@@ -1,7 +1,8 @@
 //! How many rows of its window a row is discordant with.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::hint::select_unpredictable;
+use std::ops::{Add, Range, Sub};
 
 use super::counts::Counter;
 use crate::data::{Ranked, counting_sort, gather, scatter};
@@ -56,84 +57,138 @@ impl<const K: usize> Counter for Nearby<K> {
     }
 }
 
-const ABSENT: i32 = i32::MAX;
+/// A rank or a count. The narrower it is, the more of them an instruction takes.
+pub trait Narrow:
+    Copy + Ord + From<bool> + Into<i64> + Add<Output = Self> + Sub<Output = Self>
+{
+    const MAX: Self;
 
-/// Entries compared at a time, and strips that share a row of the coarser table.
+    fn new(value: usize) -> Self;
+}
+
+macro_rules! narrow {
+    ($($type:ty),*) => {$(
+        impl Narrow for $type {
+            const MAX: Self = Self::MAX;
+
+            #[inline(always)]
+            fn new(value: usize) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+narrow!(i16, i32);
+
+/// Strips that share a row of the coarser table.
 const BLOCK: usize = 16;
+
+/// The bytes that a vectorised loop takes at a time. Rows of a multiple of it leave no remainder.
+const STRIDE: usize = 128;
 
 /// The plane of ranks, cut both ways into strips. Tables count the window's rows in whole cells,
 /// and a scan counts those in the row's own two strips. O(√m) for each row.
-pub struct Strips {
+///
+/// Every loop runs its full length, under a mask: that costs less than a branch that is hard to
+/// predict. There must be fewer rows than `T::MAX`.
+pub struct Strips<T> {
     ranks: [Vec<u32>; 2],
-    /// For each column and each rank in it, the rank in the other column if the row is present.
-    present: [Vec<[i32; BLOCK]>; 2],
+    /// For each column and each rank in it, the row's rank in the other one, or `MAX` if absent.
+    present: [Vec<T>; 2],
     /// A strip has 2^`bits` ranks.
     bits: u32,
     /// The length of a row of the tables, whose entry t counts the rows in strips below t.
     width: usize,
     /// One row for each column.
-    margins: Vec<i32>,
+    margins: [Vec<T>; 2],
     /// Of the second column: a row for each strip of the first, and one for each block of them.
-    by_strip: Vec<i32>,
-    by_block: Vec<i32>,
+    by_strip: Vec<T>,
+    by_block: Vec<T>,
+    /// Zeros and then as many ones, from which to cut a step at any place.
+    steps: Vec<T>,
 }
 
-impl Strips {
+impl<T: Narrow> Strips<T> {
     pub fn new(orders: [&[u32]; 2]) -> Self {
         let n = orders[0].len();
         let places: Vec<u32> = (0..n as u32).collect();
-        let bits = n.ilog2() / 2 + 2;
-        let width = n.div_ceil(1 << bits).next_multiple_of(BLOCK);
+        let bits = n.ilog2().div_ceil(2) + 1;
+        let width = n.div_ceil(1 << bits).next_multiple_of(STRIDE / size_of::<T>());
+        let (zeros, half) = (|len: usize| vec![T::new(0); len], width.max(1 << bits));
         Self {
             ranks: orders.map(|order| scatter(&places, order)),
-            present: orders.map(|_| vec![[ABSENT; BLOCK]; n.div_ceil(BLOCK)]),
+            present: orders.map(|_| vec![T::MAX; width << bits]),
             bits,
             width,
-            margins: vec![0; 2 * width],
-            by_strip: vec![0; width * width],
-            by_block: vec![0; width * width / BLOCK],
+            margins: orders.map(|_| zeros(width)),
+            by_strip: zeros(width * width),
+            by_block: zeros(width * width / BLOCK),
+            steps: (0..2 * half).map(|place| T::from(place >= half)).collect(),
         }
-    }
-
-    /// Of the present rows before `rank` in its strip of a column: how many there are, less twice
-    /// those whose other rank is below `bound`.
-    #[inline(always)]
-    fn scan(&self, column: usize, rank: usize, bound: usize) -> i32 {
-        let score = |other: i32| i32::from(other != ABSENT) - 2 * i32::from(other < bound as i32);
-        let blocks = &self.present[column][(rank >> self.bits << self.bits) / BLOCK..=rank / BLOCK];
-        let (last, whole) = blocks.split_last().expect("it holds the rank");
-        let before = (rank % BLOCK) as i32;
-        let part =
-            last.iter().zip(0..).map(|(&other, k)| if k < before { score(other) } else { 0 });
-        part.sum::<i32>() + whole.as_flattened().iter().map(|&other| score(other)).sum::<i32>()
     }
 }
 
-impl Counter for Strips {
+/// `len` entries that are 0 before `place`, and 1 from it on.
+#[inline(always)]
+fn step<T>(steps: &[T], place: usize, len: usize) -> &[T] {
+    &steps[steps.len() / 2 - place..][..len]
+}
+
+/// The present rows of a strip where `skipped` is 0, less twice those whose other rank is below
+/// `bound`.
+#[inline(always)]
+fn scan<T: Narrow>(strip: &[T], skipped: &[T], bound: T) -> i64 {
+    let mut total = T::new(0);
+    for (&other, &skipped) in strip.iter().zip(skipped) {
+        let other = select_unpredictable(skipped == T::new(0), other, T::MAX);
+        let below = T::from(other < bound);
+        total = total + (T::from(other != T::MAX) - below - below);
+    }
+    total.into()
+}
+
+#[inline(always)]
+fn change<T: Narrow, const ADD: bool>(counts: &mut [T], by: &[T]) {
+    for (count, &by) in counts.iter_mut().zip(by) {
+        *count = if ADD { *count + by } else { *count - by };
+    }
+}
+
+/// The sum of one entry of the first `count` rows of a table of `n_rows`.
+#[inline(always)]
+fn column_sum<T: Narrow>(
+    table: &[T],
+    [n_rows, width]: [usize; 2],
+    column: usize,
+    count: usize,
+) -> i64 {
+    let entry =
+        |row: usize| select_unpredictable(row < count, table[row * width + column].into(), 0);
+    (0..n_rows).map(entry).sum()
+}
+
+impl<T: Narrow> Counter for Strips<T> {
     /// Discordant rows are those below in a, plus those below in b, less twice those below in both.
     #[inline(always)]
     fn count<const ENTERS: bool>(&mut self, row: usize, _: Range<usize>) -> i64 {
-        let [a, b] = [0, 1].map(|column| self.ranks[column][row] as usize);
-        let (strip_a, strip_b, width) = (a >> self.bits, b >> self.bits, self.width);
-        let down = |table: &[i32], rows: Range<usize>| -> i64 {
-            rows.map(|index| i64::from(table[index * width + strip_b])).sum()
-        };
-        let cells = down(&self.by_block, 0..strip_a / BLOCK)
-            + down(&self.by_strip, strip_a / BLOCK * BLOCK..strip_a);
-        let margins = i64::from(self.margins[strip_a]) + i64::from(self.margins[width + strip_b]);
-        let strips = self.scan(0, a, b) + self.scan(1, b, strip_a << self.bits);
+        let (a, b) = (self.ranks[0][row] as usize, self.ranks[1][row] as usize);
+        let (len, width) = (1 << self.bits, self.width);
+        let (strip_a, strip_b) = (a >> self.bits, b >> self.bits);
+        let near = &mut self.by_strip[strip_a / BLOCK * BLOCK * width..][..BLOCK * width];
+        let cells = column_sum(&self.by_block, [width / BLOCK, width], strip_b, strip_a / BLOCK)
+            + column_sum(near, [BLOCK, width], strip_b, strip_a % BLOCK);
+        let margins = self.margins[0][strip_a].into() + self.margins[1][strip_b].into();
+        let [of_a, of_b] = &mut self.present;
+        let (first_a, first_b) = (strip_a * len, strip_b * len);
+        let strips = scan(&of_a[first_a..], step(&self.steps, a - first_a, len), T::new(b))
+            + scan(&of_b[first_b..], step(&self.steps, b - first_b, len), T::new(first_a));
 
-        let add = |table: &mut [i32], index: usize, strip: usize| {
-            for (count, t) in table[index * width..][..width].iter_mut().zip(0..) {
-                *count += if t > strip as i32 { 2 * i32::from(ENTERS) - 1 } else { 0 };
-            }
-        };
-        add(&mut self.margins, 0, strip_a);
-        add(&mut self.margins, 1, strip_b);
-        add(&mut self.by_strip, strip_a, strip_b);
-        add(&mut self.by_block, strip_a / BLOCK, strip_b);
-        self.present[0].as_flattened_mut()[a] = if ENTERS { b as i32 } else { ABSENT };
-        self.present[1].as_flattened_mut()[b] = if ENTERS { a as i32 } else { ABSENT };
-        margins + i64::from(strips) - 2 * cells
+        (of_a[a], of_b[b]) = if ENTERS { (T::new(b), T::new(a)) } else { (T::MAX, T::MAX) };
+        let above_b = step(&self.steps, strip_b + 1, width);
+        change::<T, ENTERS>(&mut self.margins[0], step(&self.steps, strip_a + 1, width));
+        change::<T, ENTERS>(&mut self.margins[1], above_b);
+        change::<T, ENTERS>(&mut near[strip_a % BLOCK * width..], above_b);
+        change::<T, ENTERS>(&mut self.by_block[strip_a / BLOCK * width..], above_b);
+        margins + strips - 2 * cells
     }
 }

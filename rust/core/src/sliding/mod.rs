@@ -16,14 +16,14 @@ mod stretch;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use multiversion::multiversion;
 use ndarray::Array2;
-pub use ranges::{Extent, centred_ranges, trailing_starts};
+pub use ranges::{Extent, centred_ranges, trailing_ranges};
 pub use stretch::{Profile, Series};
 
 use crate::engine::Integrand;
 use crate::error::{Error, MAX_EVALUATIONS, Result, require};
-use crate::influence::try_zeros;
-use crate::parallel::Monitor;
+use crate::parallel::{self, Monitor};
 use crate::sums::Term;
 use interactions::{Distances, Evaluated, Signs, Swept, Untied};
 use moments::{Covariance, Fourth, KishSize, Mean, Third};
@@ -142,8 +142,7 @@ pub fn slide(
     }
 
     let n_windows = series.n_windows();
-    let mut means = try_zeros(terms.len(), n_windows)?;
-    let values = means.as_slice_mut().expect("a new array is contiguous");
+    let mut values = parallel::zeros(terms.len() * n_windows);
     let mut rest = values.chunks_mut(n_windows.max(1)).collect_vec();
     let tasks = parts.into_iter().map(|part| {
         let outs = rest.iter_mut().map(|rest| rest.split_off_mut(..part.len()).expect("it fits"));
@@ -160,10 +159,12 @@ pub fn slide(
         let inexact = settle(&stretch, min_rows, &mut outs);
         inexact.into_iter().map(|window| part.start + window).collect_vec()
     });
+    let means = Array2::from_shape_vec((terms.len(), n_windows), values).expect("whole rows");
     Ok(Slid { means, inexact: inexact.concat() })
 }
 
 /// Makes the means of short windows NaN, and returns the other windows that lack a finite one.
+#[multiversion(targets("x86_64+avx2"))]
 fn settle(stretch: &Stretch, min_rows: usize, outs: &mut [&mut [f64]]) -> Vec<usize> {
     let lengths = || stretch.windows.iter().map(|[start, end]| end - start);
     let finite = |out: &[f64]| out.iter().fold(true, |all, mean| all & mean.is_finite());

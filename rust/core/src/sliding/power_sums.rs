@@ -76,22 +76,20 @@ fn flat<M: Moment<N>, const N: usize>(stretch: &Stretch, y: Columns, out: &mut [
 fn checked_mean<M: Moment<N>, const N: usize>(sums: &[[f64; N]; MOST_POWERS], centre: f64) -> f64 {
     let s = |r: usize, m: usize| sums[r - 1][m];
     let (mass, even) = (M::mass(s), s(1, 0).powi(M::ORDER as i32));
-    if mass > LEAST_SHARE * even && mass.is_normal() { M::mean(s, centre, mass) } else { f64::NAN }
+    if mass > LEAST_SHARE * even + f64::MIN_POSITIVE { M::mean(s, centre, mass) } else { f64::NAN }
 }
 
 /// No row ever leaves, so one set of sums fades along the stretch, about its heaviest row.
 #[multiversion(targets("x86_64+avx2"))]
 fn decaying<M: Moment<N>, const N: usize>(stretch: &Stretch, y: Columns, out: &mut [f64]) {
     let mut sums = [[0.0; N]; MOST_POWERS];
-    let (mut centre, mut anchor_weight, mut step, mut factor) = (y.map(|y| y[0]), 0.0, 0.0, 1.0);
-    let mut next = 0;
+    let (mut centre, mut anchor_weight) = (y.map(|y| y[0]), 0.0);
+    let (fading, mut next) = (stretch.fading(), 0);
     for (&[_, end], out) in stretch.windows.iter().zip(out) {
-        for row in next..end as usize {
-            if stretch.step(row) != step {
-                step = stretch.step(row);
-                factor = (-step).exp2();
-            }
-            let weight = stretch.sample_weight(row);
+        while next < end as usize {
+            let row = next;
+            next += 1;
+            let (factor, weight) = (fading[row], stretch.sample_weight(row));
             anchor_weight *= factor;
             if weight > 2.0 * anchor_weight {
                 let by = deviations(y, row, centre).map(|gap| -gap);
@@ -104,7 +102,6 @@ fn decaying<M: Moment<N>, const N: usize>(stretch: &Stretch, y: Columns, out: &m
                 *sums = from_fn(|m| sums[m] * scales[0] + monomials[m] * scales[1]);
             }
         }
-        next = end as usize;
         *out = checked_mean::<M, N>(&sums, centre[0]);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::parallel;
+
 #[derive(Clone, Copy)]
 pub enum Extent<'a> {
     /// A window for each row: that row and those before it, up to this many in all.
@@ -18,18 +20,40 @@ impl Extent<'_> {
             Self::Given { starts, ends } => starts[window] as usize..ends[window] as usize,
         }
     }
+
+    /// The start and the end of some windows, counted from the row `origin`.
+    pub(super) fn local(&self, windows: Range<usize>, origin: u32) -> Vec<[u32; 2]> {
+        let local = |start: u32, end: u32| [start - origin, end - origin];
+        match *self {
+            Self::Latest(count) => {
+                let count = count.min(windows.end) as u32;
+                let ends = windows.start as u32 + 1..windows.end as u32 + 1;
+                ends.map(|end| local(end.saturating_sub(count), end)).collect()
+            }
+            Self::Given { starts, ends } => {
+                let pairs = starts[windows.clone()].iter().zip(&ends[windows]);
+                pairs.map(|(&start, &end)| local(start, end)).collect()
+            }
+        }
+    }
 }
 
-/// For each of some increasing times, the first row that is less than `span` before it.
-pub fn trailing_starts(times: &[i64], span: u64) -> Vec<u32> {
-    let mut start = 0;
-    let starts = times.iter().enumerate().map(|(row, time)| {
-        while start < row && time.abs_diff(times[start]) >= span {
-            start += 1;
+/// The starts and the ends of the windows that hold each row, and those less than `span` before
+/// it. The times must increase.
+pub fn trailing_ranges(times: &[i64], span: u64) -> [Vec<u32>; 2] {
+    const PART: usize = 1 << 16;
+    let mut starts = parallel::zeros(times.len());
+    parallel::map(starts.chunks_mut(PART).zip((0..).step_by(PART)), |(starts, first)| {
+        let too_old = |old: i64, row: usize| times[row].abs_diff(old) >= span;
+        let mut start = times[..first].partition_point(|&old| too_old(old, first));
+        for (out, row) in starts.iter_mut().zip(first..) {
+            while start < row && too_old(times[start], row) {
+                start += 1;
+            }
+            *out = start as u32;
         }
-        start as u32
     });
-    starts.collect()
+    [starts, (1..times.len() as u32 + 1).collect()]
 }
 
 /// The starts and the ends of the rows within `reach` of each point, where both z and the points

@@ -72,9 +72,12 @@ impl Series<'_> {
         require(columns.all(|column| column.len() == n), "every array needs the same rows")?;
         require(points.is_none_or(|p| p.len() == self.n_windows()), "each window needs a point")?;
         let Extent::Given { starts, ends } = self.extent else { return Ok(()) };
-        let nested = starts.iter().zip(ends).fold(true, |all, (start, end)| all & (start <= end));
+        let ordered =
+            |a: &[u32], b: &[u32]| a.iter().zip(b).fold(true, |all, (a, b)| all & (a <= b));
+        let advance = |rows: &[u32]| ordered(rows, &rows[rows.len().min(1)..]);
         let inside = starts.len() == ends.len() && ends.last().is_none_or(|&end| end as usize <= n);
-        require(nested && inside && starts.is_sorted() && ends.is_sorted(), "windows must advance")
+        let valid = inside && ordered(starts, ends) && advance(starts) && advance(ends);
+        require(valid, "windows must advance")
     }
 
     /// The runs of windows to sum together. They don't depend on the threads.
@@ -138,8 +141,7 @@ impl<'a> Stretch<'a> {
     pub fn new(series: &'a Series<'a>, part: Range<usize>, monitor: &'a Monitor) -> Self {
         let extent = series.extent;
         let rows = extent.rows(part.start).start..extent.rows(part.end - 1).end;
-        let local = |own: Range<usize>| [own.start, own.end].map(|row| (row - rows.start) as u32);
-        let windows = part.clone().map(|window| local(extent.rows(window))).collect();
+        let windows = extent.local(part.clone(), rows.start as u32);
         let ranked = series.y.iter().map(|_| OnceCell::new()).collect();
         Self { monitor, windows, series, part, rows, ranked }
     }
@@ -180,10 +182,24 @@ impl<'a> Stretch<'a> {
         self.series.sample_weights.map_or(1.0, |weights| weights[self.rows.start + row])
     }
 
-    /// How many half-lives a row comes after the one before it.
-    #[inline(always)]
-    pub fn step(&self, row: usize) -> f64 {
-        self.series.doublings(self.rows.start + row.saturating_sub(1), self.rows.start + row)
+    /// For each row, what the earlier weights are multiplied by as it comes.
+    pub fn fading(&self) -> Vec<f64> {
+        let Profile::Decay { clock, halflife } = self.profile() else {
+            return vec![1.0; self.n_rows()];
+        };
+        let Some(clock) = clock.map(|clock| &clock[self.rows.clone()]) else {
+            return vec![(-1.0 / halflife).exp2(); self.n_rows()];
+        };
+        // Most steps repeat the last one.
+        let (mut step, mut factor) = (0.0, 1.0);
+        let factors = clock.windows(2).map(|times| {
+            if times[1] - times[0] != step {
+                step = times[1] - times[0];
+                factor = (-step / halflife).exp2();
+            }
+            factor
+        });
+        std::iter::once(1.0).chain(factors).collect()
     }
 
     /// The number of coefficients in each of `weights`.
