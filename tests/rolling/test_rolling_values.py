@@ -8,6 +8,7 @@ import pandas as pd
 import problems
 import pytest
 import reference
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -202,6 +203,18 @@ def test_workers_give_the_same_results(name, kind):
     with ThreadPoolExecutor(2) as pool:
         shared = cs.rolling(name, y, executor=pool, **options)
         assert_allclose([shared.value, shared.stderr], [alone.value, alone.stderr], atol=1e-12)
+
+
+def test_dask_workers_take_large_arrays():
+    y = np.random.default_rng(11).normal(size=(30_001, 12))
+    calls = [
+        lambda **options: cs.rolling("kendall_tau", y[:, :2], halflife=9, **options).value,
+        lambda **options: cs.pairwise("covariance", y[:, 0], y, [0, 1], bandwidth=1, **options),
+    ]
+    cluster = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(host="127.0.0.1", **cluster) as client:
+        for call in calls:
+            assert_allclose(call(executor=client), call(), atol=1e-12)
 
 
 def test_a_g_that_fails_or_lies_is_reported():

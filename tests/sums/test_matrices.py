@@ -74,11 +74,23 @@ def test_every_size_matches_the_pairs_alone_on_any_threads(name, n, d):
 
 
 @pytest.mark.parametrize("name", ["correlation", "spearman_rho"])
-def test_a_dominant_weight_loses_no_digits(name):
-    z, y = problem(3)
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_dominant_weight_loses_no_digits(name, gaps):
+    z, y = problem(3, gaps=gaps)
     options = {"bandwidth": 0.3, "sample_weight": np.where(z == z.min(), 1e14, 1)}
+    options["nan_policy"] = "pairwise"
     found = cs.pairwise(name, z, y, AT, **options)
     assert_allclose(found[:, :3, :3], cs.pairwise(name, z, y[:, :3], AT, **options), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["correlation", "kendall_tau", "spearman_rho"])
+def test_many_columns_that_share_their_gaps(name):
+    z, y = problem(9, d=40)
+    y[z < 0.4, :20] = y[z > 0.8, 10:25] = np.nan
+    options = {"bandwidth": 0.4, "kernel": "uniform", "nan_policy": "pairwise"}
+    found, few = cs.pairwise(name, z, y, AT, **options), [0, 4, 9, 12, 21, 30, 39]
+    expected = cs.pairwise(name, z, y[:, few], AT, **options)
+    assert_allclose(found[:, few][:, :, few], expected, atol=1e-12)
 
 
 def test_any_functional_takes_gaps():

@@ -11,7 +11,7 @@ from condustat import _core
 from condustat._inputs.column import Column, Kind
 from condustat._inputs.data import Ordinal, read_data, read_outcomes
 from condustat._inputs.gaps import columns_with_gaps
-from condustat._inputs.tables import Table, check_aligned, read_table, split_by_name
+from condustat._inputs.tables import Table, check_aligned, default_names, read_table, split_by_name
 from condustat._types import Floats, Indices
 
 
@@ -74,10 +74,12 @@ def _plain_timeline(y: Any, n_jobs: int | None) -> Timeline | None:
     dtypes = [y.dtype] if hasattr(type(y), "dtype") else list(y.dtypes)
     if not (y.ndim in (1, 2) and y.size and all(dtype == np.float64 for dtype in dtypes)):
         return None
-    matrix = np.require(np.asarray(y), requirements="A").reshape(len(y), -1)
+    matrix = np.require(y if index is None else y.to_numpy(), requirements="A").reshape(len(y), -1)
     if (values := _core.finite_columns(matrix, n_jobs)) is None:
         return None
-    names = read_outcomes(y[:1] if index is None else y.iloc[:1], False).names
+    labels = [None] * len(values) if index is None else [y.name] if y.ndim == 1 else y.columns
+    pairs = zip(labels, default_names("y", len(values)), strict=True)
+    names = tuple(default if label is None else str(label) or default for label, default in pairs)
     return Timeline(values, names, None, None, len(y), _read_times(None, index), index, False)
 
 
@@ -105,7 +107,7 @@ def _take_named(y: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]
 def _read_times(table: Table | None, index: Any) -> Column | None:
     if table is None:
         dtype = getattr(index, "dtype", None)
-        if getattr(dtype, "kind", None) not in ("M", "m") and not str(dtype).startswith("period"):
+        if dtype is None or (dtype.kind not in "Mm" and type(dtype).__name__ != "PeriodDtype"):
             return None
         if isinstance(dtype, np.dtype) and index.is_monotonic_increasing:
             # An index never changes, and this one has no missing time.

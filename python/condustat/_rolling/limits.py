@@ -17,14 +17,12 @@ def window_limits(
 ) -> Floats:
     """Return (N, 2) limits that each miss with probability `alpha`."""
     link, bounds = link_and_bounds(request)
-    squares, cubes, fourths = influence_sums.T
+    squares, cubes, _ = influence_sums.T
     # With no more rows than g takes, no weight changes the estimate, so its noise is unknown.
     spare = n_effective - request.statistic.order
     with np.errstate(all="ignore"):
         scale = np.sqrt(squares * n_effective / spare)
-        # Satterthwaite's degrees of freedom, which for normal influence values are the rows.
-        freedom = np.maximum(np.fmin(3 * squares**2 / fourths, spare), 1)
-        quantile = -stdtrit(freedom, alpha / 2)
+        quantile = -stdtrit(np.maximum(spare, 1), alpha / 2).astype(np.float64)
         if np.isfinite(bounds).all():
             limits = share_limits(value, scale, quantile, n_effective, bounds)
         else:

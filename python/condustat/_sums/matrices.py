@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -16,19 +17,22 @@ from condustat._sums.pairs import pair_values
 from condustat._sums.progress import progress_bar
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
+from condustat._sums.step import window_sizes
 from condustat._types import Flags, Floats
 
 # The core's matrix for each term. A column's untied pairs are its concordance with itself.
 _MATRIX_OF = {name: name for name in ("covariance", "kendall", "spearman")} | {"untied": "kendall"}
 
-# Fewer columns gain more from taking eight windows at a time, as `pair_values` does.
+# `pair_values` takes eight windows at a time, which is faster for fewer columns than this. Where
+# windows overlap it is also faster for twice as many, and for any number of Kendall's sweeps,
+# given enough visits to a row to repay setting up each pair.
 _FEWEST_COLUMNS = 12
+_OVERLAP, _FEWEST_VISITS = 4, 20_000
 
 
 def matrix_values(request: Request) -> tuple[Floats, Flags]:
     """The (N, d, d) values, and where a pair's window has too few rows. y may hold NaN."""
-    statistic, sample, points, _, bandwidth, options = request
-    y = sample.data.y
+    statistic, y = request.statistic, request.sample.data.y
     sizes = np.maximum(y.max(axis=0), -y.min(axis=0))
     has_gaps = bool(np.isnan(sizes).any())
     if not _suits(request, has_gaps):
@@ -40,9 +44,9 @@ def matrix_values(request: Request) -> tuple[Floats, Flags]:
         statistic.on_columns(j, j).check(
             np.broadcast_to(sizes, (statistic.order, len(sizes))), None
         )
-    bandwidths = np.broadcast_to(bandwidth, points.shape)
-    route = _in_process if options.executor is None else _on_workers
-    values, empty, exact = route(statistic, sample, points, bandwidths, options, has_gaps)
+    request = request._replace(bandwidth=np.broadcast_to(request.bandwidth, request.points.shape))
+    route = _in_process if request.options.executor is None else _on_workers
+    values, empty, exact = route(request, has_gaps)
     if not exact.all():
         values[~exact], empty[~exact] = pair_values(request.select(np.flatnonzero(~exact)))
     return values, empty
@@ -60,18 +64,24 @@ def _suits(request: Request, has_gaps: bool) -> bool:
         and len(request.sample.y_names) >= _FEWEST_COLUMNS
         # A local polynomial depends on which rows a pair has.
         and not (has_gaps and options.degree)
+        and (has_gaps or not _is_faster_by_pairs(request))
     )
 
 
-def _in_process(
-    statistic: Statistic,
-    sample: Sample,
-    points: Floats,
-    bandwidths: Floats,
-    options: Options,
-    has_gaps: bool,
-) -> tuple[Floats, Flags, Flags]:
+def _is_faster_by_pairs(request: Request) -> bool:
+    statistic, sample, points, _, bandwidth, options = request
+    sums = set(map(_matrix_name, statistic.terms))
+    flat = options.kernel == "uniform" and not options.degree and sample.data.sample_weight is None
+    few_products = sums == {"covariance"} and len(sample.y_names) < 2 * _FEWEST_COLUMNS
+    if not (few_products or (sums == {"kendall"} and not flat)):
+        return False
+    visits = window_sizes(sample, points, bandwidth, options).sum()
+    return bool(visits > max(_OVERLAP * sample.n_rows, _FEWEST_VISITS))
+
+
+def _in_process(request: Request, has_gaps: bool) -> tuple[Floats, Flags, Flags]:
     """The values, the empty windows, and the points whose results are exact."""
+    statistic, sample, points, _, bandwidths, options = request
     found, smoother = {}, (options.kernel, options.degree)
     for name in dict.fromkeys(map(_matrix_name, statistic.terms)):
         with progress_bar(options.progress) as report:
@@ -98,18 +108,12 @@ def _matrix_name(term: Term) -> str:
     return _MATRIX_OF[term.name]
 
 
-def _on_workers(
-    statistic: Statistic,
-    sample: Sample,
-    points: Floats,
-    bandwidths: Floats,
-    options: Options,
-    has_gaps: bool,
-) -> tuple[Floats, Flags, Flags]:
+def _on_workers(request: Request, has_gaps: bool) -> tuple[Floats, Flags, Flags]:
     """Each task takes some neighbouring points, and only their rows."""
     from condustat._sums.distributed.executors import count_workers, gather
     from condustat._sums.distributed.shares import divide
 
+    statistic, sample, points, _, bandwidths, options = request
     queries = Queries(points, bandwidths, None)
     windows = LocalBackend(One(statistic.order), sample, queries, options)
     shares = divide(windows, queries, count_workers(options.executor), False, False)
@@ -120,7 +124,8 @@ def _on_workers(
             sample.data.take(rows if len(rows) else np.zeros(1, np.intp)),
             sample.n_jobs or 1,
             statistic,
-            (points[ids], bandwidths[ids], local, has_gaps),
+            (points[ids], None, bandwidths[ids], local),
+            has_gaps,
         )
         for ids, rows, _ in shares
     )
@@ -131,6 +136,13 @@ def _on_workers(
 
 
 def _perform(
-    data: Data, n_jobs: int, statistic: Statistic, rest: tuple[Floats, Floats, Options, bool]
+    data: Data,
+    n_jobs: int,
+    statistic: Statistic,
+    rest: tuple[Floats, None, Floats, Options],
+    has_gaps: bool,
 ) -> tuple[Floats, Flags, Flags]:
-    return _in_process(statistic, Sample(data, n_jobs), *rest)
+    # Dask delivers arrays as views of a message, which need not be aligned.
+    return _in_process(
+        Request(statistic, Sample(deepcopy(data), n_jobs), *deepcopy(rest)), has_gaps
+    )

@@ -11,7 +11,7 @@ use crate::parallel::{self, Monitor};
 
 /// With the tuples' weight below this share of what it would be if rows could repeat, the sums
 /// would lose as many digits: a few rows dominate, or signed weights cancel.
-const LEAST_MASS: f64 = 1e-4;
+pub const LEAST_MASS: f64 = 1e-4;
 
 /// Columns multiplied at a time. A square block skips the products below these steps.
 const PANEL: usize = 40;

@@ -5,6 +5,7 @@
 
 mod block;
 mod concordance;
+mod scattered;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -19,6 +20,9 @@ use crate::influence::try_zeros;
 use crate::parallel::{self, Monitor};
 use crate::windows::{Smoother, Weights, Windows, padded};
 use block::Block;
+
+/// With fewer columns in a typical group, matrix products are too small to repay their packing.
+const FEWEST_COLUMNS_IN_GROUP: usize = 6;
 
 /// The sums that have a form for many columns.
 #[derive(Clone, Copy, PartialEq)]
@@ -114,6 +118,10 @@ impl Window<'_> {
     /// Returns whether the results are exact.
     fn fill(&self, sum: PairSum, cross: &mut [f64], mut own: Option<&mut [f64]>) -> bool {
         let (groups, d) = (self.groups(own.is_some()), self.sample.n_columns());
+        let scattered = groups.len() * FEWEST_COLUMNS_IN_GROUP > d;
+        if let (PairSum::Covariance, true, Some(own)) = (sum, scattered, &mut own) {
+            return self.fill_by_masks(cross, own);
+        }
         let by_group = parallel::map(0..groups.len(), |first| {
             let others = groups[first..].iter().take_while(|_| self.monitor.running());
             others.map(|other| self.block(&groups[first], other).means(sum)).collect_vec()
