@@ -112,9 +112,13 @@ def steep_trend(name, replications):
         moved = data.y * np.exp(trend / 2) if options else data.y + trend
         fits = {"flat": data.y, "steep": moved}
         truth = data.theta(name, at)
-        return {k: cs.UStatRegression(name).fit(data.z, y).predict(at) - truth for k, y in fits.items()}
+        return {
+            k: cs.UStatRegression(name).fit(data.z, y).predict(at) - truth for k, y in fits.items()
+        }
 
-    errors = {k: root_mean_square(e) for k, e in replicate(trial, ("trend", name), replications).items()}
+    errors = {
+        k: root_mean_square(e) for k, e in replicate(trial, ("trend", name), replications).items()
+    }
     return {"Functional": f"`{name}`", "Ratio": f"{errors['steep'] / errors['flat']:.2f}"}
 
 
@@ -153,7 +157,10 @@ def awkward_shape(name, replications, n=4000):
     def trial(rng):
         z = draw(n, rng)
         model = cs.UStatRegression("mean").fit(z, mean(z) + 0.5 * rng.normal(size=n))
-        return {"error": model.predict(at) - mean(at), "covered": covers(model.predict_interval(at), mean(at))}
+        return {
+            "error": model.predict(at) - mean(at),
+            "covered": covers(model.predict_interval(at), mean(at)),
+        }
 
     runs = replicate(trial, ("shape", name), replications)
     rates = runs["covered"].mean(axis=0)
@@ -176,7 +183,11 @@ def real_frames():
         "AER's CPS1988": ("gini_index", cps.drop(columns=["rownames", "wage"]), cps.wage),
         "Wooldridge's wage2": ("kendall_tau", men, wage[["wage", "IQ"]]),
         "survival's flchain": ("auc", flc[["age", "sex", "sample.yr"]], flc[["kappa", "death"]]),
-        "MASS's birthwt": ("probabilistic_index", births[["age", "lwt", "smoke", "ui"]], births.bwt),
+        "MASS's birthwt": (
+            "probabilistic_index",
+            births[["age", "lwt", "smoke", "ui"]],
+            births.bwt,
+        ),
     }
 
 
@@ -190,7 +201,10 @@ def random_column(name, frame, replications):
         return {k: ~covers(model.conf_int()[[j]], 0) for k, j in places.items()}
 
     runs = replicate(trial, ("random", name), replications)
-    rates = {"A normal number": percent(runs["number"].mean()), "A 10% coin": percent(runs["coin"].mean())}
+    rates = {
+        "A normal number": percent(runs["number"].mean()),
+        "A 10% coin": percent(runs["coin"].mean()),
+    }
     return {"Data": name, "Functional": f"`{functional}`"} | rates
 
 

@@ -1,6 +1,7 @@
 """Each kind of dependence between rows, as independent units within strata."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,6 +57,19 @@ class Dependence:
         """Whether rows may share their noise, so that a fit must smooth more."""
         return self.groups is not None or self.time is not None
 
+    def effective_rows(self, columns: Sequence[Floats]) -> float:
+        """What the rows are worth along these covariates, if those of a cluster share their noise.
+
+        This is Moulton's (1986) design effect, for the covariate that varies least in a cluster.
+        """
+        n, worth = len(columns[0]), float(len(columns[0]))
+        for column in () if self.groups is None else columns:
+            assert self.groups is not None
+            centred = (column - column.mean()) / (np.ptp(column) or 1.0)
+            if (totals := np.bincount(self.groups, centred)).any():
+                worth = min(worth, n * float(centred @ centred / (totals @ totals)))
+        return worth
+
     def take(self, rows: Indices) -> "Dependence":
         def part(codes: Codes | None) -> Codes | None:
             if codes is None:
@@ -66,9 +80,9 @@ class Dependence:
 
         return Dependence(part(self.groups), part(self.strata), part(self.time))
 
-    def autoregression(self, scores: Floats) -> Autoregression:
+    def autoregression(self, scores: Floats, most: int | None = None) -> Autoregression:
         assert self.time is not None
-        return Autoregression.of(np.bincount(self.time, scores).astype(np.float64))
+        return Autoregression.of(np.bincount(self.time, scores).astype(np.float64), most)
 
     def units(self, scores: Floats) -> Units:
         """`scores` has one residual for each row."""

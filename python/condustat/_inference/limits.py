@@ -12,17 +12,22 @@ LEAST_FREEDOM_OF_ROWS = 3.0
 
 
 def moderate(
-    variance: Floats, pooled: Floats, units: Floats, kurtosis: float, least: float = 1.0
+    variance: Floats,
+    pooled: Floats,
+    units: Floats,
+    kurtosis: float,
+    least: float = 1.0,
+    spent: float = 1.0,
 ) -> tuple[Floats, Floats]:
     """A variance for limits, and its degrees of freedom, if it rests on so many effective units.
 
     A few units that miss the rare large scores give too small a variance, just when the estimate
     is off. It is therefore raised towards the pooled one, as in Smyth (2004), but never lowered.
-    The degrees of freedom are Satterthwaite's, and at least `least`.
+    The degrees of freedom are Satterthwaite's, less those `spent` on the estimate, and at least `least`.
     """
     own = 2 * units / max(kurtosis - 1, 2)
     raised = variance + np.maximum(pooled - variance, 0) * PRIOR_FREEDOM / (own + PRIOR_FREEDOM)
-    return raised, np.maximum(np.minimum(units - 1, own + PRIOR_FREEDOM), least)
+    return raised, np.maximum(np.minimum(units - spent, own + PRIOR_FREEDOM), least)
 
 
 def student(alpha: float, freedom: Floats) -> Floats:

@@ -60,6 +60,7 @@ class Noise:
     units: Units
     unknown: Floats  # (d, r): `gram` in the directions that lie within one cluster
     gram: Floats
+    spent: float = 1.0  # the share of a degree of freedom that the fit took from the residuals
 
     @property
     def most_freedom(self) -> float:
@@ -67,7 +68,7 @@ class Noise:
 
     def moderate(self, variance: Floats, pooled: Floats, units: Floats) -> tuple[Floats, Floats]:
         least = min(LEAST_FREEDOM_OF_ROWS if self.units.labels is None else 1, self.most_freedom)
-        return moderate(variance, pooled, units, self.kurtosis, least)
+        return moderate(variance, pooled, units, self.kurtosis, least, self.spent)
 
     def stderr(self, combinations: Floats) -> Floats:
         return self._deviation(combinations, _form(combinations, self.reported))
@@ -77,7 +78,7 @@ class Noise:
         variance = _form(combinations, self.robust)
         freedom = np.full(len(variance), self.most_freedom)
         if self.loadings is not None:
-            units = np.minimum(self.loadings.effective_units(combinations), freedom + 1)
+            units = np.minimum(self.loadings.effective_units(combinations), freedom + self.spent)
             pooled = _form(combinations, self.pooled)
             variance, freedom = self.moderate(variance, pooled, units)
         return self._deviation(combinations, variance), freedom

@@ -68,6 +68,14 @@ def meat(rows: RowScores, bread: Floats, units: Units) -> Floats:
     return _Sandwich(rows, bread, units).covariances()[1]
 
 
+def design_effect(rows: RowScores, bread: Floats, units: Units) -> float:
+    """By how much dependence raises the variance of the fitted values; at least 1."""
+    if units.labels is None:
+        return 1.0
+    alone = np.vdot(bread, rows.regressors.gram(np.square(rows.values)))
+    return max(float(np.vdot(bread, meat(rows, bread, units)) / (alone or 1)), 1.0)
+
+
 def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, units: Units) -> Noise:
     """`bread` belongs to the fit that gave the scores, and `widest` to the least penalised one."""
     sandwich = _Sandwich(rows, bread, units)
@@ -79,8 +87,9 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
     # A row counts by its weight, so that one with hardly any can't decide the kurtosis.
     kurtosis = max(float(squares @ squares / (rows.variances @ rows.variances)), 1.0)
     leverages = sandwich.leverages if widest is bread else rows.leverages(widest)
+    spent = float(np.vdot(bread, gram) / np.vdot(widest, gram))
     loadings = _sample_loadings(rows, leverages, widest, units, kurtosis)
-    return Noise(reported, robust, pooled, kurtosis, loadings, units, unknown, gram)
+    return Noise(reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent)
 
 
 class _Sandwich:

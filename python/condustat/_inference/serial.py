@@ -17,13 +17,13 @@ class Autoregression(NamedTuple):
     coef: Floats
     covariances: Floats  # at lags 0 to the order
     innovation: float
-    aic: float
+    deviance: float
 
     @classmethod
-    def of(cls, series: Floats) -> "Autoregression":
+    def of(cls, series: Floats, most: int | None = None) -> "Autoregression":
         n, x = len(series), series - series.mean()
         x /= np.abs(x).max() or 1.0
-        lags = range(min(int(10 * math.log10(n)), n // 4) + 1)
+        lags = range(min(int(10 * math.log10(n)), n // 4, most or n) + 1)
         covariances = np.array([x[lag:] @ x[: n - lag] for lag in lags]) / n
         if not covariances[0]:
             return cls(np.empty(0), np.ones(1), 1.0, -math.inf)
@@ -34,9 +34,9 @@ class Autoregression(NamedTuple):
             partial = (covariances[order] - coef @ covariances[order - 1 : 0 : -1]) / innovation
             coef = np.append(coef - partial * coef[::-1], partial)
             innovation *= 1 - partial**2
-            aic = n * math.log(innovation) + offset + 2 * order
-            fits.append(cls(coef, covariances[: order + 1], innovation, aic))
-        return min(fits, key=lambda fit: fit.aic)
+            deviance = n * math.log(innovation) + offset
+            fits.append(cls(coef, covariances[: order + 1], innovation, deviance))
+        return min(fits, key=lambda fit: fit.deviance + 2 * len(fit.coef))
 
     @property
     def long_run(self) -> float:
@@ -59,7 +59,19 @@ class Autoregression(NamedTuple):
                 break
             covariances[lag] = self.coef @ recent
         lags = np.arange(len(covariances))
-        memory = 2 * (lags @ covariances) / long_run
+        memory = 2 * float(lags @ covariances) / long_run
         length = min(max(round((memory**2 * n_times) ** (1 / 3)), 1), longest)
         shown = 2 * (1 - lags[:length] / length) @ covariances[:length] - covariances[0]
         return length, float(long_run / shown)
+
+
+def short_memory(series: Floats) -> float:
+    """The long-run variance over the variance, if the noise is AR(1); at least 1.
+
+    It comes from differences, which a smooth signal hardly moves (Hall and Van Keilegom, 2003).
+    """
+    if len(series) < 3 or series.min() == series.max():
+        return 1.0
+    near, far = (float(np.square(series[lag:] - series[:-lag]).mean()) / 2 for lag in (1, 2))
+    rho = min(max(far / near - 1, 0), 0.99)
+    return max(near * (1 + rho) / (1 - rho) ** 2 / float(series.var()), 1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._inference.sandwich import design_effect
 from condustat._inputs.data import Data
 from condustat._links import LINKS
 from condustat._margins.transform import most_additive
@@ -46,7 +47,9 @@ class MarginFitter:
         self._constant = Regressors.constant(len(self._columns[0]), n_jobs)
         self._factors: dict[Functions, Factor] = {}
         self._all_factors: dict[Functions, Factor] = {}
-        plan = Plan.automatic(axes, data.covariates.names, self._constant.n_rows)
+        plan = Plan.automatic(
+            axes, data.covariates.names, self._dependence.effective_rows(self._columns)
+        )
         self._plan = replace(plan, trends=True)
 
     def level(self, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
@@ -96,6 +99,9 @@ class MarginFitter:
         """
         rows, bread = level.solution.normal.rows, level.solution.bread
         shares = rows.regressors.quadratic(bread)
+        if self._dependence.clustered:  # A fit then takes more than a row's own leverage.
+            effect = design_effect(rows, bread, self._dependence.units(rows.values))
+            shares *= effect / (1 + (effect - 1) * shares * rows.weights)
         unseen = shares * self.precisions(scale, np.ones(len(shares)))
         variances = np.where(rows.weights > 0, 1 - shares * rows.weights, 1 + unseen)
         residuals = np.subtract(values, fitted := self.predict(level), out=fitted)

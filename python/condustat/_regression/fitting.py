@@ -119,7 +119,9 @@ def _solve_on_rows(
     columns, variables = list(data.z.T), variables_of(data.covariates, [data.z])
     needs_axes = settings.basis is None or not statistic.is_linear
     axes = axes_of(columns, data.covariates) if needs_axes else {}
-    terms, plan = expand_basis(settings.basis, variables, axes, n, flat)
+    terms, plan = expand_basis(
+        settings.basis, variables, axes, data.dependence.effective_rows(columns), flat
+    )
     weights = np.ones(n) if data.sample_weight is None else data.sample_weight
     linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
     fitter = RowFitter(

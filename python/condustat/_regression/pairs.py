@@ -41,8 +41,9 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         [replace(v, position=j, slot=0) for j, v in enumerate(each)]
         for each in (both[:p], both[p:])
     ]
+    worth = data.dependence.effective_rows(columns)
     (terms, plan), (second, other) = (
-        expand_basis(settings.basis, v, axes, len(y), False) for v in slots
+        expand_basis(settings.basis, v, axes, worth, False) for v in slots
     )
     twice = expand_basis(
         settings.basis,

@@ -1,6 +1,7 @@
 """A model grows for as long as its residuals show more detail."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from condustat._inference.dependence import Dependence
-from condustat._inference.sandwich import RowScores, meat
+from condustat._inference.sandwich import RowScores, design_effect
+from condustat._inference.serial import short_memory
 from condustat._smooth.axes import NumberAxis
 from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan
 from condustat._smooth.solve import Solution
@@ -36,10 +38,11 @@ def grow(
             break
         rows, inflation = solution.normal.rows, 1.0
         if dependence.groups is not None:
-            clustered = meat(rows, solution.bread, dependence.units(rows.values))
-            alone = rows.regressors.gram(np.square(rows.values))
-            totals = [float(np.vdot(solution.bread, each)) for each in (clustered, alone)]
-            inflation = max(totals[0] / (totals[1] or 1), 1)
+            inflation = design_effect(rows, solution.bread, dependence.units(rows.values))
+        elif dependence.time is not None:
+            totals = np.bincount(dependence.time, rows.values).astype(np.float64)
+            shared = (totals @ totals) / (rows.values @ rows.values or 1)
+            inflation = short_memory(totals) * max(float(shared), 1)
         intervals = _finer_knots(plan, rows, columns, inflation)
         degrees = _richer_products(plan, solution)
         if plan.screens:
@@ -55,13 +58,15 @@ def grow(
     if dependence.time is None or last is first:
         return last
 
-    # What looks like detail in time may be the noise's memory, so the two accounts compete.
-    def aic(solution: Solution) -> float:
+    # What looks like detail in time may be the noise's memory, so the two accounts compete. A fine
+    # spline leaves a hole in the residuals' spectrum, which a long autoregression would exploit.
+    def bic(solution: Solution, most: int | None) -> float:
         rows = solution.normal.rows
-        residuals = rows.values / np.sqrt(np.maximum(rows.weights, 1e-300))
-        return dependence.autoregression(residuals).aic + 2 * float(solution.freedom.sum())
+        fit = dependence.autoregression(rows.values / np.sqrt(rows.weights + 1e-300), most)
+        return fit.deviance + math.log(n_times) * (len(fit.coef) + float(solution.freedom.sum()))
 
-    return min(first, last, key=lambda each: aic(each[1]))
+    n_times = int(dependence.time.max()) + 1
+    return last if bic(last[1], 1) < bic(first[1], None) else first
 
 
 def _finer_knots(

@@ -23,6 +23,7 @@ from condustat._windows.cells import canonical_order, cells, dealt
 MOST_EVALUATIONS = 1e9
 # Rank statistics have next to no bias in such a window, and larger ones leave the cache.
 _ENOUGH_FOR_RANKS = 1500
+_FEWEST_CLUSTERS = 30
 
 
 class PseudoValues(NamedTuple):
@@ -113,13 +114,17 @@ def _windows(
     if data.sample_weight is not None:
         weights = data.sample_weight / data.sample_weight.max()
         units *= weights.sum() ** 2 / (weights @ weights) / n
+    fewest = 4.0 * order
     if data.groups is not None:
-        units = min(units, data.groups.max() + 1)
+        # Tuples from one cluster bias a window by their share of all its tuples.
+        sizes = np.bincount(data.groups) / n
+        units = min(units, 1 / float(sizes @ sizes))
+        fewest = max(fewest, _FEWEST_CLUSTERS * (total * float(sizes @ sizes) - 1))
     # A ratio's bias falls like 1/m in a window of m units, and that of unlike rows grows like
     # (m/n)^(2/dimension). Halving leaves cells of one to two times the least size.
-    least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), 4 * order)
+    least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), fewest)
     if statistic.ordinal:
-        least = min(least, _ENOUGH_FOR_RANKS)
+        least = min(least, max(_ENOUGH_FOR_RANKS, fewest))
     if not is_costly(statistic, options, on_tuples=False):
         return cells(axes, masses, least, n_jobs)
     most = max((MOST_EVALUATIONS / n) ** (1 / (order - 1)), 2 * order + 4)
