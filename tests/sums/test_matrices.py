@@ -1,11 +1,13 @@
 """`pairwise` on enough columns for the matrix products and bit counts, and with gaps."""
 
 import itertools
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import problems
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
@@ -144,3 +146,14 @@ def test_the_long_frame_has_each_entry_with_its_standard_error(library):
     row = [frame[name][15] for name in frame.columns]
     assert row[:3] == [0.6, "r", "p"]
     assert_allclose(row[3:], [alone.value[1], alone.stderr[1]])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGINT")
+def test_a_long_call_shows_progress_and_stops_on_ctrl_c(capsys):
+    z, y = problem(10, n=20_000, d=200)
+
+    def call():
+        cs.pairwise("spearman_rho", z, y, np.linspace(0, 1, 50), bandwidth=1, progress=True)
+
+    assert problems.seconds_to_stop(call, delay=1) < 5
+    assert "condustat" in capsys.readouterr().err
