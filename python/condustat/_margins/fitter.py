@@ -116,6 +116,8 @@ class MarginFitter:
         regressors = with_smooths(self._constant, plan.smooths, self._columns, self._factors)
         equations = QuasiLikelihood(regressors, response, weights, LINKS[link])
         guess = start.solution if start is not None and start.plan is plan else None
+        if guess is not None and guess.normal.rows.weights is weights:
+            equations.gram = guess.normal.gram
         return solve(
             equations,
             penalties_of(1, plan.smooths, selects=False),

@@ -1,13 +1,15 @@
 """The first step on rows: a quasi-likelihood fit to pseudo-values, for any θ on the diagonal."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from condustat._functionals.statistic import Statistic
-from condustat._inference.dependence import Dependence, Units
+from condustat._inference.dependence import INDEPENDENT, Dependence, Units
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.sandwich import RowScores
 from condustat._inputs.data import Data
@@ -18,15 +20,19 @@ from condustat._smooth.axes import Axis, Functions, NumberAxis
 from condustat._smooth.growth import grow
 from condustat._smooth.plan import Plan, penalties_of, with_smooths
 from condustat._smooth.quasi import QuasiLikelihood
+from condustat._smooth.reml import Penalties
 from condustat._smooth.solve import Solution, solve
 from condustat._sums.local import Options
 from condustat._sums.regressors import Factor, Regressors
-from condustat._types import Floats
+from condustat._types import Codes, Floats
 from condustat._windows.pseudo_values import PseudoValues, pseudo_values
 from condustat.basis._variables import Columns
 
 # In standard errors. The last step is still taken, so the error is far smaller.
 _TOLERANCE = 0.03
+_QUANTILES = 16
+# With this many rows, a fit to bins saves passes.
+_MANY_ROWS, _BINS = 1 << 16, 2048
 
 
 class RowFitter:
@@ -45,31 +51,57 @@ class RowFitter:
         self._intercept, self._sample_weight = intercept, sample_weight
         self._factors: dict[Functions, Factor] = {}
 
+    def factor(self, functions: Functions) -> Factor:
+        if functions not in self._factors:
+            self._factors[functions] = functions.factor(
+                self.columns[functions.column], self.fixed.n_jobs
+            )
+        return self._factors[functions]
+
     def regressors(self, plan: Plan) -> Regressors:
         return with_smooths(self.fixed, plan.smooths, self.columns, self._factors)
 
     def fit(
-        self, plan: Plan, response: PseudoValues, tolerance: float = _TOLERANCE, grows: bool = True
+        self,
+        plan: Plan,
+        response: PseudoValues,
+        tolerance: float = _TOLERANCE,
+        guess: Solution | None = None,
     ) -> tuple[Plan, Solution, Edge]:
-        """If θ runs off to the edge of the link's domain, it is held half a row inside."""
-        for margin in (None, 1 / (2 * len(response.values) + 2)):
+        """Grow the plan and fit it. `guess` is a solution for the same plan.
 
-            def fit(plan: Plan, margin: float | None = margin) -> Solution:
-                penalties = penalties_of(self.fixed.width - (not self._intercept), plan.smooths)
-                return solve(
-                    self.equations(plan, response, margin), penalties, self.dependence, tolerance
-                )
+        If θ runs off to the edge of the link's domain, it is held half a row inside.
+        """
 
-            richer, solution = (
-                grow(plan, fit, self.columns, self.dependence)
-                if grows and plan.smooths
-                else (plan, fit(plan))
+        def fit(richer: Plan, margin: float | None = None) -> Solution:
+            equations = self.equations(richer, response, margin)
+            start = guess if richer is plan and margin is None else None
+            return solve(
+                equations, self._penalties(richer), self.dependence, tolerance, guess=start
             )
-            if margin is None and solution.converged:
-                return richer, solution, Edge()
-        assert margin is not None
+
+        richer, solution = grow(plan, fit, self.columns, self.dependence)
+        if solution.converged:
+            return richer, solution, Edge()
+        margin = 1 / (2 * len(response.values) + 2)
+        richer, solution = grow(plan, partial(fit, margin=margin), self.columns, self.dependence)
         normal, count = self.equations(richer, response, margin).without_walls(solution.coef)
         return richer, replace(solution, normal=normal), Edge(count, margin)
+
+    def binned(self, plan: Plan, response: PseudoValues, bins: Codes) -> Solution | None:
+        """A quick fit to the means in narrow bins of the one covariate, to start from."""
+        regressors, count = self.equations(plan, response, None).regressors, int(bins.max()) + 1
+        totals = np.bincount(bins, response.weights).astype(np.float64)
+        sums, used = np.bincount(bins, response.weights * response.values), totals > 0
+        raw = regressors.raw.sums_by_label(response.weights, bins, 0, count)[used]
+        means = Regressors([[Factor.dense(raw.T / totals[used])]], regressors.transform, 1)
+        values, weights = sums[used] / totals[used], totals[used]
+        equations = QuasiLikelihood(means, values, weights, self.link, has_constant=self._intercept)
+        solution = solve(equations, self._penalties(plan), INDEPENDENT, _TOLERANCE)
+        return solution if solution.converged else None
+
+    def _penalties(self, plan: Plan) -> Penalties:
+        return penalties_of(self.fixed.width - (not self._intercept), plan.smooths)
 
     def constancy(self, plan: Plan, response: PseudoValues, units: Units) -> WaldTest:
         """Straight trends and contrasts make one test, and all the plan's terms another."""
@@ -117,27 +149,31 @@ def fit_rows(
     # Windows on the levels of two or more columns must be narrow in two directions.
     dimension = 2 if len(margins.axes) > len(statistic.binary_columns) else 1
 
-    def respond(*index: Floats) -> PseudoValues:
+    def respond(*index: Floats | Codes) -> PseudoValues:
         response = pseudo_values(
             statistic, adjusted, [*margins.axes, *index], dimension, options, n_jobs
         )
         _check_link(fitter.link, statistic, data.y, response)
         return response
 
+    n, guess = len(data.z), None
     if statistic.is_linear:
         response = respond()
     elif len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         # θ is a function of the one covariate, so its quantiles serve as the index.
-        functions = axis.shapes(plan.intervals.get(axis.column, 16)).functions
-        response = respond(
-            functions.factor(fitter.columns[axis.column], n_jobs).values.ravel() / functions.size
-        )
+        functions = axis.shapes(plan.intervals.get(axis.column, _QUANTILES)).functions
+        index = fitter.factor(functions).values.ravel() / functions.size
+        bins = (index * _BINS).astype(np.uint32)
+        is_large = n > _MANY_ROWS and axis.n_values > _BINS
+        response = respond(bins if is_large and not margins.axes else index)
+        guess = fitter.binned(plan, response, bins) if is_large else None
     else:
-        plan, solution, _ = fitter.fit(plan, respond(), tolerance=1.0)
-        rows = solution.normal.rows
-        noise = np.sqrt(rows.values @ rows.values * len(rows.values)) / rows.weights.sum() or 1.0
+        # The index need only be right to a few hundredths of a row's noise.
+        plan, solution, edge = fitter.fit(plan, respond(), tolerance=1 + math.sqrt(n) / 30)
+        rows, guess = solution.normal.rows, None if edge.n_held else solution
+        noise = np.sqrt(rows.values @ rows.values * n) / rows.weights.sum() or 1.0
         response = respond(rows.regressors.times(solution.coef / noise))
-    return RowFit(*fitter.fit(plan, response), response, margins)
+    return RowFit(*fitter.fit(plan, response, guess=guess), response, margins)
 
 
 def _check_link(link: Link, statistic: Statistic, y: Floats, response: PseudoValues) -> None:

@@ -32,7 +32,7 @@ def grow(
 ) -> tuple[Plan, Solution]:
     """Fit the plan, and richer ones. `columns` holds the covariates of the fit's rows."""
     first = last = plan, fit(plan)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if plan.smooths or plan.screens else 0):
         plan, solution = last
         if not solution.converged or len(solution.coef) > 2 * MOST_COLUMNS:
             break
@@ -43,7 +43,7 @@ def grow(
             totals = np.bincount(dependence.time, rows.values).astype(np.float64)
             shared = (totals @ totals) / (rows.values @ rows.values or 1)
             inflation = short_memory(totals) * max(float(shared), 1)
-        intervals = _finer_knots(plan, rows, columns, inflation)
+        intervals = _finer_knots(plan, rows, inflation)
         degrees = _richer_products(plan, solution)
         if plan.screens:
             found = _screen(plan, rows, columns, inflation)
@@ -69,9 +69,7 @@ def grow(
     return last if bic(last[1], 1) < bic(first[1], None) else first
 
 
-def _finer_knots(
-    plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float
-) -> dict[int, int]:
+def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int]:
     """Haar's contrasts of the residuals, at each scale below the knots, show what is missed."""
     intervals = dict(plan.intervals)
     splines = [j for j in intervals if isinstance(plan.axes[j], NumberAxis)]
@@ -81,9 +79,9 @@ def _finer_knots(
         n_scales = int(np.log2(max(most / intervals[j], 1)))
         if not n_scales or plan.axes[j].n_values <= intervals[j] + 1:
             continue
-        places = (
-            plan.axes[j].shapes(intervals[j]).functions.factor(columns[j], rows.regressors.n_jobs)
-        )
+        functions = plan.axes[j].shapes(intervals[j]).functions
+        factors = (factor for block in rows.regressors.blocks for factor in block)
+        places = next(factor for factor in factors if factor.cubics is functions.cubics)
         size = places.size << n_scales
         bins = Regressors(
             [[Factor(places.values * (1 << n_scales), size)]],

@@ -12,6 +12,8 @@ from condustat._types import Floats
 
 # A fitted value keeps this share of its start's distance from the edge of the link's domain.
 _NEAREST = 1e-12
+# Rows at a time, so that NumPy's temporary arrays stay in the cache.
+_CHUNK = 1 << 14
 
 
 class QuasiLikelihood:
@@ -33,7 +35,7 @@ class QuasiLikelihood:
     ) -> None:
         self.regressors, self._response, self._weights = regressors, response, weights
         self._link, self._sample_weight, self._walled = link, sample_weight, margin is not None
-        self._is_linear, self._gram = link is LINKS["identity"], np.empty(0)
+        self.gram: Floats = np.empty(0)  # at `weights`, once it is known
         (low, high), mean = link.domain, weights @ response / weights.sum()
         self._edges = [edge for edge in link.domain if math.isfinite(edge)]
         self._unit, self._walls = math.inf, np.array([-np.inf, np.inf])
@@ -58,18 +60,13 @@ class QuasiLikelihood:
             self.start = np.linalg.lstsq(regressors.gram(weights), sums)[0]
 
     def at(self, coef: Floats) -> Normal:
-        regressors, index = self.regressors, self.regressors.times(coef)
-        if self._is_linear:
-            values, weights = np.subtract(self._response, index, out=index), self._weights
-            values *= weights
-            gram = self._gram = self._gram if self._gram.size else regressors.gram(weights)
-        else:
-            inside = index.clip(*self._walls)
-            values, weights = self._scores_at(inside)
-            if self._walled:
-                values -= self._stiffness * self._weights * (index - inside)
-                weights = np.where(index == inside, weights, self._stiffness * self._weights)
+        regressors = self.regressors
+        values, weights = self._scores_at(regressors.times(coef), self._walled)
+        # Under the identity and the log, the information doesn't depend on the fit.
+        if weights is not self._weights:
             gram = regressors.gram(weights)
+        else:
+            gram = self.gram = self.gram if self.gram.size else regressors.gram(weights)
         rows = RowScores(regressors, weights, values, self._sample_weight)
         return Normal(gram, regressors.sums(values), rows)
 
@@ -82,25 +79,39 @@ class QuasiLikelihood:
     def without_walls(self, coef: Floats) -> tuple[Normal, int]:
         """The equations for inference, and the number of rows that the walls hold back."""
         index = self.regressors.times(coef)
-        inside = index.clip(*self._walls)
-        values, weights = self._scores_at(inside)
+        n_held = int(np.count_nonzero(index != index.clip(*self._walls)))
+        values, weights = self._scores_at(index, walled=False)
         rows = RowScores(self.regressors, weights, values, self._sample_weight)
         normal = Normal(self.regressors.gram(weights), np.zeros(len(coef)), rows)
-        return normal, int(np.count_nonzero(index != inside))
+        return normal, n_held
 
     def gains(self, coef: Floats) -> Floats:
         """The derivative of each row's score by its response."""
         index = self.regressors.times(coef).clip(*self._walls)
         return self._weights * self._gains(np.asarray(self._link.inverse(index), np.float64))[0]
 
-    def _scores_at(self, index: Floats) -> tuple[Floats, Floats]:
-        """Each row's score and information at these values of Λ(θ)."""
-        theta = np.asarray(self._link.inverse(index), np.float64)
-        values, weights = self._gains(theta)
-        values *= self._response - theta
-        values *= self._weights
-        weights *= self._weights
-        return values, weights
+    def _scores_at(self, index: Floats, walled: bool) -> tuple[Floats, Floats]:
+        """Each row's score and information at these values of Λ(θ), which it overwrites."""
+        if self._link is LINKS["identity"]:
+            values = np.subtract(self._response, index, out=index)
+            return np.multiply(values, self._weights, out=values), self._weights
+        is_even = self._link is LINKS["log"] and not walled
+        weights = self._weights if is_even else np.empty(len(index))
+        for start in range(0, len(index), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            inside = index[rows].clip(*self._walls)
+            theta = np.asarray(self._link.inverse(inside), np.float64)
+            if is_even:
+                values = self._response[rows] / theta - 1
+            else:
+                values, information = self._gains(theta)
+                values *= self._response[rows] - theta
+                if walled:
+                    values -= self._stiffness * (index[rows] - inside)
+                    information[index[rows] != inside] = self._stiffness
+                np.multiply(information, self._weights[rows], out=weights[rows])
+            np.multiply(values, self._weights[rows], out=index[rows])
+        return index, weights
 
     def _gains(self, theta: Floats) -> tuple[Floats, Floats]:
         """dθ/dΛ over the variance, and its square over the variance."""

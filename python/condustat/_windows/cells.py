@@ -1,5 +1,7 @@
 """Windows by count, and random choices of rows that don't depend on their order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from condustat import _core
@@ -7,9 +9,16 @@ from condustat._inputs.data import Data
 from condustat._types import Codes, Floats, Indices
 
 
-def cells(axes: list[Floats], masses: Floats, least: float, n_jobs: int | None) -> Codes:
+def cells(
+    axes: Sequence[Floats | Codes], masses: Floats, least: float, n_jobs: int | None
+) -> Codes:
     """Each row's cell of neighbours along the axes. A cell's `masses` add up to `least` or more."""
-    return _core.partition([*map(np.ascontiguousarray, axes)], masses, least, n_jobs)
+    if len(axes) == 1 and axes[0].dtype == np.uint32:  # The rows of a bin stay together.
+        bins = axes[0].astype(np.intp)
+        totals = np.bincount(bins, masses).astype(np.float64)
+        return cells([np.arange(len(totals), dtype=np.float64)], totals, least, n_jobs)[bins]
+    columns = [np.ascontiguousarray(axis, np.float64) for axis in axes]
+    return _core.partition(columns, masses, least, n_jobs)
 
 
 def canonical_order(data: Data, n_jobs: int | None) -> Indices:

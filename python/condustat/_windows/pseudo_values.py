@@ -5,6 +5,7 @@ between the row's law and its window's, so a window may hold any rows whose laws
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ class PseudoValues(NamedTuple):
 def pseudo_values(
     statistic: Statistic,
     data: Data,
-    axes: list[Floats],
+    axes: Sequence[Floats | Codes],
     dimension: int,
     options: Options,
     n_jobs: int | None,
@@ -101,7 +102,7 @@ def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
 def _windows(
     statistic: Statistic,
     data: Data,
-    axes: list[Floats],
+    axes: Sequence[Floats | Codes],
     dimension: int,
     options: Options,
     n_jobs: int | None,

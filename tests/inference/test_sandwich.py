@@ -1,0 +1,110 @@
+"""The regression's covariances under each kind of dependence, against their definitions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+import condustat as cs
+from condustat._inference.serial import Autoregression
+from condustat.basis import Polynomial
+
+RNG = np.random.default_rng(0)
+Z = RNG.normal(size=(400, 3))
+Y = Z[:, 0] + np.exp(Z[:, 1] / 2) * RNG.normal(size=400)
+X = sm.add_constant(Z)
+BREAD = np.linalg.inv(X.T @ X)
+RESIDUALS = Y - X @ BREAD @ X.T @ Y
+
+
+def line(z=Z, y=Y, **arguments):
+    return cs.UStatRegression("mean", basis=Polynomial(1), lam=0).fit(z, y, **arguments)
+
+
+def test_a_mean_is_least_squares_with_hc2():
+    weights = RNG.uniform(1, 5, 400)
+    model, peer = line(sample_weight=weights), sm.WLS(Y, X, weights).fit(cov_type="HC2")
+    assert_allclose(model.coef_, peer.params[1:])
+    assert_allclose(model.stderr_, peer.bse[1:])
+
+
+@pytest.mark.parametrize("sizes", [[100, 50, 150, 70, 27, 3], [4] * 50 + [20] * 10])
+def test_clusters_get_cr2(sizes):
+    groups, scores = RNG.permutation(np.repeat(np.arange(len(sizes)), sizes)), []
+    for rows in groups == np.unique(groups)[:, None]:
+        values, vectors = np.linalg.eigh(np.eye(rows.sum()) - X[rows] @ BREAD @ X[rows].T)
+        scores.append(RESIDUALS[rows] @ (vectors / np.sqrt(values)) @ vectors.T @ X[rows])
+    expected = np.linalg.norm(scores @ BREAD, axis=0)[1:]
+    assert_allclose(line(groups=groups).stderr_, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_strata_get_the_survey_formula(clustered):
+    strata, units = np.arange(400) // 40, np.arange(400) % (4 if clustered else 40)
+    totals = pd.DataFrame(X * RESIDUALS[:, None] @ BREAD).groupby([strata, units]).sum()
+    variances = totals.groupby(level=0).var().sum() * (units.max() + 1)
+    model = line(strata=strata, groups=units if clustered else None)
+    assert_allclose(model.stderr_, np.sqrt(variances)[1:])
+    assert "10 strata" in str(model.summary())
+
+
+def test_the_autoregression_finds_its_order_and_long_run_variance():
+    fit = Autoregression.of(lfilter([1], [1, -0.5, -0.2], RNG.normal(size=50_000)))
+    assert_allclose(fit.coef[:2], [0.5, 0.2], atol=0.02)
+    assert fit.long_run / fit.innovation == pytest.approx(1 / 0.3**2, rel=0.15)
+
+
+def test_dates_and_even_steps_are_serial_by_default():
+    y, steps = lfilter([1], [1, -0.7], RNG.normal(size=20_000)), np.arange(20_000)
+    order = RNG.permutation(20_000)
+    naive = line(steps, y, time=None).stderr_
+    serial = [
+        line(pd.date_range("1970", periods=20_000), y).stderr_,
+        line(steps[order], y[order]).stderr_,
+        line(steps, y, time=steps).stderr_,
+    ]
+    assert_allclose(serial, [serial[0]] * 3)
+    assert serial[0] / naive == pytest.approx(np.sqrt(1.7 / 0.3), rel=0.15)
+
+
+def test_a_cycle_in_time_is_signal_and_a_memory_is_noise():
+    days, noise = np.arange(4000.0), RNG.normal(size=4000)
+    season = np.sin(2 * np.pi * days / 365)
+    assert (
+        np.std(cs.UStatRegression("mean").fit(days, season + noise / 2).predict(days) - season)
+        < 0.1
+    )
+    assert (
+        np.std(cs.UStatRegression("mean").fit(days, lfilter([1], [1, -0.7], noise)).predict(days))
+        < 0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"time": np.arange(400), "groups": np.arange(400)}, ValueError, "combined"),
+        ({"time": np.arange(400).astype(str)}, TypeError, "time must hold"),
+        ({"time": "date"}, ValueError, "time must be"),
+        ({"strata": np.arange(5)}, ValueError, "same number of rows"),
+    ],
+)
+def test_bad_labels(arguments, error, message):
+    with pytest.raises(error, match=message):
+        line(**arguments)
+
+
+def test_a_category_without_events_is_no_evidence_when_events_are_rare():
+    flag, events = np.arange(2000) < 100, (np.arange(2000) % 100 == 99) & (np.arange(2000) > 100)
+    model = line(flag, events)
+    assert model.conf_int()[0, 0] < 0 < model.conf_int()[0, 1]
+    assert min(model.wald_test().pvalue, model.wald_test(0).pvalue) > 0.05
+
+
+def test_seven_separated_values_are_weak_evidence():
+    test = cs.UStatRegression("probabilistic_index")
+    with pytest.warns(cs.CondustatWarning, match="edge"):
+        test.fit(list("aaabbbb"), np.arange(7))
+    assert 0.01 < test.wald_test().pvalue < 0.25

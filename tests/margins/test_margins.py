@@ -1,0 +1,81 @@
+"""What z does to the level and scale of y is taken out, as far as the functional allows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import condustat as cs
+from condustat._functionals.built_ins import BUILT_INS
+from condustat._functionals.catalogue import resolve
+from condustat._inputs.data import read_data
+from condustat._margins.adjust import remove_margins
+from condustat._margins.invariance import invariances
+from condustat._smooth.plan import axes_of
+
+RNG = np.random.default_rng(0)
+Z, NOISE = RNG.normal(size=3000), RNG.normal(size=(3000, 2))
+
+
+def margins(functional, y, z=Z):
+    data = read_data(z, y)
+    return remove_margins(resolve(functional), data, axes_of(list(data.z.T), data.covariates), 1)
+
+
+@pytest.mark.parametrize(
+    ("g", "expected"),
+    [
+        (lambda a, b: np.abs(a - b) ** 0.5, "shift"),
+        (lambda a, b: a * a - a * b, "shift"),
+        (lambda a, b: np.maximum(a, b) >= 2 * np.minimum(a, b), "scale"),
+        (lambda a, b: np.log(a / b) ** 2, "scale"),
+        (lambda a, b: a * b, None),
+        (lambda a, b: np.abs(a - b) * (a + b < 100), None),
+    ],
+)
+def test_invariance_is_found_on_trial_tuples(g, expected):
+    assert invariances(cs.Functional(g, 2), np.exp(NOISE[:, :1])) == [expected]
+
+
+@pytest.mark.parametrize("name", [n for n, s in BUILT_INS.items() if not s.comparison])
+def test_each_declared_invariance_holds(name):
+    statistic = BUILT_INS[name]
+    y = np.exp(RNG.normal(size=(200, statistic.n_columns)))
+    y[:, statistic.binary_columns] = y[:, statistic.binary_columns] > 1
+    assert invariances(cs.combine(np.positive, name), y) == invariances(statistic, y)
+
+
+@pytest.mark.parametrize(
+    ("functional", "y", "clean"),
+    [
+        ("variance", np.sin(2 * Z) * 5 + NOISE[:, 0], NOISE[:, 0]),
+        ("gini_index", np.exp(Z + NOISE[:, 0] / 3), np.exp(NOISE[:, 0] / 3)),
+        ("skewness", 3 * Z + np.exp(Z / 2) * NOISE[:, 0], NOISE[:, 0]),
+        ("kendall_tau", np.exp(2 * Z[:, None] + NOISE), NOISE[:, 0]),
+    ],
+)
+def test_what_is_left_is_the_noise(functional, y, clean):
+    assert np.corrcoef(margins(functional, y).y[:, 0], clean)[0, 1] > 0.99
+
+
+def test_tied_columns_are_left_alone_and_get_windows_on_their_level():
+    y = np.c_[np.round(Z + NOISE[:, 0]), Z + NOISE[:, 1]]
+    result = margins("kendall_tau", y)
+    assert result.adjusted == [False, True]
+    assert_array_equal(result.y[:, 0], y[:, 0])
+    assert np.corrcoef(result.axes[0], Z)[0, 1] > 0.99
+
+
+def test_zero_incomes_stay_zero():
+    y = np.exp(Z + NOISE[:, 0]) * (NOISE[:, 1] > -0.5)
+    result = margins("gini_index", y)
+    assert result.adjusted == [True]
+    assert_array_equal(result.y[:, 0] == 0, y == 0)
+
+
+def test_a_pilot_sample_misses_no_rare_category_and_ignores_the_order():
+    n = 100_000
+    z, noise, order = np.arange(n) < 30, RNG.normal(size=n), RNG.permutation(n)
+    y = noise + 100 * z
+    adjusted = margins("variance", y, z).y[:, 0]
+    assert np.abs(adjusted - noise).max() < 0.6
+    assert_allclose(margins("variance", y[order], z[order]).y[:, 0], adjusted[order], atol=1e-9)
