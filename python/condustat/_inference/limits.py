@@ -23,7 +23,7 @@ def moderate(
 
     A few units that miss the rare large scores give too small a variance, just when the estimate
     is off. It is therefore raised towards the pooled one, as in Smyth (2004), but never lowered.
-    The degrees of freedom are Satterthwaite's, less those `spent` on the estimate, and at least `least`.
+    The degrees of freedom are Satterthwaite's, less those `spent` on the fit, and `least` or more.
     """
     own = 2 * units / max(kurtosis - 1, 2)
     raised = variance + np.maximum(pooled - variance, 0) * PRIOR_FREEDOM / (own + PRIOR_FREEDOM)

@@ -14,6 +14,7 @@ from condustat._types import Flags, Floats
 _MOST_QUANTILES = 4097
 # A stretch without rows is shortened to this many interquartile ranges: Tukey's outer fence.
 _LONGEST_GAP = 3
+_FEWEST_ROWS = 30
 _NODES = np.array([0.125, 0.375, 0.625, 0.875])
 _TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
 
@@ -96,6 +97,7 @@ class NumberAxis:
         self.column, self.period = column, period
         self.position = _position(ordered, ordered[ranks], period)
         self._values, self._counts = np.unique(self.position(ordered[ranks]), return_counts=True)
+        self._rows_each = len(z) / len(ranks)
         self.n_values, self._bulk = len(self._values), ordered[ranks[[1, -2]]]
         self._shapes: dict[int, Shapes] = {}
 
@@ -159,12 +161,15 @@ class NumberAxis:
 
     def _breaks(self, n_intervals: int) -> Floats:
         values = self._values
-        if self.n_values <= n_intervals + 1:
+        # Tied rows count for one interval at most, since more knots couldn't tell them apart. The
+        # other rows get fewer intervals if they are too few for all that are left.
+        counts = self._counts * self._rows_each
+        least = min(_FEWEST_ROWS, counts.sum() / n_intervals)
+        if self.n_values <= n_intervals + 1 and counts.min() >= least:
             return values
-        # Tied rows count for one interval at most, since more knots couldn't tell them apart.
-        counts = self._counts.astype(np.float64)
-        while counts.max() > 1.01 * counts.sum() / n_intervals:
-            counts = np.minimum(counts, counts.sum() / n_intervals)
+        while counts.max() > 1.01 * (most := max(counts.sum() / n_intervals, least)):
+            counts = np.minimum(counts, most)
+        n_intervals = max(round(counts.sum() / most), 1)
         ranks = np.cumsum(counts) - counts / 2
         breaks = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, values)
         # A gap of over a third of the range gets knots at its ends, and none inside.

@@ -13,6 +13,8 @@ from condustat._smooth.reml import Penalties, bread_of, reml
 from condustat._types import Floats
 
 _ITERATIONS = 40
+# After so many long steps that gain nothing, a fit is running off to the edge of its domain.
+_DRIFTING_STEPS = 3
 # Residuals of a fit that ignored dependence understate it, so the two are found in turn.
 _DEPENDENT_ROUNDS = 2
 
@@ -89,7 +91,7 @@ def _iterate(
     normal = equations.at(coef)
     # The first step is hardly penalised, so that REML starts from residuals without the signal.
     lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
-    first, boldness = _dispersion(normal, 0), 1.0
+    first, boldness, drifting = _dispersion(normal, 0), 1.0, 0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
     )
@@ -112,8 +114,9 @@ def _iterate(
         # Once a step is small beside the residuals and the link's bend, the penalties are settled.
         small = reach < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
         tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
-        if reach > 1 and dispersion < 1e-6 * first:
-            break  # The fit runs off to the edge of the link's domain.
+        drifting = (drifting + 1) * (reach > 0.5 and gain < 1e-3 * first)
+        if drifting == _DRIFTING_STEPS:
+            break
         # A step on the log scale overshoots by about its exponential, unless it goes on and on.
         step *= 1.0 if reach < 1 else min(boldness * math.log1p(reach) / reach, 1)
         boldness = 1.0 if reach < 1 else 1.5 * boldness
