@@ -133,7 +133,7 @@ def _search(
         moved = coef + share * step
         normal = equations.at(moved)
         remaining = float(step @ (normal.score - penalty * moved))
-        if remaining > -slope / 2:
+        if remaining >= -slope / 2:
             break
         share *= max(slope / (slope - remaining), 0.1) if math.isfinite(remaining) else 0.1
     return moved, normal
