@@ -22,7 +22,7 @@ def test_an_estimate_loads_only_numpy():
 import sys, numpy as np, condustat as cs
 z, a, b = np.random.default_rng(0).random((3, 500))
 cs.estimate("kendall_tau", z, np.column_stack([a, b]), [0.5], bandwidth=0.2).value
-cs.estimate("kendall_tau", z.tolist(), (a, b), groups=np.arange(500) // 2).value
+cs.estimate("kendall_tau", z.tolist(), (a, b), bandwidth=0.2, groups=np.arange(500) // 2).stderr
 print(*sys.modules)
 """)
     assert not {"narwhals", "scipy", "sklearn", "tqdm", *EXTRAS} & set(loaded.split())

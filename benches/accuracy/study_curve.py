@@ -1,10 +1,13 @@
 """Coverage and error of `estimate` under its defaults. Run through `study.py`."""
 
+import itertools
 import warnings
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
+from scipy.special import ndtr
 from study import (
     ERROR_REPLICATIONS,
     LAWS,
@@ -175,10 +178,128 @@ def limit_rows(replications):
     yield row(CLUSTERED[0], note="`groups` left out", use_groups=False)
 
 
+def pairs(noise):
+    """Two columns with a correlation of 0.5, from two independent ones."""
+    return noise @ np.array([[1, 0.5], [0, 0.75**0.5]])
+
+
+def independent(n, rng):
+    return rng.random(n), pairs(rng.normal(size=(n, 2))), None
+
+
+def binary(n, rng):
+    z, y, _ = independent(n, rng)
+    return z, (y > 0.8).astype(float), None
+
+
+def tied(n, rng):
+    z, y, _ = independent(n, rng)
+    return z, np.round(y).clip(-2, 2), None
+
+
+def clusters(count, rng, spanning=False):
+    """Geometric sizes of mean 25, which share 30% of the variance and, unless `spanning`, z."""
+    groups = np.repeat(np.arange(count), rng.geometric(1 / 25, count))
+    shared, own = rng.normal(size=(count, 2))[groups], rng.normal(size=(len(groups), 2))
+    z = rng.random(len(groups)) if spanning else rng.random(count)[groups]
+    return z, pairs(0.3**0.5 * shared + 0.7**0.5 * own), groups
+
+
+def spanning_clusters(count, rng):
+    return clusters(count, rng, spanning=True)
+
+
+def autoregressive(n, rng):
+    noise = lfilter([0.51**0.5], [1, -0.7], rng.normal(size=(n + 100, 2)), axis=0)
+    return np.linspace(0, 1, n), pairs(noise[100:]), None
+
+
+def garch(n, rng):
+    """GARCH(1, 1) with coefficients 0.1 and 0.85, whose volatility both columns share."""
+    y, variances = pairs(rng.normal(size=(n + 200, 2))), [1.0]
+    for square in (y[:-1, 0] ** 2).tolist():
+        variances.append(0.05 + (0.85 + 0.1 * square) * variances[-1])
+    return np.linspace(0, 1, n), (y * np.sqrt(variances)[:, None])[200:], None
+
+
+# Each is a name, a law of (z, y, groups) in which θ is constant, and its rows or clusters.
+SETTINGS = [
+    ("1,000 independent rows", independent, 1000),
+    ("binary y", binary, 1000),
+    ("five values of y", tied, 1000),
+    ("40 clusters that share z", clusters, 40),
+    ("30 clusters that span z", spanning_clusters, 30),
+    ("10 clusters that share z", clusters, 10),
+    ("10 clusters that span z", spanning_clusters, 10),
+    ("AR(0.7), 2,500 rows", autoregressive, 2500),
+    ("AR(0.7), 500 rows", autoregressive, 500),
+    ("GARCH, 2,500 rows", garch, 2500),
+    ("GARCH, 500 rows", garch, 500),
+]
+# Each setting takes two of them in turn, since the full cross is slow.
+COLUMNS = {"mean": 0, KENDALL: [0, 1], VARIANCE: 0, "correlation": [0, 1], GINI: 0}
+PLACES = np.linspace(0.025, 0.975, 11)
+
+
+def rates_of(trial, label, replications):
+    """`trial` returns an estimate and its truth."""
+
+    def judged(rng):
+        with warnings.catch_warnings(action="ignore", category=cs.CondustatWarning):
+            curve, truth = trial(rng)
+            limits, band = curve.conf_int(), curve.conf_band()
+        return {
+            "points": covers(limits, truth).mean(),
+            "band": covers(band, truth).all(),
+            "width": np.median(limits[:, 1] - limits[:, 0]),
+        }
+
+    runs = replicate(judged, label, replications)
+    return {
+        "Mean": percent(runs["points"].mean()),
+        "Band": percent(runs["band"].mean()),
+        "Median width": f"{np.median(runs['width']):.3g}",
+    }
+
+
+def setting_row(setting, functional, replications):
+    (name, law, size), columns = setting, COLUMNS[functional]
+    is_clustered = law in (clusters, spanning_clusters)
+    y = (independent if is_clustered else law)(10**6, np.random.default_rng(0))[1][:, columns]
+    truth = cs.estimate(functional, np.zeros(len(y)), y, [0], bandwidth=1).value[0]
+
+    def trial(rng):
+        z, y, groups = law(size, rng)
+        at = np.quantile(z, PLACES)
+        return cs.estimate(functional, z, y[:, columns], at, groups=groups), truth
+
+    rates = rates_of(trial, (name, functional), replications)
+    return {"Setting": name, "Functional": f"`{functional}`"} | rates
+
+
+def setting_rows(replications, each=2):
+    functionals = itertools.cycle(COLUMNS)
+    for setting in SETTINGS:
+        for functional in itertools.islice(functionals, each):
+            yield setting_row(setting, functional, replications)
+
+
+def few_positives_rows(replications):
+    def trial(positives, rng):
+        z, event = rng.random(300), np.arange(300) < positives
+        y = rng.normal(size=300) + event, event
+        return cs.estimate(AUC, z, y, [0.25, 0.5, 0.75]), ndtr(0.5**0.5)
+
+    for count in (1, 2, 3, 5, 10):
+        yield {"Positives": count} | rates_of(partial(trial, count), count, replications)
+
+
 def main(scale):
     rates, sizes = RATE_REPLICATIONS * scale, ERROR_REPLICATIONS * scale
     print_table("Coverage of θ(z)", (coverage_row(case, rates) for case in COVERAGE))
     print_table("Coverage with clusters", (coverage_row(case, rates) for case in CLUSTERED))
+    print_table("Ties, clusters and series", setting_rows(rates))
+    print_table("An AUC with few positives", few_positives_rows(rates))
     print_table("Error of the default bandwidth", (error_row(case, sizes) for case in ERROR))
     print_table("Error ratios at n = 500", small_sample_rows(sizes))
     print_table("Hard cases", limit_rows(rates))

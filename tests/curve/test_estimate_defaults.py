@@ -31,10 +31,10 @@ def test_dates_give_the_same_curve_as_day_numbers():
     data = cs.datasets.spread(700, rng=0)
     days = np.round(data.z * 3000).astype(int)
     numbered = cs.estimate("std", days, data.y)
-    dated = cs.estimate("std", np.datetime64("2001-01-01") + days, data.y)
+    dated = cs.estimate("std", np.datetime64("2001-01-01") + days, data.y, time=None)
     assert_allclose(dated.value, numbered.value, rtol=1e-8)
     assert dated.to_frame()["z"].dtype.kind == "M"
-    assert " days)" in repr(dated)
+    assert " days, " in repr(dated)
 
 
 def test_the_order_of_the_rows_is_irrelevant():
@@ -58,7 +58,9 @@ def test_the_reported_bandwidth_reproduces_the_values(kind):
         "categories": np.where(odd, "a", "b"),
     }[kind]
     chosen = cs.estimate("variance", z, data.y)
-    again = cs.estimate("variance", z, data.y, chosen.design, bandwidth=chosen.bandwidth)
+    again = cs.estimate(
+        "variance", z, data.y, chosen.design, bandwidth=chosen.bandwidth, adjust=chosen.adjust
+    )
     assert_allclose(again.value, chosen.value, rtol=1e-9)
     assert chosen.n_effective.min() >= 20
     if kind in ("uniform", "lognormal"):

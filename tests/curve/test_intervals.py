@@ -39,7 +39,7 @@ def test_groups_sum_the_influence_within_clusters():
     totals = plain.influence().reshape(100, 6, -1).sum(axis=1)
     assert_allclose(robust.value, plain.value)
     assert_allclose(robust.influence(), totals, atol=1e-14)
-    assert_allclose(robust.cov(), totals.T @ totals, atol=1e-14)
+    assert_allclose(robust.cov(), totals.T @ totals * 100 / 99, atol=1e-14)
     assert half_width(robust.conf_int()).mean() > 1.3 * half_width(plain.conf_int()).mean()
 
 
@@ -107,12 +107,13 @@ def test_with_many_rows_the_interval_is_the_normal_one_of_degree_two():
         for degree in (0, 2)
     )
     limits = plain.conf_int(0.9)
-    assert_allclose(half_width(limits), norm.ppf(0.95) * quadratic.stderr, rtol=0.01)
-    assert_allclose(limits.mean(axis=1), quadratic.value, atol=3e-4)
-    # At the edges the plain estimate is many standard errors off, and the interval isn't.
+    reach = norm.ppf(0.95) * quadratic.stderr
+    assert_allclose(limits[:, 0], np.minimum(quadratic.value - reach, plain.value), atol=4e-4)
+    assert_allclose(limits[:, 1], np.maximum(quadratic.value + reach, plain.value), atol=4e-4)
+    # At the edges the plain estimate is many standard errors off, and the quadratic isn't.
     truth = data.theta("kendall_tau", AT)
     assert (np.abs(plain.value - truth) > 5 * plain.stderr)[[0, -1]].all()
-    assert (np.abs(limits.mean(axis=1) - truth) < 2 * half_width(limits)).all()
+    assert (np.abs(quadratic.value - truth) < 2 * reach).all()
 
 
 def test_the_band_of_disjoint_windows_is_sidaks():

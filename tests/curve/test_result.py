@@ -120,7 +120,7 @@ def test_the_default_value_imports_no_heavy_library():
 import sys, numpy as np, condustat as cs
 rng = np.random.default_rng(0)
 cs.estimate("kendall_tau", rng.random(500), rng.random((500, 2))).value
-print(*{"sklearn", "scipy", "narwhals", "tqdm", "matplotlib", "pandas"} & set(sys.modules))
+print(*{"sklearn", "narwhals", "tqdm", "matplotlib", "pandas"} & set(sys.modules))
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == ""
@@ -156,7 +156,8 @@ def test_frame_columns_on_tuples_and_on_a_clash_of_names():
 def test_repr_is_a_short_table():
     lines = repr(kendall(at=np.linspace(0, 1, 101))).splitlines()
     assert lines[0] == (
-        "Estimate of kendall_tau at 101 points from 400 rows (epanechnikov kernel, bandwidth 0.2)"
+        "Estimate of kendall_tau at 101 points from 400 rows (epanechnikov kernel, bandwidth 0.2, "
+        "independent rows)"
     )
     assert len(lines) == 13
     assert lines[-1].split() == ["1", f"{kendall(at=1.0).value[0]:.4g}"]

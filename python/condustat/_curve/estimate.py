@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condustat._curve.bandwidth import choose_bandwidth
-from condustat._curve.result import Estimate
+from condustat._checks import thread_count
+from condustat._curve.margins import adjusted, read_adjust
+from condustat._curve.queries import read_queries
+from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import read_data
 from condustat._inputs.frames import frame_library
 from condustat._sums.local import Options
-from condustat._sums.request import Request
 from condustat._sums.sample import Sample
-from condustat._types import Seed
-from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._types import Flags, Floats, Seed
+from condustat._windows.arguments import is_automatic, is_on_tuples, warn_undefined
 from condustat._windows.periodic import wrap
+from condustat._windows.support import check_covariates
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -31,9 +33,12 @@ def estimate(
     bandwidth: Any = "auto",
     kernel: str = "epanechnikov",
     degree: int = 0,
+    adjust: bool | str = "auto",
     period: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    strata: Any = None,
+    time: Any = "auto",
     nan_policy: str = "raise",
     method: str = "auto",
     n_tuples: int | None = None,
@@ -61,13 +66,17 @@ def estimate(
     bandwidth : "auto", float, time span, sequence or dict, default "auto"
         In the units of `z`: the half-width of a compact kernel, or the standard deviation of a
         Gaussian one. One for all covariates, one for each, or one row for each point. ``"auto"``
-        minimises an estimate of the mean squared error.
+        minimises an estimate of the squared error, with a width for each covariate.
     kernel : str, default "epanechnikov"
         Or ``"uniform"``, ``"triangular"``, ``"biweight"``, ``"gaussian"``, or, of order 4,
         ``"epanechnikov4"`` and ``"gaussian4"``.
     degree : {0, 1, 2}, default 0
         0 is the paper's estimator. 1 and 2 use local-polynomial weights, which remove the bias
         at the edges of `z`.
+    adjust : bool or "auto", default "auto"
+        Take out what `z` does to the level and the scale of each column of `y`, as far as the
+        functional ignores them, so that a trend doesn't pass for spread or dependence. ``"auto"``
+        does so on the diagonal if the bandwidth is automatic.
     period : float, time span or dict, optional
         The length of the cycle of a covariate that wraps round, such as 24 for hours or ``"7D"``
         for dates. With several covariates, a dict by column. Windows then reach across the ends.
@@ -75,6 +84,12 @@ def estimate(
         Sampling weights. Their scale is irrelevant; they are not repeat counts.
     groups : array-like of shape (n,), optional
         Cluster labels. Standard errors then allow for any dependence within a cluster.
+    strata : array-like of shape (n,), optional
+        Survey strata. Clusters are nested in them, so their labels may repeat.
+    time : "auto", array-like of shape (n,) or None, default "auto"
+        The order of the rows, for serial dependence. Without `groups` or `strata`, ``"auto"``
+        takes a column of `z` that holds dates, or distinct and evenly spaced numbers. None means
+        independent rows.
     nan_policy : {"raise", "omit"}, default "raise"
         Whether missing values are an error, or their rows are dropped.
     method : {"auto", "enumerate"}, default "auto"
@@ -124,19 +139,27 @@ def estimate(
         y,
         sample_weight=sample_weight,
         groups=groups,
+        strata=strata,
+        time=time,
         nan_policy=nan_policy,
         ordinal_y=statistic.ordinal_columns,
     )
-    sample = Sample(wrap(data, period), n_jobs)
-    design, points = read_design(at, statistic, sample)
-    automatic = is_automatic(bandwidth)
+    automatic, on_tuples = is_automatic(bandwidth), is_on_tuples(at, statistic)
+    adjust, n_jobs = read_adjust(adjust, automatic, on_tuples), thread_count(n_jobs)
+    given = wrap(data, period)
     if automatic:
-        widths = choose_bandwidth([statistic], sample, points, design.indices is not None, options)
-    else:
-        widths = read_bandwidth(bandwidth, sample.covariates, len(points))
-    request = Request(statistic, sample, points, design.indices, widths, options)
+        check_covariates(given)
+    data = adjusted(statistic, given, n_jobs) if adjust else given
+
+    def choose() -> tuple[Floats, Flags]:
+        from condustat._curve.bandwidth import choose_bandwidth
+
+        return choose_bandwidth(statistic, data, on_tuples, options, n_jobs)
+
+    request, design = read_queries(statistic, Sample(data, n_jobs), at, bandwidth, options, choose)
     step = request.run()
     undefined = np.isnan(step.value)
     if undefined.any():
         warn_undefined(statistic, undefined, step.empty, options)
-    return Estimate(request, step, design, frame_library(z, y), automatic)
+    provenance = Provenance(automatic, adjust, data is not given, data.dependence)
+    return Estimate(request, step, design, frame_library(z, y), provenance)

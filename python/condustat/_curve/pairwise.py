@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condustat._checks import flag, one_of
-from condustat._curve.bandwidth import choose_bandwidth
+from condustat._checks import flag, one_of, thread_count
+from condustat._curve.margins import adjusted_columns, read_adjust
+from condustat._curve.queries import read_queries
 from condustat._functionals.catalogue import resolve
-from condustat._inputs.data import read_data
+from condustat._inputs.data import Data, read_data
 from condustat._inputs.frames import beside, build_frame, frame_library
 from condustat._inputs.gaps import read_data_with_gaps
 from condustat._sums.local import Options
 from condustat._sums.matrices import matrix_values
-from condustat._sums.pairs import complete_sample, pair_errors
+from condustat._sums.pairs import pair_errors
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
-from condustat._types import Floats, Seed
-from condustat._windows.arguments import is_automatic, read_bandwidth, read_design, warn_undefined
+from condustat._types import Flags, Floats, Seed
+from condustat._windows.arguments import is_automatic, is_on_tuples, warn_undefined
 from condustat._windows.periodic import wrap
+from condustat._windows.support import check_covariates
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -36,6 +40,7 @@ def pairwise(
     bandwidth: Any = "auto",
     kernel: str = "epanechnikov",
     degree: int = 0,
+    adjust: bool | str = "auto",
     period: Any = None,
     sample_weight: Any = None,
     nan_policy: str = "raise",
@@ -70,7 +75,7 @@ def pairwise(
         semi-definite.
     as_frame : bool, default False
         Return a long table with standard errors, which take a pass for each pair of columns.
-    kernel, degree, period, sample_weight, method, n_tuples, rng, n_jobs, executor, progress
+    kernel, degree, adjust, period, sample_weight, method, n_tuples, rng, n_jobs, executor, progress
         As in `estimate`.
 
     Returns
@@ -105,16 +110,18 @@ def pairwise(
     d = data.y.shape[1]
     if d < 2:
         raise ValueError(f"y must have at least 2 columns; got {d}.")
-    sample = Sample(wrap(data, period), n_jobs)
-    design, points = read_design(at, statistic.on_columns(0, 1), sample)
-    if design.indices is not None:
+    first_pair = statistic.on_columns(0, 1)
+    if is_on_tuples(at, first_pair):
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")
+    data, n_jobs = wrap(data, period), thread_count(n_jobs)
     if is_automatic(bandwidth):
-        widths = _shared_bandwidth(statistic, sample, points, options)
-    else:
-        widths = read_bandwidth(bandwidth, sample.covariates, len(points))
+        check_covariates(data)
+    if read_adjust(adjust, is_automatic(bandwidth), on_tuples=False):
+        data = adjusted_columns(statistic, data, n_jobs)
 
-    request = Request(statistic, sample, points, None, widths, options)
+    choose = partial(_shared_bandwidth, statistic, data, options, n_jobs)
+    request = read_queries(first_pair, Sample(data, n_jobs), at, bandwidth, options, choose)[0]
+    request = request._replace(statistic=statistic)
     values, empty = matrix_values(request)
     undefined = np.isnan(values)
     if undefined.any():
@@ -123,10 +130,12 @@ def pairwise(
 
 
 def _shared_bandwidth(
-    statistic: Statistic, sample: Sample, points: Floats, options: Options
-) -> Floats:
-    """Tune on a few pairs of columns: together, or if they have gaps each on its own rows."""
-    present = ~np.isnan(sample.data.y)
+    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+) -> tuple[Floats, Flags]:
+    """The median of the choices for a few pairs of columns, each on the rows that it has."""
+    from condustat._curve.bandwidth import choose_bandwidth
+
+    present = ~np.isnan(data.y)
     d, complete = present.shape[1], present.all()
     candidates = (
         np.triu(np.ones((d, d), bool), 1) if statistic.exchangeable else ~np.eye(d, dtype=bool)
@@ -138,13 +147,13 @@ def _shared_bandwidth(
         candidates &= shared >= shared.max() / 2
     pairs = np.argwhere(candidates)
     tuned = pairs[:: -(-len(pairs) // _MOST_PAIRS_TUNED)].tolist()
-    if complete:
-        statistics = [statistic.on_columns(*pair) for pair in tuned]
-        return choose_bandwidth(statistics, sample, points, False, options)
-    samples = filter(None, (complete_sample(sample, pair) for pair in tuned))
-    each = [choose_bandwidth([statistic], own, points, False, options) for own in samples]
-    median: Floats = np.median(np.broadcast_arrays(*each), axis=0)
-    return median
+    choices = []
+    for pair in tuned:
+        own = replace(data, y=data.y[:, pair], y_names=tuple(data.y_names[j] for j in pair))
+        own = own if complete else own.take(np.flatnonzero(present[:, pair].all(axis=1)))
+        choices.append(choose_bandwidth(statistic, own, False, options, n_jobs))
+    widths, apart = np.median(choices, axis=0)
+    return widths, apart > 0.5
 
 
 def _long_frame(request: Request, values: Floats, library: str) -> Any:

@@ -5,26 +5,40 @@ from __future__ import annotations
 import dataclasses
 import datetime
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from condustat._checks import probability
-from condustat._clusters import clusters_per_query
+from condustat._curve.windows import unbiased_windows
+from condustat._inference.influence import Influence
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
+from condustat._sums.sample import Sample
 from condustat._types import Flags, Floats, Indices, Seed
 from condustat._warnings import warn
 
 if TYPE_CHECKING:
-    from condustat._curve.intervals import Intervals
     from condustat._functionals.statistic import Statistic
+    from condustat._inference.dependence import Dependence, Units
+    from condustat._inference.intervals import Intervals
     from condustat._inputs.covariates import Covariates
+    from condustat._inputs.data import Data
     from condustat._sums.request import Request
     from condustat._sums.step import FirstStep
     from condustat._windows.design import Design
 
 _ROWS_SHOWN = 10
+RECOMPUTED = "_step", "_influence", "_intervals"
+
+
+class Provenance(NamedTuple):
+    """What a request doesn't show of the call behind it. `dependence` is in the input's order."""
+
+    automatic: bool
+    adjust: bool
+    changed_y: bool
+    dependence: Dependence
 
 
 class Estimate:
@@ -38,17 +52,25 @@ class Estimate:
         The estimates; NaN where a window has too few rows or the functional is undefined.
     design : Design
         The queries. Pass it as ``at`` to estimate at the same ones.
+    adjust : bool
+        The setting of ``adjust`` that was used.
     """
 
     def __init__(
-        self, request: Request, step: FirstStep, design: Design, library: str, automatic: bool
+        self,
+        request: Request,
+        step: FirstStep,
+        design: Design,
+        library: str,
+        provenance: Provenance,
     ) -> None:
         self.value: Floats = step.value.copy()
         self.design = design
+        self.adjust = provenance.adjust
         self._request = request
         self._step = step
         self._library = library
-        self._automatic = automatic
+        self._provenance = provenance
         self._warned = False
 
     @property
@@ -76,8 +98,8 @@ class Estimate:
         """The bandwidth used, in the units of ``z``.
 
         A number, or one for each covariate. If the automatic choice had to widen some thin
-        windows, one row for each of ``design.points``. Passed back with ``at=design``, it
-        reproduces `value`.
+        windows, one row for each of ``design.points``. Passed back with ``at=design`` and
+        `adjust`, it reproduces `value`.
         """
         return self.covariates.decode_bandwidth(self._request.bandwidth.copy())
 
@@ -86,10 +108,10 @@ class Estimate:
         """The standard errors of `value`, (N,): the root of the summed squared influence values.
 
         With ``groups``, influence values are summed within each cluster first, and a window that
-        lies in one cluster gives NaN. Standard errors measure noise alone; `conf_int` also allows
-        for the smoothing bias.
+        lies in one cluster gives NaN. ``strata`` and ``time`` are allowed for too. Standard errors
+        measure noise alone; `conf_int` also allows for the smoothing bias.
         """
-        return np.where(self._in_one_cluster, np.nan, np.sqrt(self._step.influence_sums()[:, 0]))
+        return np.where(self._in_one_cluster, np.nan, np.sqrt(self._influence.variance))
 
     @lazy
     def n_effective(self) -> Floats:
@@ -114,7 +136,7 @@ class Estimate:
         ndarray of shape (N, N)
             Its diagonal is the square of `stderr`.
         """
-        covariance = self._step.covariance().copy()
+        covariance = self._influence.covariance()
         covariance[self._in_one_cluster] = covariance[:, self._in_one_cluster] = np.nan
         return covariance
 
@@ -139,8 +161,8 @@ class Estimate:
         """Return a confidence interval for the true functional at each query.
 
         The intervals allow for smoothing bias: they are centred and scaled with local-quadratic
-        weights, so they are not ``value ± 1.96 * stderr``. They stay within the functional's
-        range, and widen for few rows, few clusters and skewed influence values.
+        weights, so they are not ``value ± 1.96 * stderr``. They hold the estimate, stay
+        within the functional's range, and are all of it where the data can't measure the noise.
 
         Parameters
         ----------
@@ -211,15 +233,19 @@ class Estimate:
         request, size = self._request, len(self.value)
         bandwidth = "by point" if request.bandwidth.ndim == 2 else _brief(self.bandwidth)
         kind = "points" if request.tuples is None else "tuples"
+        notes = [f"{request.options.kernel} kernel", f"bandwidth {bandwidth}"]
+        notes += ["adjusted margins"] * self._provenance.changed_y
+        # Only a fit shows the order of serial dependence, and a repr shouldn't wait for one.
+        serial = self._provenance.dependence.time is not None
+        notes.append("serial dependence" if serial else self._units.description)
         return (
             f"Estimate of {self.name} at {size:,} {kind} from {request.sample.n_rows:,} rows "
-            f"({request.options.kernel} kernel, bandwidth {bandwidth})\n"
-            + brief_table(self._query_columns, self.value)
+            f"({', '.join(notes)})\n" + brief_table(self._query_columns, self.value)
         )
 
     def __getstate__(self) -> dict[str, Any]:
         # The sums are recomputed if needed, and locally: an executor can't travel.
-        state = {k: v for k, v in vars(self).items() if k not in ("_step", "_intervals")}
+        state = {k: v for k, v in vars(self).items() if k not in RECOMPUTED}
         options = dataclasses.replace(self._request.options, executor=None)
         return state | {"_request": self._request._replace(options=options)}
 
@@ -228,17 +254,46 @@ class Estimate:
         return self._request.run()
 
     @lazy
-    def _intervals(self) -> Intervals:
-        from condustat._curve.intervals import Intervals
+    def _units(self) -> Units:
+        statistic, sample, *_, options = self._request
+        dependence = self._provenance.dependence
+        if dependence.time is None:
+            return dependence.units(np.empty(sample.n_rows))
+        from condustat._smooth.blas import ONE_BLAS_THREAD
+        from condustat._windows.pilot import independent_units
 
-        intervals = Intervals(self._request, self._step, self._automatic)
+        with ONE_BLAS_THREAD:
+            return independent_units(statistic, self._in_order(), options, sample.n_jobs)
+
+    @lazy
+    def _influence(self) -> Influence:
+        request, units = self._request, self._units
+        if units.labels is None or request.sample.data.groups is not None:
+            return Influence(request, units, self._step)
+        in_blocks = dataclasses.replace(self._in_order(), groups=units.labels)
+        return Influence(request._replace(sample=Sample(in_blocks, request.sample.n_jobs)), units)
+
+    def _in_order(self) -> Data:
+        """The rows as they came, with their times."""
+        sample = self._request.sample
+        places = np.empty(sample.n_rows, np.intp)
+        places[sample.original_rows] = np.arange(sample.n_rows)
+        return dataclasses.replace(sample.take(places), time=self._provenance.dependence.time)
+
+    @lazy
+    def _intervals(self) -> Intervals:
+        from condustat._inference.intervals import Intervals
+
+        own, memory = self._influence, max(self._units.inflation, 1)
+        request, n_terms = unbiased_windows(own.request, self._provenance.automatic, memory)
+        intervals = Intervals(own, Influence(request, own.units), n_terms)
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals
 
     @lazy
     def _in_one_cluster(self) -> Flags:
         """Influence values sum to zero over a window, so a lone cluster would show no noise."""
-        alone = (clusters_per_query(self._request, self.n_effective) < 1.5) & ~self._step.empty
+        alone = (self._influence.overlap.count.round() <= 1) & ~self._step.empty
         self._warn_of_clusters(alone)
         return alone
 

@@ -1,20 +1,96 @@
-"""Covariances of kernel estimates, from their influence values."""
+"""Variances of kernel estimates from their influence values, under each kind of dependence."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from condustat import _core
+from condustat._inference.clusters import Overlap, WindowClusters
 from condustat._inference.dependence import Units
+from condustat._lazy import lazy
+from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
-from condustat._types import Floats
+from condustat._types import Floats, Indices
+
+if TYPE_CHECKING:
+    from condustat._functionals.statistic import Statistic
+
+# The most influence values to hold at a time.
+_MOST_VALUES = 1 << 25
+
+
+class Influence:
+    """The noise of a request's estimates. Its sample's groups are the labels of the units."""
+
+    def __init__(self, request: Request, units: Units, step: FirstStep | None = None) -> None:
+        self.request, self.units = request, units
+        self.step = request.run() if step is None else step
+
+    def of(self, statistic: Statistic) -> Influence:
+        """That of another statistic in the same windows."""
+        return Influence(self.request._replace(statistic=statistic), self.units)
+
+    def select(self, queries: Indices) -> Influence:
+        return Influence(self.request.select(queries), self.units)
+
+    @lazy
+    def powers(self) -> Floats:
+        """(3, N): the sums of φ², φ³ and φ⁴ over the units."""
+        return self.step.influence_sums().T
+
+    @lazy
+    def overlap(self) -> Overlap:
+        return WindowClusters(self.request.sample).in_queries(self.request, self.step.n_effective)
+
+    @property
+    def centring(self) -> float:
+        """G / (G − 1) for G clusters, whose scores sum to zero."""
+        return 1.0 if self.units.labels is None else self.units.size / max(self.units.size - 1, 1)
+
+    @lazy
+    def variance(self) -> Floats:
+        if self.units.strata is None:
+            return np.asarray(self.powers[0] * (self.units.inflation * self.centring))
+        n_queries, sample = len(self.step.value), self.request.sample
+        n_parts = min(sample.n_rows * n_queries // _MOST_VALUES + 1, max(n_queries, 1))
+        variances = []
+        for part in np.array_split(np.arange(n_queries), n_parts):
+            step = self.step if n_parts == 1 else self.request.select(part).run()
+            deviations = _within_strata(step.influence(), sample, self.units)
+            variances.append(np.einsum("ij,ij->j", deviations, deviations))
+        return np.concatenate(variances)
+
+    def covariance(self) -> Floats:
+        if self.units.strata is None:
+            return self.step.covariance() * (self.units.inflation * self.centring)
+        sample = self.request.sample
+        return _core.gram(_within_strata(self.step.influence(), sample, self.units), sample.n_jobs)
 
 
 def combination_covariance(step: FirstStep, sample: Sample, units: Units, maps: Floats) -> Floats:
     """The covariance of `step.value @ maps`. The sample's groups are the labels of the units."""
     if units.strata is None:
         return step.project(maps) * units.inflation
-    strata, scores = units.stratum_of_unit(), step.scores(maps)
+    return _core.gram(_within_strata(step.scores(maps), sample, units), sample.n_jobs)
+
+
+def _within_strata(scores: Floats, sample: Sample, units: Units) -> Floats:
+    """Turn the units' scores, in place, into rows whose squares add up to the survey formula."""
+    from scipy.sparse import csr_array
+
+    strata = units.stratum_of_unit()
     if units.labels is None:
         strata = strata[sample.original_rows]
     of_squares, of_total = units.stratum_factors()
-    totals = np.column_stack([np.bincount(strata, column) for column in scores.T])
-    return np.asarray((scores.T * of_squares[strata]) @ scores - (totals.T * of_total) @ totals)
+    members = csr_array((np.ones(len(strata)), strata, np.arange(len(strata) + 1)))
+    means = np.asarray(members.T @ scores) * (of_total / of_squares)[:, None]
+    roots = np.sqrt(of_squares)[:, None]
+    step = max((1 << 16) // max(scores.shape[1], 1), 1)  # A piece stays in the cache.
+    for start in range(0, len(scores), step):
+        piece, own = scores[start : start + step], strata[start : start + step]
+        piece -= means[own]
+        piece *= roots[own]
+    return scores

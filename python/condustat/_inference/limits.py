@@ -30,6 +30,11 @@ def moderate(
     return raised, np.maximum(np.minimum(units - spent, own + PRIOR_FREEDOM), least)
 
 
+def satterthwaite(units: Floats, kurtosis: Floats) -> Floats:
+    """The degrees of freedom of `moderate`, for a variance with nothing to be pooled with."""
+    return np.asarray(2 * units / np.maximum(kurtosis - 1, 2) + PRIOR_FREEDOM)
+
+
 def student(alpha: float, freedom: Floats) -> Floats:
     """The two-sided quantile. Degrees of freedom are rounded down by up to 1%, to share it."""
     from scipy.special import stdtrit

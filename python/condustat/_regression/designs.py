@@ -118,7 +118,7 @@ def bandwidth_by_count(
     wanted = np.minimum(
         np.maximum(rows ** (2 / (smooth.sum() + 2)), 15 * statistic.order), rows / 2
     )
-    wanted = np.minimum(wanted, affordable_rows(statistic, sample, options, on_tuples))
+    wanted = np.minimum(wanted, affordable_rows(statistic, sample.n_rows, options, on_tuples))
     spread = np.subtract(*np.quantile(sample.data.z, [0.75, 0.25], axis=0))
     spread = np.where(spread > 0, spread, np.ptp(sample.data.z, axis=0)) * smooth
     start = spread * (wanted.min() / rows.max()) ** (1 / max(smooth.sum(), 1)) / 4

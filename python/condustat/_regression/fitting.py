@@ -14,7 +14,6 @@ from condustat._regression.fitted import Fitted
 from condustat._regression.linear import orthonormalise
 from condustat._regression.model import Model
 from condustat._regression.pairs import solve_on_pairs
-from condustat._regression.pilot import independent_units
 from condustat._regression.rows import RowFitter, fit_rows
 from condustat._regression.second_step import SecondStep
 from condustat._regression.settings import Settings
@@ -25,6 +24,7 @@ from condustat._smooth.plan import axes_of
 from condustat._sums.local import Options
 from condustat._types import Indices
 from condustat._warnings import warn
+from condustat._windows.pilot import independent_units
 from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells
 from condustat._windows.support import check_varying, uneven_weights
 from condustat.basis._base import MAX_TERMS

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condustat._clusters import clusters_per_query
 from condustat._functionals.statistic import Statistic
+from condustat._inference.clusters import clusters_per_query
 from condustat._inference.dependence import INDEPENDENT, Units
 from condustat._inference.influence import combination_covariance
 from condustat._inference.noise import Loadings, Noise
@@ -71,7 +71,7 @@ def run_windows(settings: Settings, data: Data) -> Windows:
             )
     else:
         sample = Sample(data, n_jobs)
-        design, points = read_design(settings.design, statistic, sample, "design")
+        design, points = read_design(settings.design, statistic, data, "design")
         if not len(design):
             raise ValueError("design must have at least one point; got none.")
         tuples = design.indices

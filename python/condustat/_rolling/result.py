@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import probability
-from condustat._curve.result import Estimate, brief_table
+from condustat._curve.result import RECOMPUTED, Estimate, brief_table
+from condustat._inference.dependence import Units
+from condustat._inference.influence import Influence
 from condustat._inputs.column import from_array
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.frames import beside, build_frame
 from condustat._inputs.scales import learn_scale
 from condustat._lazy import lazy
-from condustat._types import Floats, Indices, Seed
+from condustat._types import Floats, Indices
 from condustat._windows.design import Design
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
+    from condustat._inference.intervals import Intervals
     from condustat._inputs.column import Column
     from condustat._inputs.timeline import Timeline
     from condustat._rolling.sums import RollingSums
@@ -32,7 +35,7 @@ class RollingEstimate(Estimate):
     """A functional at each row of a series. Its one covariate is the time, or the row's number."""
 
     def __init__(self, value: Floats, sums: RollingSums, timeline: Timeline, library: str) -> None:
-        self.value = value
+        self.value, self.adjust = value, False
         self._sums, self._timeline, self._library = sums, timeline, library
         self._warned = False
 
@@ -61,10 +64,6 @@ class RollingEstimate(Estimate):
         return None
 
     @lazy
-    def stderr(self) -> Floats:
-        return np.sqrt(self._influence_sums[:, 0])
-
-    @lazy
     def n_effective(self) -> Floats:
         return self._sums.sizes()
 
@@ -75,12 +74,6 @@ class RollingEstimate(Estimate):
     @lazy
     def mc_error(self) -> Floats | None:
         return None if self._sums.options.n_tuples is None else self._step.mc_error()
-
-    def conf_int(self, confidence_level: float = 0.95) -> Floats:
-        return self._limits(None, self._alpha(confidence_level, False, 0))
-
-    def conf_band(self, confidence_level: float = 0.95, *, rng: Seed = 0) -> Floats:
-        return self._limits(None, self._alpha(confidence_level, True, rng))
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
         timeline = self._timeline
@@ -96,7 +89,11 @@ class RollingEstimate(Estimate):
         def limits(confidence_level: float, simultaneous: bool) -> tuple[Indices, Floats]:
             spaced = np.linspace(0, len(self.value) - 1, _MOST_LIMITS_DRAWN)
             rows = np.unique(spaced.round().astype(np.intp))
-            return rows, self._limits(rows, self._alpha(confidence_level, simultaneous, 0))
+            drawn = self._intervals if len(rows) == len(self.value) else self._intervals_at(rows)
+            alpha = 1 - probability("confidence_level", confidence_level)
+            if simultaneous:
+                alpha = drawn.band_alpha(alpha, 0, len(self.value) / len(rows))
+            return rows, drawn.limits(alpha)
 
         return plot_rolling(self, self._axis[1], limits, ax, **options)
 
@@ -106,31 +103,26 @@ class RollingEstimate(Estimate):
         return f"Rolling estimate of {self.name} at {rows}\n{table}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "_step"}
+        return {name: each for name, each in vars(self).items() if name not in RECOMPUTED}
 
     @property
     def _request(self) -> Request:  # type: ignore[override]
         return self._sums.request
 
     @lazy
-    def _influence_sums(self) -> Floats:
-        return self._step.influence_sums()
+    def _units(self) -> Units:
+        return Units(self._request.sample.n_rows)
 
-    def _alpha(self, confidence_level: float, simultaneous: bool, rng: Seed) -> float:
-        from condustat._rolling.limits import band_alpha
+    @lazy
+    def _intervals(self) -> Intervals:
+        from condustat._inference.intervals import Intervals
 
-        alpha = 1 - probability("confidence_level", confidence_level)
-        return band_alpha(self._request, self.value, alpha, rng) if simultaneous else alpha
+        return Intervals(self._influence, value=self.value)
 
-    def _limits(self, rows: Indices | None, alpha: float) -> Floats:
-        from condustat._rolling.limits import window_limits
+    def _intervals_at(self, rows: Indices) -> Intervals:
+        from condustat._inference.intervals import Intervals
 
-        if rows is None or len(rows) == len(self.value):
-            step, sums = self._step, self._influence_sums
-        else:
-            step = self._request.select(rows).run()
-            sums = step.influence_sums()
-        return window_limits(self._request, step.value, sums, step.n_effective, alpha)
+        return Intervals(Influence(self._request.select(rows), self._units))
 
     @property
     def _times(self) -> Column:

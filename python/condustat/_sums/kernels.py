@@ -23,6 +23,11 @@ class Kernel:
     base: str  # the order-2 kernel that it derives from
     profile: Callable[[Floats], Floats] = field(repr=False)  # K as a function of |u| on its support
 
+    @property
+    def reach(self) -> float:
+        """The Epanechnikov half-width that smooths as a bandwidth of 1 does: by equal variance."""
+        return sqrt(KERNELS[self.base].moment / KERNELS["epanechnikov"].moment)
+
     def __call__(self, u: ArrayLike) -> Floats:
         distance = np.abs(np.asarray(u, dtype=np.float64))
         if self.compact:

@@ -112,6 +112,33 @@ class FirstStep:
         """φ times the combinations, with a row for each sorted row or each cluster."""
         return self._backend.scores(self._linearisation, self._folded(combinations))
 
+    def information(self) -> Floats:
+        """The share of each query's tuples that inform it."""
+        return self._unfolded(self._statistic.information_in(self.means))
+
+    def along_influence(self, distances: Floats) -> Floats:
+        """The statistic as the means of its terms move along their regression on it.
+
+        Each row of `distances` says how far its linear approximation moves, at every query.
+        """
+        means, gradient = self._linearisation
+
+        def variance(slopes: Floats) -> Floats:
+            return self._backend.influence_sums((means, slopes))[:, 0]
+
+        total, slopes = variance(gradient), np.zeros_like(means)
+        for j, unit in enumerate(np.eye(means.shape[1])):
+            own = variance(np.ones_like(means) * unit)
+            ratio = np.sqrt(np.divide(total, own, out=np.zeros_like(own), where=own > 0))
+            # Two estimates of equal variance have a sum whose variance gives their correlation.
+            both = variance(gradient + ratio[:, None] * unit)
+            np.divide(both - 2 * total, 2 * total * ratio, out=slopes[:, j], where=ratio > 0)
+        means, slopes = self._unfolded(means), self._unfolded(slopes)
+        return np.array([self._statistic.value(means + d[:, None] * slopes) for d in distances])
+
+    def _unfolded(self, values: Floats) -> Floats:
+        return values if self._folding is None else values[self._folding.source]
+
     def _folded(self, combinations: Floats) -> Floats:
         if self._folding is not None:
             combinations = self._folding.combinations(combinations)

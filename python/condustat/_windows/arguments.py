@@ -14,26 +14,32 @@ from condustat._windows.points import automatic_design
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
     from condustat._inputs.covariates import Covariates
+    from condustat._inputs.data import Data
     from condustat._sums.local import Options
-    from condustat._sums.sample import Sample
 
 _AUTOMATIC = ("diagonal", "tuples")
 
 
+def is_on_tuples(at: Any, statistic: Statistic) -> bool:
+    if isinstance(at, Design):
+        return at.indices is not None
+    return statistic.comparison if at is None else isinstance(at, str) and at == "tuples"
+
+
 def read_design(
-    at: Any, statistic: Statistic, sample: Sample, argument: str = "at"
+    at: Any, statistic: Statistic, data: Data, argument: str = "at", reach: Floats | None = None
 ) -> tuple[Design, Floats]:
     """Return the design that `at` stands for, and its encoded points."""
     if at is None:
         at = "tuples" if statistic.comparison else "diagonal"
-    if isinstance(at, str) and not _is_point(at, sample.covariates):
+    if isinstance(at, str) and not _is_point(at, data.covariates):
         one_of(argument, at, _AUTOMATIC)
-        design = automatic_design(sample, statistic.order if at == "tuples" else None)
+        design = automatic_design(data, statistic.order if at == "tuples" else None, reach)
     else:
         design = at if isinstance(at, Design) else Design.diagonal(at)
     if design.indices is not None:
-        statistic.check(sample.data.y, design.indices.shape[1])
-    points = design.encode(sample.covariates, argument)
+        statistic.check(data.y, design.indices.shape[1])
+    points = design.encode(data.covariates, argument)
     if design.indices is None and len(points) != len(design):
         # A flat list of p values was one point.
         design = Design([design.points])
@@ -46,7 +52,10 @@ def is_automatic(bandwidth: Any) -> bool:
 
 def read_bandwidth(bandwidth: Any, covariates: Covariates, n_points: int) -> Floats:
     """Return a given bandwidth as a (p,) array, or with one row a point."""
-    widths = covariates.encode_bandwidth(bandwidth)
+    return for_points(covariates.encode_bandwidth(bandwidth), n_points)
+
+
+def for_points(widths: Floats, n_points: int) -> Floats:
     if widths.ndim == 2 and len(widths) != n_points:
         raise ValueError(
             "bandwidth must be a number, one for each covariate, or one row for each of the "

@@ -7,43 +7,52 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from condustat._types import Flags, Floats
+from condustat._types import Flags, Floats, Indices
 from condustat._windows.design import Design
-from condustat._windows.support import category_cells, check_covariates
+from condustat._windows.support import LEAST_UNITS, category_cells, check_covariates
 
 if TYPE_CHECKING:
     from condustat._inputs.covariates import Covariates
-    from condustat._sums.sample import Sample
+    from condustat._inputs.data import Data
 
 # Points along each axis, by the number of continuous covariates.
 _DIAGONAL_STEPS = (1, 50, 15, 7)
 _TUPLE_STEPS = (1, 20, 5, 3)
 _MOST_TUPLES = 2500
+# A grid that narrow windows refine has at most this many points in each category.
+_MOST_POINTS = 4096
 # A stretch of an axis without data gets no points if it is more than this share of it.
 _WIDEST_GAP = 0.15
 # Quantiles of this many rows are precise enough to place points.
 _MOST_ROWS = 2**16
 
 
-def automatic_design(sample: Sample, order: int | None) -> Design:
-    """Return an even grid over the bulk of z, or its tuples of the given order."""
-    check_covariates(sample.data)
-    z, exact = sample.data.z, sample.covariates.exact
+def automatic_design(data: Data, order: int | None, reach: Floats | None = None) -> Design:
+    """Return an even grid over the bulk of z, or its tuples of the given order.
+
+    On the diagonal it is fine and long enough for windows of half-width `reach` to miss no rows.
+    """
+    check_covariates(data)
+    z, exact = data.z, data.covariates.exact
+    reach = (np.full(len(exact), np.inf) if reach is None or order is not None else reach)[~exact]
     steps = (_DIAGONAL_STEPS if order is None else _TUPLE_STEPS)[int((~exact).sum())]
-    periodic = sample.covariates.periods[~exact] > 0
+    periodic = data.covariates.periods[~exact] > 0
+    most = round(_MOST_POINTS ** (1 / max(len(reach), 1)))
+    columns = zip(thin(z)[:, ~exact].T, periodic, reach, strict=True)
+    axes = [_axis(column, wraps, own, steps, most) for column, wraps, own in columns]
     if exact.any():
         cells, cell = category_cells(z[:, exact])
         members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
         blocks = []
         for codes, rows in zip(cells, members, strict=True):
-            grid = _grid(z[thin(rows)][:, ~exact], thin(z)[:, ~exact], steps, periodic)
+            grid = _grid(z[thin(rows)][:, ~exact], axes)
             block = np.empty((len(grid), len(exact)))
             block[:, exact], block[:, ~exact] = codes, grid
             blocks.append(block)
         points = np.concatenate(blocks)
     else:
-        points = _grid(thin(z), thin(z), steps, periodic)
-    shown = as_given(points, sample.covariates)
+        points = _grid(thin(z), axes)
+    shown = as_given(points, data.covariates)
     if order is None:
         return Design(shown)
     if len(points) < order:
@@ -54,11 +63,17 @@ def automatic_design(sample: Sample, order: int | None) -> Design:
     return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0)
 
 
-def representative_points(z: Floats, n_points: int) -> Floats:
-    """Return the rows of z nearest, in rank, to an even spread over the quantiles."""
+def representative_rows(z: Floats, n_points: int, chances: Floats | None = None) -> Indices:
+    """Return the rows of z nearest, in rank, to an even spread over the quantiles.
+
+    Of a subsample, only the rows drawn with the least of the `chances` stand for the rest.
+    """
+    if chances is not None:
+        common = np.flatnonzero(chances == chances.min())
+        return common[representative_rows(z[common], n_points)]
     levels = (np.arange(n_points) + 0.5) / n_points
     if z.shape[1] == 1:
-        return np.sort(z, axis=0)[(levels * len(z)).astype(np.intp)]
+        return np.argsort(z[:, 0])[(levels * len(z)).astype(np.intp)]
     rng = np.random.default_rng(0)
     distance = np.zeros((n_points, len(z)), dtype=np.float32)
     for column in z.T:
@@ -68,7 +83,7 @@ def representative_points(z: Floats, n_points: int) -> Floats:
         )
         distance += np.subtract.outer(levels, ranks, dtype=np.float32) ** 2
         levels = rng.permutation(levels)
-    nearest: Floats = z[distance.argmin(axis=1)]
+    nearest: Indices = distance.argmin(axis=1)
     return nearest
 
 
@@ -77,13 +92,12 @@ def thin(rows: Any) -> Any:
     return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
 
 
-def _grid(members: Floats, everyone: Floats, steps: int, periodic: Flags) -> Floats:
+def _grid(members: Floats, whole_axes: list[Floats]) -> Floats:
     """Cross the axes of all rows, and keep the part that one category's members reach."""
     if members.shape[1] == 0:
         return np.empty((1, 0))
     axes = []
-    for own, column, wraps in zip(members.T, everyone.T, periodic, strict=True):
-        axis = _axis(column, steps, wraps)
+    for own, axis in zip(members.T, whole_axes, strict=True):
         slack = np.diff(axis).min(initial=np.ptp(axis)) / 2.01
         inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)
         axes.append(axis[inside] if inside.any() else np.median(own, keepdims=True))
@@ -106,12 +120,19 @@ def _near_rows(axes: list[Floats], z: Floats) -> Flags:
     return near
 
 
-def _axis(column: Floats, steps: int, wraps: bool) -> Floats:
-    """Return the heaps of a heaped column, and otherwise even steps over its bulk."""
+def _axis(column: Floats, wraps: bool, reach: float, steps: int, most: int) -> Floats:
+    """Return the values of a column that has few, and otherwise even steps over its bulk."""
     ordered = np.sort(column)
     n = len(ordered)
     tail = 0 if wraps else min(max(n // 40, 2), n // 10)  # A cycle has no ends.
-    bulk = ordered[tail : n - tail]
+    first, last = tail, n - 1 - tail
+    # The tails are left out only where they are within reach, or too sparse to fill a window.
+    dense = np.flatnonzero(ordered[LEAST_UNITS:] - ordered[:-LEAST_UNITS] <= reach)
+    if len(dense) and ordered[dense[0]] < ordered[first] - reach:
+        first = dense[0]
+    if len(dense) and ordered[dense[-1] + LEAST_UNITS] > ordered[last] + reach:
+        last = dense[-1] + LEAST_UNITS
+    bulk = ordered[first : last + 1]
     if bulk[0] == bulk[-1]:
         bulk = ordered
     values: Floats = bulk[np.append(True, bulk[1:] > bulk[:-1])]
@@ -122,6 +143,9 @@ def _axis(column: Floats, steps: int, wraps: bool) -> Floats:
     # Steps are even along the axis once its wide, empty stretches are cut out.
     cuts = np.append(0, np.cumsum(gaps * empty))
     position = values - cuts
+    steps = max(steps, math.ceil(min((position[-1] - position[0]) / reach + 1, most)))
+    if len(values) <= steps:
+        return values
     even = np.linspace(position[0], position[-1], steps)
     axis: Floats = (
         even

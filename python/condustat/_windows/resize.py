@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,32 +15,29 @@ from condustat._sums.sample import Sample
 from condustat._sums.step import window_sizes
 from condustat._types import Flags, Floats
 from condustat._windows.points import thin
-from condustat._windows.support import category_cells
+from condustat._windows.support import LEAST_UNITS, category_cells
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
 
+Count = Callable[[Sample, Floats, Floats, Options], Floats]
+
 # Each step multiplies a window's volume by a factor in this range.
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
-FEWEST_ROWS = 20
-# A heap of equal z with over this many rows stands alone.
-_HEAP_ROWS = 5.5
-# Events are rare below this share of the rows.
-_RARE = 0.35
+# Cochran's rule of five: so many rows at one value of z stand alone.
+_TIED_ROWS = 5 - 1e-9
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 # A window that can't be narrowed is refused at this many times that cost.
 _MOST_EXCESS = 1000
 
 
-def affordable_rows(
-    statistic: Statistic, sample: Sample, options: Options, on_tuples: bool
-) -> float:
+def affordable_rows(statistic: Statistic, n_rows: int, options: Options, on_tuples: bool) -> float:
     """Return the most effective rows for an automatic window, whose cost may be m^k."""
     enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
     if options.n_tuples is not None or not enumerated:
         return math.inf
-    evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * sample.n_rows)
+    evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * n_rows)
     # A window reaches more rows than it effectively uses, a Gaussian one far more.
     reach = 1.2 if KERNELS[options.kernel].compact else 4
     return float(max(evaluations ** (1 / statistic.order) / reach, statistic.order + 2))
@@ -56,18 +54,36 @@ def check_cost(statistic: Statistic, sizes: Floats, affordable: float) -> None:
         )
 
 
-def rows_per_event(sample: Sample) -> float:
-    """Return how many times more rows a window needs because a column of y rarely varies.
+def rows_per_event(y: Floats) -> float:
+    """Return how many rows are worth one, if a column of y rarely varies; 1 for an even split.
 
     With a status that is 1 in 2% of the rows, say, the information lies in those rows.
     """
-    rarest = _RARE
-    for column in thin(sample.data.y).T:
+    shares = [np.count_nonzero(rare) / len(rare) for rare in _rare_by_column(y)]
+    return 1 / (2 * min(filter(None, shares), default=0.5))
+
+
+def rare_rows(y: Floats) -> Flags:
+    """Flag the rows that differ from a value which most of a column holds."""
+    return np.asarray(np.logical_or.reduce([np.zeros(len(y), np.bool_), *_rare_by_column(y)]))
+
+
+def _rare_by_column(y: Floats) -> list[Flags]:
+    found = []
+    for column, some in zip(y.T, thin(y).T, strict=True):
         # A value that fills over half of a column is its median.
-        middle = len(column) // 2
-        share = float(np.mean(column != np.partition(column, middle)[middle]))
-        rarest = min(rarest, share or rarest)
-    return _RARE / rarest
+        median = np.partition(some, len(some) // 2)[len(some) // 2]
+        if np.mean(some == median) > 0.5:
+            found.append(column != median)
+    return found
+
+
+def least_rows(n_rows: float | Floats, unit: float) -> Any:
+    """Return the effective rows that a window needs, if `unit` of them are worth one.
+
+    A small sample can only spare its square root, as in the rule for nearest neighbours.
+    """
+    return unit * np.minimum(LEAST_UNITS, np.sqrt(n_rows / unit))
 
 
 def narrow(
@@ -98,29 +114,36 @@ def widen(
     bandwidth: Floats,
     options: Options,
     rows: float | Floats,
-    heaped: Flags | None = None,
+    apart: Flags | None = None,
+    count: Count = window_sizes,
 ) -> Floats:
     """Return (P, p) bandwidths, each grown until its window holds `rows` effective rows.
 
-    Along `heaped` covariates a wider window swallows whole heaps, so those grow only for a window
-    that is all but empty. A point well beyond the data keeps its bandwidth, so that it gets no
-    estimate rather than one from far away.
+    Along covariates whose distinct values are kept `apart`, a wider window swallows all the rows of
+    the next value, so those grow only for a window that is all but empty. A point well beyond the
+    data keeps its bandwidth, so that it gets no estimate rather than one from far away.
     """
     widths = np.broadcast_to(bandwidth, points.shape).copy()
     smooth, rows = ~sample.covariates.exact, np.broadcast_to(rows, len(points))
-    if heaped is not None and heaped.any():
-        _grow(sample, points, widths, options, rows, smooth & ~heaped)
-        rows = np.minimum(rows, _HEAP_ROWS)
-    _grow(sample, points, widths, options, rows, smooth)
+    if apart is not None and apart.any():
+        _grow(sample, points, widths, options, rows, smooth & ~apart, count)
+        rows = np.minimum(rows, _TIED_ROWS)
+    _grow(sample, points, widths, options, rows, smooth, count)
     return widths
 
 
 def _grow(
-    sample: Sample, points: Floats, widths: Floats, options: Options, rows: Floats, axes: Flags
+    sample: Sample,
+    points: Floats,
+    widths: Floats,
+    options: Options,
+    rows: Floats,
+    axes: Flags,
+    count: Count,
 ) -> None:
     if not axes.any():
         return
-    sizes = window_sizes(sample, points, widths, options)
+    sizes = count(sample, points, widths, options)
     growing = np.flatnonzero(sizes < rows)
     if not len(growing):
         return
@@ -137,7 +160,7 @@ def _grow(
         shortfall = rows[growing] / np.maximum(sizes[growing], 1)
         growth = np.clip(shortfall, _LEAST_GROWTH, _MOST_GROWTH)
         widths[growing] *= growth[:, None] ** (axes / axes.sum())
-        sizes[growing] = window_sizes(sample, points[growing], widths[growing], options)
+        sizes[growing] = count(sample, points[growing], widths[growing], options)
         growing = growing[sizes[growing] < rows[growing]]
 
 

@@ -11,6 +11,8 @@ from condustat._types import Floats, Indices
 if TYPE_CHECKING:
     from condustat._inputs.data import Data
 
+# The rows that a window needs: ten for each parameter, its level and its variance.
+LEAST_UNITS = 20
 # By the number of continuous covariates: the rows that a typical category needs before a window
 # can be both local and more than noise.
 _ROWS_NEEDED = (3, 5, 40, 200)

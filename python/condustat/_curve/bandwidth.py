@@ -1,0 +1,185 @@
+"""The automatic bandwidth: the one that brings the estimate nearest to a pilot spline.
+
+The spline is a posterior mean of θ, so that bandwidth has the least posterior squared error.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from condustat._functionals.statistic import Statistic
+from condustat._inference.sandwich import design_effect
+from condustat._inputs.data import Data
+from condustat._smooth.axes import NumberAxis
+from condustat._smooth.blas import ONE_BLAS_THREAD
+from condustat._smooth.solve import Solution
+from condustat._sums.kernels import KERNELS
+from condustat._sums.local import Options
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
+from condustat._types import Flags, Floats
+from condustat._windows.pilot import mean_rank, pilot_fit
+from condustat._windows.points import representative_rows
+from condustat._windows.resize import (
+    affordable_rows,
+    least_rows,
+    narrow,
+    rare_rows,
+    rows_per_event,
+    widen,
+)
+from condustat._windows.support import LEAST_UNITS
+
+# Budgets: the rows that the search runs on (at least, for a costly g), the rows at which it
+# compares for each covariate and one more, and its finest step, in doublings.
+_MOST_ROWS, _FEWEST_ROWS = 2**15, 500
+_PROBES = 32
+_FINEST_STEP = 0.25
+
+
+def choose_bandwidth(
+    statistic: Statistic, data: Data, on_tuples: bool, options: Options, n_jobs: int | None
+) -> tuple[Floats, Flags]:
+    """A width for each covariate, 0 for categories; and where it keeps distinct values apart."""
+    if data.covariates.exact.all():
+        return np.zeros(data.z.shape[1]), data.covariates.exact & False
+    # The search makes many short runs, and only a long one deserves a bar.
+    options = replace(options, progress="auto" if options.progress else False)
+    affordable = affordable_rows(statistic, len(data.z), options, on_tuples)
+    data, chances = _subsample(data, min(_MOST_ROWS, max(affordable / 2, _FEWEST_ROWS)))
+    targets = [] if statistic.comparison else [(statistic, data)]
+    if on_tuples or statistic.comparison:  # There θ also follows the level of y.
+        targets += [mean_rank(data, j, n_jobs) for j in range(data.y.shape[1])]
+    with ONE_BLAS_THREAD:
+        low, high, spread = _extents(data, options.kernel)
+        choices = [
+            _nearest(*target, chances, (low, high, spread), options, n_jobs) for target in targets
+        ]
+    bandwidth = np.maximum(np.min(choices, axis=0), low)
+    return bandwidth, (bandwidth < math.sqrt(2) * low) & ~data.covariates.exact
+
+
+def _nearest(
+    statistic: Statistic,
+    data: Data,
+    chances: Floats | None,
+    extents: tuple[Floats, Floats, Floats],
+    options: Options,
+    n_jobs: int | None,
+) -> Floats:
+    sample, (low, high, spread) = Sample(data, n_jobs), extents
+    smooth, n = ~data.covariates.exact, len(data.z)
+    affordable = affordable_rows(statistic, n, options, on_tuples=False)
+    statistic.check(data.y, None)
+    if affordable < LEAST_UNITS or not _is_defined(statistic, sample, high, affordable, options):
+        return high
+    pilot = pilot_fit(statistic, data, options, n_jobs)
+    rows = pilot.normal.rows
+    if not rows.values.any():
+        return high
+    probes = representative_rows(data.z, _PROBES * (1 + smooth.sum()), chances)
+    points, target = data.z[probes], rows.regressors.take(probes).times(pilot.coef)
+    least = min(least_rows(n, rows_per_event(data.y)), affordable)
+    # An undefined estimate is as bad as that of a single row.
+    worst = n * np.sum(np.square(rows.values / rows.weights.sum()))
+
+    def error(bandwidth: Floats) -> float:
+        widths = narrow(sample, points, bandwidth, options, affordable)
+        widths = widen(sample, points, widths, options, least, bandwidth < math.sqrt(2) * low)
+        value = FirstStep(statistic, sample, points, None, widths, options).value
+        return float(np.nan_to_num(np.square(value - target), nan=worst).mean())
+
+    start = spread * (least / n) ** (1 / smooth.sum()) / 2
+    bandwidth = _minimise(error, start, low, high)
+    if chances is None:
+        return bandwidth
+    bias_order = 4 if options.degree == 2 else KERNELS[options.kernel].order
+    local = max(int((bandwidth < spread).sum()), 1)
+    return np.asarray(
+        bandwidth * _variance_left(pilot, data, chances) ** (1 / (2 * bias_order + local))
+    )
+
+
+def _is_defined(
+    statistic: Statistic, sample: Sample, widest: Floats, affordable: float, options: Options
+) -> bool:
+    """Whether some wide window has an estimate. If none has, there is nothing to choose by."""
+    if np.ptp(sample.data.y, axis=0).all():
+        return True
+    widths = narrow(sample, sample.data.z[:1], widest, options, affordable)
+    step = FirstStep(statistic, sample, sample.data.z[:1], None, widths, options)
+    return bool(np.isfinite(step.value[0]))
+
+
+def _minimise(error: Callable[[Floats], float], start: Floats, low: Floats, high: Floats) -> Floats:
+    """Double all the widths from `start` on, and then each alone; then take ever finer steps."""
+
+    @cache
+    def score(widths: tuple[float, ...]) -> float:
+        return error(np.array(widths))
+
+    def best(candidates: list[Floats]) -> Floats:
+        clipped = [tuple(each.clip(low, high)) for each in candidates]
+        return np.array(min(clipped, key=score))
+
+    axes = np.eye(len(start))[high > 0]
+    start = start.clip(low, high)
+    doublings = np.arange(math.ceil(np.log2(high[high > 0] / start[high > 0]).max()) + 1)
+    chosen = best([start * 2.0**count for count in doublings])
+    moves = [*axes, *(a - b for a, b in itertools.combinations(axes, 2))]
+    step = 1.0 if len(axes) > 1 else 0.5
+    while step >= _FINEST_STEP:
+        before = chosen
+        for move in moves:
+            chosen = best([chosen * 2 ** (sign * step * move) for sign in (0, 1, -1)])
+        if np.array_equal(chosen, before):
+            step /= 2
+    return chosen
+
+
+def _extents(data: Data, kernel: str) -> tuple[Floats, Floats, Floats]:
+    """For each covariate: the least and the greatest useful width, and the interquartile range of
+    its distinct values. The least keeps neighbouring values apart, yet reaches their midpoint.
+    """
+    low, high, spread = extents = np.zeros((3, data.z.shape[1]))
+    for j in np.flatnonzero(~data.covariates.exact):
+        values = np.unique(data.z[:, j])
+        if len(values) == 1:  # The subsample missed a very rare second value.
+            values = np.array([0.0, 1.0])
+        low[j] = np.quantile(np.diff(values), 0.5, method="lower") / math.sqrt(2)
+        # Long gaps are shortened, so that a distant code stays out of every window.
+        high[j] = 2 * np.ptp(NumberAxis(int(j), values).position.images)
+        spread[j] = np.subtract(*np.quantile(values, [0.75, 0.25]))
+    extents /= KERNELS[kernel].reach
+    return low, high, spread
+
+
+def _subsample(data: Data, n_rows: float) -> tuple[Data, Floats | None]:
+    """About `n_rows` random rows and as many of a rare label's, with each one's chance."""
+    n = len(data.z)
+    if n <= n_rows:
+        return data, None
+    rare = rare_rows(data.y)
+    common, n_rare = n_rows / n, int(rare.sum())
+    chances = np.where(rare, max(min(n_rows / max(n_rare, 1), 1), common), common)
+    kept = np.flatnonzero(np.random.default_rng(0).random(n) < chances)
+    dependence, chances = data.dependence.take(kept), chances[kept]
+    part = replace(data.take(kept), groups=dependence.groups, strata=None, time=dependence.time)
+    if n_rare:
+        weights = chances.min() / chances
+        weights *= 1 if part.sample_weight is None else part.sample_weight
+        part = replace(part, sample_weight=weights)
+    return part, chances
+
+
+def _variance_left(pilot: Solution, data: Data, chances: Floats) -> float:
+    """The whole sample's variance over the subsample's, which adds that of its own drawing."""
+    rows = pilot.normal.rows
+    squares, effect = np.square(rows.values), 1.0
+    if data.dependence.clustered:
+        effect = design_effect(rows, pilot.bread, data.dependence.units(rows.values))
+    return float(1 - squares @ (1 - chances) / squares.sum() / effect)

@@ -1,0 +1,63 @@
+"""`adjust`: take out what z does to the margins of y before any window is formed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from condustat._checks import flag, one_of
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.data import Data
+
+
+def read_adjust(adjust: object, automatic: bool, on_tuples: bool) -> bool:
+    if isinstance(adjust, str):
+        one_of("adjust", adjust, ("auto",))
+        return automatic and not on_tuples
+    if flag("adjust", adjust) and on_tuples:
+        raise ValueError(
+            "adjust must be False or 'auto' on tuples of different points, whose value depends on "
+            "the margins of y; got True."
+        )
+    return bool(adjust)
+
+
+def adjusted(statistic: Statistic, data: Data, n_jobs: int | None) -> Data:
+    """The same object if there is nothing to take out."""
+    # A window that is one category has one law already.
+    if statistic.invariance is None or statistic.comparison or data.covariates.exact.all():
+        return data
+    from condustat._margins.adjust import remove_margins
+    from condustat._smooth.blas import ONE_BLAS_THREAD
+    from condustat._smooth.plan import axes_of
+
+    statistic.check(data.y, None)
+    ordered = replace(data, z=np.asfortranarray(data.z))
+    with ONE_BLAS_THREAD:
+        axes = axes_of(list(ordered.z.T), data.covariates)
+        margins = remove_margins(statistic, ordered, axes, n_jobs, levels=False)
+    return replace(data, y=margins.y) if any(margins.adjusted) else data
+
+
+def adjusted_columns(statistic: Statistic, data: Data, n_jobs: int | None) -> Data:
+    """For every pair of columns, which may have gaps. Each must serve on either side."""
+    if data.covariates.exact.all():
+        return data
+    from condustat._margins.invariance import invariances
+
+    present = ~np.isnan(data.y)
+    fullest = np.argsort(-present.sum(axis=0), kind="stable")[:2]
+    trial = data.y[:, fullest][present[:, fullest].all(axis=1)]
+    kinds = set(invariances(statistic, trial)) if len(trial) else {None}
+    if len(kinds) > 1 or None in kinds:
+        return data
+    either = replace(statistic.on_columns(0, 1), invariance=kinds.pop(), min_columns=1)
+    patterns: dict[bytes, list[int]] = {}
+    for j, column in enumerate(present.T):
+        patterns.setdefault(np.packbits(column).tobytes(), []).append(j)
+    y = data.y.copy(order="F")
+    for columns in patterns.values():
+        rows = np.flatnonzero(present[:, columns[0]])
+        if len(rows) > statistic.order:
+            part = replace(data, y=data.y[:, columns]).take(rows)
+            y[rows[:, None], columns] = adjusted(either, part, n_jobs).y
+    return replace(data, y=y)

@@ -1,0 +1,39 @@
+"""From the `at` and `bandwidth` of `estimate` and `pairwise` to a request."""
+
+from collections.abc import Callable
+from typing import Any
+
+from condustat._curve.windows import automatic_windows
+from condustat._functionals.statistic import Statistic
+from condustat._sums.kernels import KERNELS
+from condustat._sums.local import Options
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._types import Flags, Floats
+from condustat._windows.arguments import for_points, is_automatic, read_design
+from condustat._windows.design import Design
+
+
+def read_queries(
+    statistic: Statistic,
+    sample: Sample,
+    at: Any,
+    bandwidth: Any,
+    options: Options,
+    choose: Callable[[], tuple[Floats, Flags]],
+) -> tuple[Request, Design]:
+    """`choose` gives the automatic bandwidth. Automatic points follow it, and never the reverse."""
+    is_given = not (at is None or isinstance(at, str))
+    # A mistake in the points shouldn't wait for the search.
+    given = read_design(at, statistic, sample.data) if is_given else None
+    apart = None
+    if is_automatic(bandwidth):
+        widths, apart = choose()
+    else:
+        widths = sample.covariates.encode_bandwidth(bandwidth)
+    kernel = KERNELS[options.kernel]
+    reach = widths * (1 if kernel.compact else kernel.reach) if widths.ndim == 1 else None
+    design, points = given or read_design(at, statistic, sample.data, reach=reach)
+    widths = for_points(widths, len(points))
+    request = Request(statistic, sample, points, design.indices, widths, options)
+    return request if apart is None else automatic_windows(request, apart), design

@@ -1,0 +1,56 @@
+"""Limits for estimates whose noise grows or shrinks with their value. Each is an (N, 2) array."""
+
+import numpy as np
+from scipy.special import exprel
+
+from condustat._functionals.traits import Bounds
+from condustat._types import Floats
+
+# A share this near 0 or 1, with this little noise, is exactly there but for rounding.
+_ROUNDING = 1e-10
+
+
+def share_limits(
+    centre: Floats, scale: Floats, quantile: Floats, trials: Floats, bounds: Bounds
+) -> Floats:
+    """Wilson's (1927) limits, for a variance proportional to (θ − low)·(high − θ).
+
+    The standard error gives the effective number of trials, unless it vanishes, as at a bound.
+    """
+    low, extent = bounds[0], bounds[1] - bounds[0]
+    share, scale = np.clip((centre - low) / extent, 0, 1), scale / extent
+    room = np.maximum(np.minimum(share, 1 - share), np.minimum(scale, 0.5))
+    per_trial = np.where(scale < _ROUNDING, 1 / trials, scale**2 / (room * (1 - room)))
+    pull = quantile**2 * per_trial
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    ends = np.stack([share + pull / 2 - reach, share + pull / 2 + reach], axis=1)
+    limits: Floats = low + extent * ends / (1 + pull)[:, None]
+    limits[share == 0, 0], limits[share == 1, 1] = bounds
+    return limits
+
+
+def skewed_steps(quantile: Floats, skewness: Floats) -> Floats:
+    """How many standard errors each limit lies from an estimate with this skewness.
+
+    The long side is Johnson's (1978) Cornish–Fisher limit. On the short side that would turn back
+    on itself, so there the standard error falls with θ at its own slope, half the skewness.
+    """
+    size = np.abs(skewness)
+    long = quantile + size * (2 * quantile**2 + 1) / 6
+    short = quantile * exprel(-quantile * size / 2)
+    return np.where(skewness < 0, np.array([-long, short]), np.array([-short, long])).T
+
+
+def image(values: Floats, bounds: Bounds) -> Floats:
+    """The range of a function, from its (steps, N) values along each interval.
+
+    Where an interval leaves the function's domain, the range runs on to the bound it was nearing.
+    """
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    undefined = np.isnan(values)
+    last = np.zeros_like(undefined)
+    last[1:] |= undefined[:-1]
+    last[:-1] |= undefined[1:]
+    low = np.where((last & (values == low)).any(axis=0), bounds[0], low)
+    high = np.where((last & (values == high)).any(axis=0), bounds[1], high)
+    return np.column_stack([low, high])

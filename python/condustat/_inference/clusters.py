@@ -1,0 +1,141 @@
+"""How clusters and windows overlap, which decides what a clustered variance is worth.
+
+The working model is that the rows of a cluster share all their noise (Imbens and Kolesár, 2016).
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._lazy import lazy
+from condustat._sums.kernels import KERNELS
+from condustat._sums.local import Options
+from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._types import Floats, Indices
+
+# With this many clusters in a window, their exact number moves a limit by under 2%.
+_PLENTY = 100
+# A random draw of so many rows stands for a larger window.
+_MOST_ROWS = 4096
+# In bandwidths. A Gaussian weight is 4e-6 there.
+_GAUSSIAN_REACH = 5
+
+
+class Overlap(NamedTuple):
+    """For each window or query. The counts are infinite where there are plenty of clusters."""
+
+    count: Floats  # type: ignore[assignment]  # Kish's effective number of clusters
+    shown: Floats  # the share of the true variance that squared scores show, given their leverage
+    freedom: Floats  # of that variance (Bell and McCaffrey, 2002)
+
+
+class WindowClusters:
+    """The clusters of a sample, if it has any, as its windows meet them."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._axis = sample, int(sample.covariates.exact.argmin())
+
+    def in_queries(self, request: Request, n_effective: Floats) -> Overlap:
+        """That of each query's poorest window, which holds `n_effective` rows."""
+        _, _, points, tuples, bandwidth, options = request
+        if tuples is None:
+            return self.in_windows(points, bandwidth, options, n_effective)
+        sizes = np.full(len(points), np.inf)
+        np.minimum.at(sizes, tuples, n_effective[:, None])
+        each = self.in_windows(points, bandwidth, options, sizes)
+        return Overlap(*(figure[tuples].min(axis=1) for figure in each))
+
+    def in_windows(
+        self, points: Floats, bandwidth: Floats, options: Options, n_effective: Floats
+    ) -> Overlap:
+        figures = np.repeat([[np.inf], [1.0], [np.inf]], len(points), axis=1)
+        if self._sample.data.groups is not None:
+            widths = np.broadcast_to(bandwidth, points.shape)
+            for j in np.flatnonzero(n_effective < _PLENTY * self._largest):
+                offsets, weights, labels = self._window(points[j], widths[j], options.kernel)
+                if len(labels):
+                    figures[:, j] = _overlap(_monomials(offsets, options.degree), weights, labels)
+        return Overlap(*figures)
+
+    @lazy
+    def sizes(self) -> Indices:
+        assert self._sample.data.groups is not None
+        return np.bincount(self._sample.data.groups)
+
+    @lazy
+    def _largest(self) -> int:
+        return int(self.sizes.max())
+
+    @lazy
+    def _sorted(self) -> tuple[Floats, Indices]:
+        column = self._sample.data.z[:, self._axis]
+        order = np.argsort(column, kind="stable")
+        return column[order], order
+
+    def _window(self, point: Floats, width: Floats, name: str) -> tuple[Floats, Floats, Indices]:
+        """The offsets in bandwidths, the weights and the clusters of a window's rows."""
+        data, kernel, (keys, rows) = self._sample.data, KERNELS[KERNELS[name].base], self._sorted
+        assert data.groups is not None
+        smooth, periods = ~data.covariates.exact, data.covariates.periods
+        reach = np.where(smooth, width, 0) * (1 if kernel.compact else _GAUSSIAN_REACH)
+
+        def offsets_along(axis: int) -> Floats:
+            offsets: Floats = data.z[rows, axis] - point[axis]
+            period = periods[axis]
+            return offsets - period * np.rint(offsets / period) if period else offsets
+
+        for axis in sorted(range(len(point)), key=lambda axis: axis != self._axis):
+            if axis == self._axis and not periods[axis]:
+                low, high = point[axis] - reach[axis], point[axis] + reach[axis]
+                rows = rows[keys.searchsorted(low) : keys.searchsorted(high, "right")]
+            else:
+                rows = rows[np.abs(offsets_along(axis)) <= reach[axis]]
+        if len(rows) > _MOST_ROWS:
+            rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]
+        offsets = np.column_stack([*map(offsets_along, range(len(point)))])
+        offsets = offsets[:, smooth] / width[smooth]
+        weights = kernel(offsets).prod(axis=1)
+        if data.sample_weight is not None:
+            weights *= data.sample_weight[rows]
+        kept = weights > 0
+        labels = np.unique(data.groups[rows[kept]], return_inverse=True)[1]
+        return offsets[kept], weights[kept], labels
+
+
+def clusters_per_query(request: Request, n_effective: Floats) -> Floats:
+    """Kish's effective number of clusters in each query's poorest window."""
+    return WindowClusters(request.sample).in_queries(request, n_effective).count
+
+
+def _monomials(offsets: Floats, degree: int) -> Floats:
+    offsets = offsets / np.abs(offsets).max(axis=0, initial=1e-300)
+    factors = itertools.combinations_with_replacement([np.ones(len(offsets)), *offsets.T], degree)
+    return np.column_stack([np.prod([np.ones(len(offsets)), *each], axis=0) for each in factors])
+
+
+def _overlap(x: Floats, weights: Floats, labels: Indices) -> tuple[float, float, float]:
+    """The clusters' scores are M·u for their noise u, with M = diag(shares) − loads·fitsᵀ."""
+
+    def totals(columns: Floats) -> Floats:
+        return np.column_stack([np.bincount(labels, column) for column in columns.T])
+
+    # As in the core, a monomial that the rows can't tell from the earlier ones is left out.
+    pivots = np.zeros(x.shape[1])
+    weighted = x * np.sqrt(weights)[:, None]
+    pivots[: len(x)] = np.abs(np.diagonal(np.linalg.qr(weighted, "r")))
+    x = x[:, pivots > 1e-6 * np.linalg.norm(weighted, axis=0)]
+    by_row = (x * weights[:, None]) @ np.linalg.pinv((x.T * weights) @ x, hermitian=True)
+    fits, loads = totals(by_row), totals(by_row[:, :1] * x)
+    shares, identity = fits[:, :1], np.eye(x.shape[1])
+    # M·Mᵀ = diag(shares²) + sides·middle·sidesᵀ, so its traces take no large matrix.
+    sides = np.hstack([loads, shares * fits])
+    middle = np.block([[fits.T @ fits, -identity], [-identity, 0 * identity]])
+    inner, variance = middle @ (sides.T @ sides), float(np.sum(shares**2))
+    trace = variance + np.trace(inner)
+    crossed = np.sum(middle * ((shares * sides).T @ (shares * sides)))
+    squares = np.sum(shares**4) + 2 * crossed + np.sum(inner * inner.T)
+    if trace < 1e-6 * variance or squares <= 0:
+        return 1 / variance, 0.0, 0.0
+    return 1 / variance, trace / variance, max(trace**2 / squares, 1)

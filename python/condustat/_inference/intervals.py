@@ -1,0 +1,249 @@
+"""Intervals and bands for kernel estimates, and for linear combinations of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._functionals.statistic import Statistic
+from condustat._inference.asymmetry import image, share_limits, skewed_steps
+from condustat._inference.band import MOST_QUERIES, pointwise_alpha
+from condustat._inference.influence import Influence
+from condustat._inference.limits import satterthwaite, student
+from condustat._lazy import lazy
+from condustat._types import Flags, Floats, Indices, Seed
+
+# The points of an interval at which `combine`'s function is evaluated.
+_PATH = np.linspace(0, 1, 17)[:, None]
+# A standard error below this share of its estimate is rounding.
+_ROUNDING = 1e-13
+
+
+class _Spread(NamedTuple):
+    """What each query's limits rest on. Without degrees of freedom, its noise is unknown."""
+
+    centre: Floats
+    scale: Floats  # the standard error, corrected for leverage
+    skewness: Floats
+    freedom: Floats
+    trials: Floats  # the independent rows that inform it
+
+
+class Intervals:
+    """Limits that hold the estimates of `own`, and otherwise stay in the functional's range.
+
+    They are centred and scaled by `unbiased`, the same queries under weights with less bias,
+    wherever that has more informative rows than its `n_terms`.
+    """
+
+    def __init__(
+        self,
+        own: Influence,
+        unbiased: Influence | None = None,
+        n_terms: int = 1,
+        value: Floats | None = None,
+    ) -> None:
+        self._own, self._unbiased, self._n_terms = own, unbiased or own, n_terms
+        request = own.request
+        # A faster route to the same estimates may have rounded them differently.
+        self._statistic, self.value = (
+            request.statistic,
+            own.step.value if value is None else value.copy(),
+        )
+        y, on_tuples = request.sample.data.y, request.tuples is not None
+        self._bounds, self._link = self._statistic.range_for(y, on_tuples)
+        # With the identity link an estimate may cross a declared bound, where noise remains.
+        crosses = self._link == "identity" and self._bounds == self._statistic.bounds
+        self._is_share = bool(np.isfinite(self._bounds).all()) and not crosses
+
+    def limits(self, alpha: float) -> Floats:
+        """(N, 2) limits that each miss with probability `alpha`."""
+        return _holding(self._about_centre(alpha), self.value)
+
+    def band(self, alpha: float, rng: Seed) -> Floats:
+        """(N, 2) limits of which any misses with probability `alpha`."""
+        band = self.limits(self.band_alpha(alpha, rng))
+        return _holding(band, *self.limits(alpha).T)
+
+    def band_alpha(self, alpha: float, rng: Seed, stands_for: float = 1) -> float:
+        """The miss rate of each query's limits in the band, if it `stands_for` so many."""
+        generator = np.random.default_rng(rng)
+        noisy = np.flatnonzero(self._spread.freedom > 0)
+        correlation = self._correlation(_some(noisy, generator))
+        return pointwise_alpha(correlation, round(len(noisy) * stands_for), alpha, generator)
+
+    def combined_limits(self, maps: Floats, alpha: float) -> Floats:
+        """(M, 2) limits for `maps @ value`, by recovering variances from the queries' own limits.
+
+        This is Zou and Donner's (2008) method, which keeps their asymmetry.
+        """
+        used = np.flatnonzero(maps.any(axis=0))
+        maps, correlation = maps[:, used], self._correlation(used)
+        centre = self._spread.centre[used].clip(*self._bounds)
+        below, above = np.abs(self._about_centre(alpha)[used].T - centre)
+        limits = np.empty((len(maps), 2))
+        for side, (with_sign, against) in enumerate([(below, above), (above, below)]):
+            reach = maps * np.where(maps > 0, with_sign, np.where(maps < 0, against, 0))
+            endless = np.isinf(reach).any(axis=1)
+            reach[endless] = 0
+            squares = np.einsum("ij,ij->i", reach @ correlation, reach).clip(min=0)
+            limits[:, side] = (2 * side - 1) * np.where(endless, np.inf, np.sqrt(squares))
+        return _holding(limits + _times(maps, centre)[:, None], _times(maps, self.value[used]))
+
+    def combined_band(self, maps: Floats, alpha: float, rng: Seed) -> Floats:
+        """(M, 2) limits for `maps @ value`, of which any misses with probability `alpha`."""
+        generator = np.random.default_rng(rng)
+        chosen = maps[_some(np.arange(len(maps)), generator)]
+        used = np.flatnonzero(chosen.any(axis=0))
+        scaled = chosen[:, used] * np.nan_to_num(self._spread.scale[used], posinf=0)
+        correlation = _standardised(scaled @ self._correlation(used) @ scaled.T)
+        band = self.combined_limits(maps, pointwise_alpha(correlation, len(maps), alpha, generator))
+        return _holding(band, *self.combined_limits(maps, alpha).T)
+
+    @lazy
+    def too_few_clusters(self) -> Flags:
+        alone = self._is_plain.copy()
+        if alone.any():
+            alone &= (self._own.overlap.freedom == 0) & ~np.isnan(self.value)
+        return alone
+
+    @lazy
+    def _unbiased_spread(self) -> _Spread:
+        return _spread_of(self._unbiased)
+
+    @lazy
+    def _is_plain(self) -> Flags:
+        """Where a polynomial would all but interpolate, and leave no residuals to go by."""
+        spread = self._unbiased_spread
+        usable = np.isfinite(spread.centre + spread.scale) & (spread.freedom > 0)
+        return np.asarray(~usable | (spread.trials < self._n_terms))
+
+    @lazy
+    def _spread(self) -> _Spread:
+        figures = np.array(self._unbiased_spread)
+        if self._is_plain.any():
+            figures = np.where(self._is_plain, _spread_of(self._own), figures)
+        figures[:, np.isnan(self.value)] = np.nan
+        spread = _Spread(*figures)
+        # A window may show no noise although y varies, as when it misses a rare event.
+        silent = spread.scale <= _ROUNDING * np.abs(spread.centre)
+        y = self._own.request.sample.data.y
+        if not self._is_share and silent.any() and np.ptp(y, axis=0).all():
+            # A polynomial alone also leaves nothing of a y that is a parabola in z.
+            spread.freedom[silent & (self._own.variance <= (_ROUNDING * self.value) ** 2)] = 0
+        return spread._replace(scale=np.maximum(spread.scale, _ROUNDING * np.abs(spread.centre)))
+
+    @lazy
+    def _of_part(self) -> "Intervals":
+        (part,) = self._statistic.parts
+        assert isinstance(part, Statistic)
+        unbiased = None if self._unbiased is self._own else self._unbiased.of(part)
+        return Intervals(self._own.of(part), unbiased, self._n_terms)
+
+    def _about_centre(self, alpha: float) -> Floats:
+        with np.errstate(all="ignore"):
+            if self._statistic.analytic or self._statistic.func is None:
+                limits = self._from_spread(alpha)
+            else:
+                limits = image(self._along_parts(alpha), self._bounds)
+        unknown = (self._spread.freedom == 0) | np.isnan(limits).any(axis=1)
+        limits[unknown] = self._bounds
+        limits[np.isnan(self.value)] = np.nan
+        return limits.clip(*self._bounds)
+
+    def _quantile(self, alpha: float) -> Floats:
+        return student(alpha, np.fmax(self._spread.freedom, 1))
+
+    def _from_spread(self, alpha: float) -> Floats:
+        centre, scale, skewness, _, trials = self._spread
+        if self._is_share:
+            return share_limits(centre, scale, self._quantile(alpha), trials, self._bounds)
+        centre = centre.clip(*self._bounds)
+        if self._link == "log":
+            # A sample understates its tails, so a positive estimate is as skewed as a gamma law.
+            centre = np.maximum(centre, self._bounds[0] + scale)
+            skewness = np.fmax(skewness, 2 * scale / (centre - self._bounds[0]))
+        return centre[:, None] + scale[:, None] * skewed_steps(self._quantile(alpha), skewness)
+
+    def _along_parts(self, alpha: float) -> Floats:
+        """`combine`'s function along its one part's interval; or as its parts move together in the
+        least favourable direction, as in DiCiccio and Efron's (1992) ABC intervals.
+        """
+        func, spread = self._statistic.func, self._spread
+        assert func is not None
+        if len(self._statistic.parts) == 1:
+            low, high = self._of_part.limits(alpha).T
+            path = np.where(np.isfinite(high - low), low + _PATH * (high - low), np.nan)
+            middle = self._of_part.value.copy()
+            path = np.vstack([low, np.where(np.isnan(path), middle, path)[1:-1], high])
+            return np.array([func(each) for each in path], np.float64)
+        low, high = skewed_steps(self._quantile(alpha), spread.skewness).T * spread.scale
+        path = low + _PATH * (high - low)
+        values = self._unbiased.step.along_influence(path)
+        if self._is_plain.any():
+            values = np.where(self._is_plain, self._own.step.along_influence(path), values)
+        return values
+
+    def _correlation(self, queries: Indices) -> Floats:
+        correlation = np.zeros((len(queries), len(queries)))
+        # Counting the two kinds of query as independent can only widen a band.
+        plain = self._is_plain[queries]
+        for influence, own in (self._unbiased, ~plain), (self._own, plain):
+            if own.any() and len(self.value) <= MOST_QUERIES:
+                covariance = influence.covariance()[np.ix_(queries[own], queries[own])]
+                correlation[np.ix_(own, own)] = covariance
+            elif own.any():
+                correlation[np.ix_(own, own)] = influence.select(queries[own]).covariance()
+        return _standardised(correlation)
+
+
+def _spread_of(influence: Influence) -> _Spread:
+    step, units, statistic = influence.step, influence.units, influence.request.statistic
+    (squares, cubes, fourths), overlap = influence.powers, influence.overlap
+    memory = max(units.inflation, 1)
+    information = step.information().clip(0, 1)
+    rows = step.n_effective * information
+    # With no more rows than g takes, no weight changes the estimate.
+    spare = np.where(rows > statistic.order * (1 + 1e-9), rows - statistic.order, 0)
+    with np.errstate(all="ignore"):
+        shown = np.minimum(spare / rows, overlap.shown * influence.centring)
+        if statistic.binary_columns:
+            # The rarer class is the share p of the rows, where 2·p·(1 − p) of the pairs inform.
+            rarer = step.n_effective * (1 - np.sqrt((1 - 2 * information).clip(min=0))) / 2
+            rows, spare = rarer, np.minimum(spare, rarer - 1)
+        if memory > 1:
+            shown = np.minimum(shown, 1 - 1 / np.maximum(step.n_effective / memory, 1))
+        count = np.minimum(step.n_effective, overlap.count)
+        kurtosis = np.nan_to_num(count * fourths / squares**2, posinf=0)
+        skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
+        scale = np.sqrt(influence.variance / np.minimum(shown, 1))
+    freedom = np.minimum(satterthwaite(count / memory, kurtosis), overlap.freedom)
+    freedom = np.minimum(np.minimum(freedom, spare / memory), units.freedom)
+    freedom = np.where(shown > 0, np.maximum(freedom, 1), 0)
+    skewness = np.clip(skewness * np.sqrt(memory), -1, 1)
+    return _Spread(step.value, scale, skewness, freedom, rows / memory)
+
+
+def _some(queries: Indices, generator: np.random.Generator) -> Indices:
+    if len(queries) <= MOST_QUERIES:
+        return queries
+    return generator.choice(queries, MOST_QUERIES, replace=False)
+
+
+def _standardised(covariance: Floats) -> Floats:
+    """The correlations. An estimate that shows no noise counts as independent of the rest."""
+    deviation = np.sqrt(covariance.diagonal().clip(min=0))
+    with np.errstate(all="ignore"):
+        correlation: Floats = covariance / deviation / deviation[:, None]
+    correlation[~np.isfinite(correlation)] = 0
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def _holding(limits: Floats, *values: Floats) -> Floats:
+    ends = [*limits.T, *values]
+    return np.column_stack([np.minimum.reduce(ends), np.maximum.reduce(ends)])
+
+
+def _times(maps: Floats, values: Floats) -> Floats:
+    """The product, in which a NaN spoils only the combinations that use it."""
+    return np.asarray(np.where(maps != 0, maps * values, 0).sum(axis=1))

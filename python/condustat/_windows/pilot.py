@@ -1,0 +1,81 @@
+"""A penalised spline through the pseudo-values, for kernel estimates to take settings from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from condustat import _core
+from condustat._functionals.built_ins import BUILT_INS
+from condustat._functionals.statistic import Statistic
+from condustat._inference.dependence import Units
+from condustat._inputs.data import Data
+from condustat._links import LINKS
+from condustat._smooth.axes import Axis, Functions, NumberAxis
+from condustat._smooth.growth import grow
+from condustat._smooth.plan import FEW_COVARIATES, Plan, axes_of, penalties_of, with_smooths
+from condustat._smooth.quasi import QuasiLikelihood
+from condustat._smooth.solve import Solution, solve
+from condustat._sums.local import Options
+from condustat._sums.regressors import Factor, Regressors
+from condustat._types import Floats
+from condustat._windows.pseudo_values import pseudo_values
+
+# In standard errors.
+_TOLERANCE = 1.0
+
+
+def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | None) -> Solution:
+    """θ on the diagonal, with y as it is."""
+    columns, n = [np.ascontiguousarray(column) for column in data.z.T], len(data.z)
+    axes = axes_of(columns, data.covariates)
+    places = [] if statistic.is_linear else [_place(a, columns[j], n_jobs) for j, a in axes.items()]
+    dimension = min(max(len(places), 1), FEW_COVARIATES)
+    response = pseudo_values(statistic, data, places, dimension, options, n_jobs)
+    constant = Regressors.constant(n, n_jobs)
+    factors: dict[Functions, Factor] = {}
+
+    def fit(plan: Plan) -> Solution:
+        regressors = with_smooths(constant, plan.smooths, columns, factors)
+        equations = QuasiLikelihood(regressors, *response, LINKS["identity"], data.sample_weight)
+        penalties = penalties_of(1, plan.smooths, selects=False)
+        return solve(equations, penalties, data.dependence, _TOLERANCE)
+
+    worth = data.dependence.effective_rows(columns)
+    plan = replace(Plan.automatic(axes, data.covariates.names, worth), trends=True)
+    return grow(plan, fit, columns, data.dependence)[1] if plan.smooths else fit(plan)
+
+
+def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, Data]:
+    """What a comparison of two points goes by, though on the diagonal it is constant."""
+    ranks = _core.midranks(np.ascontiguousarray(data.y[:, column]), n_jobs) / len(data.y)
+    return BUILT_INS["mean"], replace(data, y=ranks[:, None], y_names=("rank",))
+
+
+def independent_units(
+    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+) -> Units:
+    """Only serial dependence takes a fit, whose residuals show its memory."""
+    if data.time is None:
+        return data.dependence.units(np.empty(len(data.z)))
+    if statistic.comparison:
+        statistic, data = mean_rank(data, 0, n_jobs)
+    return units_for_windows(data, pilot_fit(statistic, data, options, n_jobs).normal.rows.values)
+
+
+def units_for_windows(data: Data, scores: Floats) -> Units:
+    """What counts as independent in windows on z, given a pilot's residuals."""
+    if data.time is not None:
+        rows = np.linspace(0, len(scores) - 1, 1000).astype(np.intp)
+        steps = np.diff(data.z[rows[np.argsort(data.time[rows])]], axis=0)
+        steps = steps[:, ~data.covariates.exact]
+        if np.any((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)):
+            return data.dependence.units_along_time(scores)
+    return data.dependence.units(scores)
+
+
+def _place(axis: Axis, column: Floats, n_jobs: int | None) -> Floats:
+    """About each row's quantile. Categories lie further apart, so cells split on them first."""
+    if not isinstance(axis, NumberAxis):
+        return 2 * column
+    functions = axis.shapes(16).functions
+    return functions.factor(column, n_jobs).values.ravel() / functions.size
