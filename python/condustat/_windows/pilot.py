@@ -8,6 +8,7 @@ from condustat import _core
 from condustat._functionals.built_ins import BUILT_INS
 from condustat._functionals.statistic import Statistic
 from condustat._inference.dependence import Units
+from condustat._inference.sandwich import meat
 from condustat._inputs.data import Data
 from condustat._links import LINKS
 from condustat._smooth.axes import Axis, Functions, NumberAxis
@@ -37,8 +38,17 @@ def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | 
     def fit(plan: Plan) -> Solution:
         regressors = with_smooths(constant, plan.smooths, columns, factors)
         equations = QuasiLikelihood(regressors, *response, LINKS["identity"], data.sample_weight)
-        penalties = penalties_of(1, plan.smooths, selects=False)
-        return solve(equations, penalties, data.dependence, _TOLERANCE)
+        penalties = penalties_of(1, plan.smooths, selects=True)
+        covariance = None
+        if data.time is not None:
+            # A fit that starts from independent rows takes a long memory for signal, and its
+            # residuals then confirm it. This one starts from the memory about a constant.
+            rows, no_leverage = (
+                equations.at(equations.start).rows,
+                np.zeros((regressors.width,) * 2),
+            )
+            covariance = meat(rows, no_leverage, data.dependence.units(rows.values))
+        return solve(equations, penalties, data.dependence, _TOLERANCE, covariance)
 
     worth = data.dependence.effective_rows(columns)
     plan = replace(Plan.automatic(axes, data.covariates.names, worth), trends=True)
