@@ -15,6 +15,7 @@ from condustat._windows.design import Design
 
 if TYPE_CHECKING:
     from condustat import basis, bounds, datasets
+    from condustat._formula.regress import regress
     from condustat._regression.estimator import UStatRegression
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "datasets",
     "estimate",
     "pairwise",
+    "regress",
     "rolling",
 ]
 
@@ -40,6 +42,8 @@ if not TYPE_CHECKING:
         # These import SciPy or scikit-learn, which take far longer to load than `estimate` to run.
         if name == "UStatRegression":
             return import_module("condustat._regression.estimator").UStatRegression
+        if name == "regress":
+            return import_module("condustat._formula.regress").regress
         if name in ("basis", "bounds", "datasets"):
             return import_module(f"condustat.{name}")
         raise AttributeError(f"module 'condustat' has no attribute {name!r}")

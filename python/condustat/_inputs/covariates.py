@@ -81,7 +81,7 @@ class Covariates:
         n_columns = len(self.names)
         if self.numeric and (plain := as_plain(points)) is not None and plain.shape[1] == n_columns:
             return plain.copy()
-        table = self._read_points(points, argument)
+        table = self.read_points(points, argument)
         if not table.columns or not any(map(len, table.columns)):
             return np.empty((0, n_columns))
         if len(table.columns) != n_columns:
@@ -158,7 +158,8 @@ class Covariates:
     def _listed(self) -> str:
         return ", ".join(map(repr, self.names))
 
-    def _read_points(self, points: Any, argument: str) -> Table:
+    def read_points(self, points: Any, argument: str) -> Table:
+        """The columns of the user's points, in the order of z."""
         several = len(self.names) > 1
         if (parts := split_by_name(self._row_as_dict(points) if several else points)) is not None:
             return _read_repeating_scalars(argument, self._select(parts, argument))
@@ -188,8 +189,10 @@ class Covariates:
             return [parts[names.index(name)] for name in self.names]
         if self.names == default_names("z", len(self.names)):
             return parts  # z had no names to match, so position decides.
+        lacking = [f" It lacks {name!r}." for name in self.names if name not in names]
         raise ValueError(
             f"{argument} must have the columns of z ({self._listed}), once each; got {names}."
+            + "".join(lacking[:1])
         )
 
     def _bandwidth_entries(self, bandwidth: Any) -> list[Any]:

@@ -33,6 +33,7 @@ class Data:
     y_names: tuple[str, ...]
     strata: Codes | None = None
     time: Codes | None = None
+    n_missing: int = 0  # rows dropped for a missing value
 
     @property
     def dependence(self) -> Dependence:
@@ -86,7 +87,7 @@ def read_data(
         if isinstance(values, list) and tuple in map(type, values):
             values = np.fromiter(values, object)  # Labels such as (state, year), not rows.
         tables[argument] = _read_one_column(argument, values)
-    tables = _usable_rows(tables, nan_policy)
+    tables, n_missing = usable_rows(tables, nan_policy)
 
     covariates, z_values = _covariates(tables["z"])
     outcomes = tables["y"]
@@ -102,12 +103,13 @@ def read_data(
     return Data(
         z_values,
         _side_by_side(y_columns),
-        None if sample_weight is None else _weights(tables["sample_weight"].columns[0]),
+        None if sample_weight is None else read_weights(tables["sample_weight"].columns[0]),
         clusters,
         covariates,
         outcomes.names,
         layers,
         order,
+        n_missing,
     )
 
 
@@ -142,8 +144,9 @@ def _read_one_column(argument: str, values: Any) -> Table:
     return table
 
 
-def _usable_rows(tables: dict[str, Table], nan_policy: str) -> dict[str, Table]:
-    every = list(tables.values())
+def usable_rows(tables: dict[str, Table], nan_policy: str) -> tuple[dict[str, Table], int]:
+    """The rows that are complete and have weight, and how many had a missing value."""
+    every, n_missing = list(tables.values()), 0
     check_aligned(every)
     if not len(every[0].columns[0]):
         raise ValueError("z and y must have at least one row; got no rows.")
@@ -155,16 +158,16 @@ def _usable_rows(tables: dict[str, Table], nan_policy: str) -> dict[str, Table]:
         complete = ~np.logical_or.reduce([c.missing for table in every for c in table.columns])
         if not complete.any():
             raise ValueError(f'nan_policy="omit" leaves no rows: {report}.')
-        tables = _take(tables, complete)
+        tables, n_missing = _take(tables, complete), int(np.count_nonzero(~complete))
     if "sample_weight" in tables:
-        weights = _weights(tables["sample_weight"].columns[0])
+        weights = read_weights(tables["sample_weight"].columns[0])
         if (lowest := weights.min()) < 0:
             raise ValueError(f"sample_weight must not be negative; got {lowest}.")
         if lowest == 0:
             if not weights.any():
                 raise ValueError("sample_weight must have a positive weight; got all zero.")
             tables = _take(tables, weights > 0)
-    return tables
+    return tables, n_missing
 
 
 def _take(tables: dict[str, Table], rows: NDArray[np.bool_]) -> dict[str, Table]:
@@ -206,7 +209,7 @@ def _needs_ranks(numbers: Column) -> bool:
     return bool(np.isinf(values).any()) if values.dtype.kind == "f" else is_rounded(numbers)
 
 
-def _weights(column: Column) -> Floats:
+def read_weights(column: Column) -> Floats:
     if column.kind != "numbers" and not column.is_boolean:
         raise TypeError(f"sample_weight must hold numbers; got {column.describe_content()}.")
     return np.require(column.values, np.float64, "A")

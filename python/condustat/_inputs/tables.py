@@ -42,6 +42,8 @@ def default_names(argument: str, n_columns: int) -> tuple[str, ...]:
 
 def read_table(argument: str, values: Any) -> Table:
     """Read an array, list, series or frame, or a tuple or dict of columns."""
+    if isinstance(values, Column):
+        return Table(argument, [values], [])
     parts = split_by_name(values)
     if parts is not None:
         return read_parts(argument, parts)

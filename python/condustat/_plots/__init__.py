@@ -1,6 +1,6 @@
-"""Plots of estimates and fits. Each takes and returns matplotlib axes."""
+"""Drawing on matplotlib axes. Results call this package, and it knows none of them."""
 
-from condustat._plots._estimate import plot_estimate, plot_rolling
-from condustat._plots._fit import plot_fit, plot_path
+from condustat._plots._coefficients import plot_coefficients, plot_path
+from condustat._plots._estimate import Drawable, plot_estimate, plot_rolling
 
-__all__ = ["plot_estimate", "plot_fit", "plot_path", "plot_rolling"]
+__all__ = ["Drawable", "plot_coefficients", "plot_estimate", "plot_path", "plot_rolling"]

@@ -1,25 +1,40 @@
 """The matplotlib calls that the plots share."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from condustat._extras import require
 from condustat._functionals.statistic import Statistic
-from condustat._inputs.scales import Dates, Spans
+from condustat._inputs.scales import Categories, Dates, Scale, Spans
 from condustat._inputs.tables import default_names
 from condustat._plots._layout import Dimension, Layout
-from condustat._types import Floats
+from condustat._types import Floats, Indices
 
 BAND = {"alpha": 0.2, "linewidth": 0}
+REFERENCE = {"color": "0.4", "linewidth": 0.8, "zorder": 1}
+_MOST_TICKS = 60
 
 
-def get_axes(ax: Any) -> Any:
+def get_axes(ax: Any, n_rows: int | None = None) -> Any:
+    """A new figure for `n_rows` labelled rows gets the height that they need."""
     if ax is not None:
         return ax
-    return require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
+    pyplot = require("matplotlib.pyplot", "plot")
+    width, height = pyplot.rcParams["figure.figsize"]
+    height = height if n_rows is None else min(1.2 + 0.3 * n_rows, 2.5 * height)
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def get_panels(count: int) -> list[Any]:
+    if count == 1:
+        return [get_axes(None)]
+    across = 2 if count in (2, 4) else 3
+    down = -(-count // across)
+    pyplot = require("matplotlib.pyplot", "plot")
+    figure = pyplot.figure(figsize=(4 * across, 3.2 * down), layout="constrained")
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def as_typed(text: str) -> str:
@@ -35,6 +50,14 @@ def quantity(statistic: Statistic, y_names: tuple[str, ...]) -> str:
     if statistic.title and "{" in title:
         return as_typed(title.format(*y_names))
     return as_typed(f"{title} of {' and '.join(y_names)}")
+
+
+def setting(name: str, scale: Scale, value: float) -> str:
+    """One encoded value of a covariate, such as "age = 40"."""
+    if isinstance(scale, Categories | Dates):
+        shown = str(scale.decode(np.array([value]))[0])
+        return as_typed(f"{name} = {shown[:10] if isinstance(scale, Dates) else shown}")
+    return as_typed(f"{name} = {value:.3g}" if abs(value) < 1000 else f"{name} = {value:.0f}")
 
 
 def positions(dimension: Dimension, values: Floats) -> Any:
@@ -66,24 +89,93 @@ def finish_curves(ax: Any, layout: Layout, title: str) -> None:
         ax.legend(frameon=False)
 
 
+def draw_curve(
+    ax: Any, x: Any, values: Floats, limits: Floats | None, label: str | None, style: Any
+) -> Any:
+    """Draw a line and its band, and return their colour."""
+    # With a handful of points, show where the estimates are.
+    defaults = {"marker": "o"} if len(values) < 10 else {}
+    (line,) = ax.plot(x, values, label=label, **(defaults | style))
+    if limits is not None and len(values) == 1:
+        ax.vlines(x, *limits.T, color=line.get_color())
+    elif limits is not None:
+        ax.fill_between(x, *limits.T, color=line.get_color(), **BAND)
+    return line.get_color()
+
+
+def draw_values(
+    ax: Any, layout: Layout, values: Floats, limits: Floats | None, title: str, style: Any
+) -> None:
+    """Draw a curve for each category or, if there is no axis to draw along, a row."""
+    if not layout.axes:
+        draw_categories(ax, layout, values, limits, title, style)
+        return
+    label = style.pop("label", None)
+    for labels, members, x in layout_curves(layout):
+        own = None if limits is None else limits[members]
+        draw_curve(ax, x, values[members], own, curve_label(layout, labels, label), style)
+    finish_curves(ax, layout, title)
+
+
+def layout_curves(layout: Layout) -> Iterator[tuple[list[str], Indices, Any]]:
+    """Each curve's categories, its queries in order along the axis, and their places on it."""
+    along = layout.along(layout.axes[0])
+    for labels, members in layout.cells():
+        members = members[np.argsort(along[members])]
+        yield labels, members, positions(layout.axes[0], along[members])
+
+
 def draw_categories(
     ax: Any, layout: Layout, values: Floats, limits: Floats | None, title: str, style: Any
 ) -> Floats:
     """Draw a row for each category, with a dot and its interval. Return each query's row."""
-    places, ticks = np.empty(len(values)), []
-    for place, (labels, members) in enumerate(layout.cells()):
-        places[members] = place
-        ticks.append(as_typed(", ".join(labels)))
+    places, names = _rows(layout)
+    draw_rows(ax, names, places, values, limits, style)
+    ax.set_ylabel(as_typed(", ".join(dimension.name for dimension in layout.categories)))
+    ax.set_xlabel(title)
+    return places
+
+
+def draw_rows(
+    ax: Any, names: Sequence[str], places: Any, values: Floats, limits: Floats | None, style: Any
+) -> None:
     (dots,) = ax.plot(values, places, **{"marker": "o", "linestyle": "none", **style})
     if limits is not None:
         ax.hlines(places, *limits.T, color=dots.get_color())
-    ax.set_yticks(range(len(ticks)), ticks)
-    ax.set_ylim(len(ticks) - 0.5, -0.5)
-    ax.set_ylabel(as_typed(", ".join(dimension.name for dimension in layout.categories)))
-    ax.set_xlabel(title)
+    step = -(-len(names) // _MOST_TICKS)
+    ax.set_yticks(range(0, len(names), step), [*map(as_typed, names[::step])])
+    ax.set_ylim(len(names) - 0.5, -0.5)
     if style.get("label"):
         ax.legend(frameon=False)
-    return places
+
+
+def draw_over(ax: Any, layout: Layout, fitted: Floats) -> None:
+    """Add a model's values to the estimates that `draw_values` has just drawn."""
+    if layout.axes:
+        curves, look = [*layout_curves(layout)], {"linestyle": "--"}
+        for line, (_, members, x) in zip(ax.lines[-len(curves) :], curves, strict=True):
+            ax.plot(x, fitted[members], color=line.get_color(), **look)
+        ax.plot([], [], color="0.3", label="kernel estimate")
+    else:
+        look = {"marker": "x", "linestyle": "none"}
+        ax.plot(fitted, _rows(layout)[0] + 0.2, color="0.3", **look)
+    ax.plot([], [], color="0.3", label="model", **look)
+    ax.legend(frameon=False)
+
+
+def draw_agreement(ax: Any, fitted: Floats, estimates: Floats, title: str, style: Any) -> None:
+    """Draw estimates against a model's values, with the line on which they would agree."""
+    ax.scatter(fitted, estimates, **{"s": 16, "alpha": 0.7, "linewidths": 0, **style})
+    ax.plot(*[[fitted.min(), fitted.max()]] * 2, **REFERENCE)
+    ax.set(xlabel=f"{title}: model", ylabel=f"{title}: estimate in a window")
+
+
+def _rows(layout: Layout) -> tuple[Floats, list[str]]:
+    places, names = np.empty(len(layout.queries)), []
+    for place, (labels, members) in enumerate(layout.cells()):
+        places[members] = place
+        names.append(", ".join(labels))
+    return places, names
 
 
 def colour_scale(values: Floats, comparison: bool, style: dict[str, Any]) -> dict[str, Any]:
@@ -115,6 +207,15 @@ def draw_map(
     label_axis(ax.xaxis, across)
     label_axis(ax.yaxis, up)
     return image
+
+
+def draw_map_dots(ax: Any, layout: Layout, values: Floats, image: Any) -> None:
+    """Dots share the surface's colours, so one that stands out is one that the fit misses."""
+    x, y = (positions(axis, layout.along(axis)) for axis in layout.axes)
+    size = min(30.0, 8000 / len(values))
+    colours = {"c": values, "cmap": image.cmap, "norm": image.norm}
+    outline = 0.3 if size > 8 else 0.0  # Dense outlines would hide the surface.
+    ax.scatter(x, y, s=size, edgecolors="0.25", linewidths=outline, **colours)
 
 
 def _edges(centres: Floats) -> Floats:

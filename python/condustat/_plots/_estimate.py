@@ -1,23 +1,38 @@
 """The plot of an `Estimate`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from condustat._checks import one_of
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.covariates import Covariates
 from condustat._plots import _drawing as drawing
 from condustat._plots._layout import Dimension, Layout, lay_out
 from condustat._types import Floats, Indices
+from condustat._windows.design import Design
 
-if TYPE_CHECKING:
-    from condustat._curve.result import Estimate
+
+class Drawable(Protocol):
+    """Values at a design, with their limits."""
+
+    value: Floats
+
+    @property
+    def design(self) -> Design: ...
+    @property
+    def functional(self) -> Statistic: ...
+    @property
+    def covariates(self) -> Covariates: ...
+    @property
+    def y_names(self) -> tuple[str, ...]: ...
+    def conf_int(self, confidence_level: float, /) -> Floats: ...
+    def conf_band(self, confidence_level: float, /) -> Floats: ...
 
 
 def plot_estimate(
-    estimate: Estimate,
+    estimate: Drawable,
     ax: Any = None,
     *,
     band: str | None = "simultaneous",
@@ -42,28 +57,12 @@ def plot_estimate(
     if band is not None:
         interval = estimate.conf_band if band == "simultaneous" else estimate.conf_int
         limits = interval(confidence_level)[layout.rows]
-    if not layout.axes:
-        drawing.draw_categories(ax, layout, values, limits, title, style)
-        return ax
-
-    along, label = layout.along(layout.axes[0]), style.pop("label", None)
-    for labels, members in layout.cells():
-        members = members[np.argsort(along[members])]
-        x = drawing.positions(layout.axes[0], along[members])
-        # With a handful of points, show where the estimates are.
-        defaults = {"marker": "o"} if len(members) < 10 else {}
-        entry = drawing.curve_label(layout, labels, label)
-        (line,) = ax.plot(x, values[members], label=entry, **(defaults | style))
-        if limits is not None and len(members) == 1:
-            ax.vlines(x, *limits[members].T, color=line.get_color())
-        elif limits is not None:
-            ax.fill_between(x, *limits[members].T, color=line.get_color(), **drawing.BAND)
-    drawing.finish_curves(ax, layout, title)
+    drawing.draw_values(ax, layout, values, limits, title, style)
     return ax
 
 
 def plot_rolling(
-    estimate: Estimate,
+    estimate: Drawable,
     times: Floats,
     limits: Callable[[float, bool], tuple[Indices, Floats]],
     ax: Any = None,

@@ -1,19 +1,19 @@
 """Which covariates of a design go on the axes, and which tell its curves apart."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Scale
 from condustat._types import Floats, Indices
+from condustat._windows.design import Design
 
-if TYPE_CHECKING:
-    from condustat._windows.design import Design
+
+class TooManyDimensions(ValueError):
+    """One plot can't show all the covariates that vary."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ def lay_out(
     covariates: Covariates,
     fixed: Mapping[str, Any] | None,
     reach: Floats | None = None,
+    any_shape: bool = False,
 ) -> Layout:
     """Keep the queries nearest to the `fixed` values, and find what still varies among them.
 
@@ -91,8 +92,8 @@ def lay_out(
     ] or [Dimension(names[0], scales[0], [0])]
     categories = [each for each in dimensions if isinstance(each.scale, Categories)]
     axes = [each for each in dimensions if each not in categories]
-    if len(axes) + bool(categories) > 2:
-        raise ValueError(
+    if len(axes) + bool(categories) > 2 and not any_shape:
+        raise TooManyDimensions(
             "A plot shows two covariates, or one with any categories; these points vary in "
             f"{[each.name for each in dimensions]}. Hold some still, as in "
             f"plot(fixed={{{(categories or axes)[-1].name!r}: ...}})."

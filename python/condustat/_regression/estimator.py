@@ -10,11 +10,19 @@ from sklearn.utils.validation import check_is_fitted
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
 from condustat._inputs.data import read_data
+from condustat._inputs.frames import build_frame, frame_library
 from condustat._links import Link
+from condustat._plots import Drawable, plot_coefficients, plot_path
+from condustat._plots._drawing import quantity
+from condustat._regression.coefficients import linear_rows, spline_rows
+from condustat._regression.effects import average_table, effects_table, read_rows
+from condustat._regression.figures import Figures
 from condustat._regression.fitting import fit_model
+from condustat._regression.profiles import profiles_of
+from condustat._regression.report import Summary
 from condustat._regression.second_step import Path
 from condustat._regression.settings import Settings
-from condustat._regression.summary import Summary, describe, summarise
+from condustat._regression.summary import describe, summarise
 from condustat._smooth.blas import ONE_BLAS_THREAD
 from condustat._types import Floats, Seed
 from condustat._windows.design import Design
@@ -25,8 +33,11 @@ from condustat._windows.points import as_given
 class UStatRegression(BaseEstimator):  # type: ignore[misc]
     """A sparse model of a conditional functional: Λ(θ) = intercept + ψ(z)·β.
 
-    This is Algorithm 1 of arXiv:1903.10914. It estimates θ by a conditional U-statistic at each
-    row of a design, and then fits the basis ψ to those estimates with the Lasso.
+    This is Algorithm 1 of arXiv:1903.10914: a first step estimates θ by conditional U-statistics,
+    and a second fits the basis ψ to them with the Lasso. With a `design` or a `bandwidth`, the
+    first step is the paper's, in windows of z. Otherwise each row gives a pseudo-value, or for a
+    comparison each pair of rows an observation, so there can be many covariates. `regress` fits
+    it from a formula.
 
     Parameters
     ----------
@@ -35,13 +46,14 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
     basis : Basis, callable or scikit-learn transformer, optional
         Bases from `condustat.basis`, joined with ``+``. Or a function of one array for each
         argument of g (one on the diagonal), shaped like ``z``, that returns an (M, r) array or a
-        dict of named columns. The default is smooth, flexible and free of the units of ``z``.
+        dict of named columns. The default is a trend and a penalised spline for each covariate,
+        with their products.
     link : str or Link, default "auto"
         ``"identity"``, ``"log"``, ``"logit"``, ``"probit"`` or ``"atanh"``. ``"auto"`` keeps
         predictions within the functional's range.
     design : array-like, data frame, Design, "diagonal" or "tuples", optional
         Where the first step is evaluated, as ``at`` in `estimate`. With your own points the fit
-        minimises criterion (3). By default, windows cover the data and are weighted by size.
+        minimises criterion (3). By default it uses the rows, or the pairs of rows.
     lam : float, "auto", "bic" or "cp", default "auto"
         λ in RSS / M + λ·Σ|β|; scikit-learn's ``alpha`` is half of it, and 0 is least squares.
         ``"bic"`` selects terms and ``"cp"`` predicts best. ``"auto"`` is ``"bic"`` for a given
@@ -54,8 +66,13 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         Add an unpenalised intercept.
     standardize : bool, default True
         Scale each penalty by the standard deviation of its term over the design.
+    adjust : bool or "auto", default "auto"
+        First take out what z does to the level and scale of y, as far as the functional ignores
+        them. ``"auto"`` does so unless a bandwidth is given.
+    period : float, time span or dict, optional
+        The length of the cycle of a covariate that wraps round; with several, a dict by column.
     bandwidth : "auto", float, time span, sequence or dict, default "auto"
-        In the units of ``z``. ``"auto"`` takes narrow windows with about equal numbers of rows.
+        In the units of ``z``. At a design, ``"auto"`` gives each window about as many rows.
     kernel, degree, nan_policy, method, n_tuples, rng, n_jobs, executor, progress
         As in `estimate`.
 
@@ -75,7 +92,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
     bandwidth_ : float or time span, or ndarray of shape (p,)
         In the units of ``z``. If automatic, its typical value: windows widen where z is sparse.
     design_ : Design
-        The M design rows that were used.
+        The M design rows that were used. A fit on rows or pairs has some windows here, to plot.
     first_step_ : ndarray of shape (M,)
         The first-step estimates at those rows.
     n_on_edge_ : int
@@ -163,12 +180,22 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         groups : array-like of shape (n,), optional
             Cluster labels. All inference, and the choice of `lam`, then allow for any dependence
             within a cluster.
+        strata : array-like of shape (n,), optional
+            Survey strata. Clusters are nested in them, so their labels may repeat.
+        time : array-like of shape (n,), "auto" or None, default "auto"
+            The order of the rows, for serial dependence; None for independent rows. Without
+            `groups` or `strata`, ``"auto"`` takes a column of z that holds dates, or distinct and
+            evenly spaced numbers.
 
         Returns
         -------
         self
         """
-        settings = Settings.of(self)
+        settings, period, self._library = Settings.of(self), self.period, frame_library(z, y)
+        if settings.has_formula:
+            if period is not None:
+                raise ValueError("period belongs in the formula, as in s(hour, period=24).")
+            z, period = self.basis.read(z)
         data = read_data(
             z,
             y,
@@ -179,7 +206,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             nan_policy=self.nan_policy,
             ordinal_y=settings.statistic.ordinal_columns,
         )
-        data = wrap(data, self.period)
+        data = wrap(data, period)
         covariates = data.covariates
         flat = len(covariates.names) == 1 and len(getattr(z, "shape", ())) < 2
         with ONE_BLAS_THREAD:
@@ -200,7 +227,16 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if covariates.named:
             self.feature_names_in_ = np.array(covariates.names, dtype=object)
-        self._facts = describe(settings, data, outcome)
+        self._facts, statistic = describe(settings, data, outcome), settings.statistic
+        self._figures = Figures(
+            fitted,
+            self.design_,
+            self.first_step_,
+            estimates.bandwidth,
+            profiles_of(data),
+            quantity(statistic, data.y_names),
+            statistic.comparison,
+        )
         return self
 
     @property
@@ -265,13 +301,17 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._fitted.table.limits(confidence_level)[1:]
 
-    def wald_test(self, terms: Any = None) -> WaldTest:
+    def wald_test(self, terms: Any = None, *, value: float | None = None) -> WaldTest:
         """Test that some coefficients are all zero, in the unpenalised fit.
 
         Parameters
         ----------
         terms : str, int or list of them, optional
-            Names from `terms_`, or positions. By default, test that θ is constant.
+            Names from `terms_` or `to_frame`, or positions. A covariate's name stands for all its
+            terms, unless a `basis` of yours has a term of that name. By default, test that θ is
+            constant.
+        value : float, optional
+            Test instead that θ equals this everywhere, such as 0 for a correlation.
 
         Returns
         -------
@@ -279,7 +319,87 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             With ``statistic``, ``df`` and ``pvalue``.
         """
         check_is_fitted(self)
-        return self._fitted.wald_test(terms)
+        if value is None:
+            return self._fitted.wald_test(terms)
+        if terms is not None:
+            raise ValueError("value is a test of the whole model, so terms must be None with it.")
+        with ONE_BLAS_THREAD:
+            return self._fitted.test_value(value)
+
+    def to_frame(self, confidence_level: float = 0.95) -> Any:
+        """Return the coefficients as a table, on the scale of the link.
+
+        Parameters
+        ----------
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        data frame
+            Of the library that the data came in, with the columns ``term``, ``coef``, ``stderr``,
+            ``statistic``, ``pvalue``, ``lower`` and ``upper``. A spline is one row, with its joint
+            test. After a Lasso, all but ``coef`` belong to the refit on the selected terms.
+        """
+        check_is_fitted(self)
+        rows = linear_rows(self._fitted, confidence_level) + spline_rows(self._fitted)
+        names = "term", "coef", "stderr", "statistic", "pvalue", "lower", "upper"
+        return build_frame({n: [getattr(row, n) for row in rows] for n in names}, self._library)
+
+    def average(
+        self,
+        z: Any,
+        *others: Any,
+        by: str | None = None,
+        sample_weight: Any = None,
+        confidence_level: float = 0.95,
+    ) -> Any:
+        """Return the mean of θ over some rows, which its standard error takes as given.
+
+        Parameters
+        ----------
+        z, *others
+            As in `predict`. Rows with missing values follow `nan_policy`.
+        by : str, optional
+            A categorical covariate, for the mean over each category's own rows.
+        sample_weight : array-like or str, optional
+            The rows' weights, or the name of a column of z.
+        confidence_level : float, default 0.95
+
+        Returns
+        -------
+        data frame
+            With the columns ``term``, ``value``, ``stderr``, ``lower`` and ``upper``. As in
+            `predict_interval`, the inference allows for selection and smoothing.
+        """
+        check_is_fitted(self)
+        with ONE_BLAS_THREAD:
+            rows = read_rows(self._fitted, (z, *others), sample_weight, self.nan_policy)
+            table = average_table(self._fitted, *rows, by, confidence_level)
+        return build_frame(table, self._library)
+
+    def effects(self, z: Any, *, sample_weight: Any = None, confidence_level: float = 0.95) -> Any:
+        """Return each covariate's mean effect on θ over some rows.
+
+        That is the mean slope for a number, or for a date per day, and for each category the mean
+        difference from the first. A comparison sets each row against itself, and changes the
+        covariate in the second point.
+
+        Parameters
+        ----------
+        z, sample_weight, confidence_level
+            As in `average`.
+
+        Returns
+        -------
+        data frame
+            As from `average`.
+        """
+        check_is_fitted(self)
+        with ONE_BLAS_THREAD:
+            points = (z,) * self._fitted.n_slots
+            rows = read_rows(self._fitted, points, sample_weight, self.nan_policy)
+            table = effects_table(self._fitted, *rows, confidence_level)
+        return build_frame(table, self._library)
 
     def summary(self, confidence_level: float = 0.95) -> Summary:
         """Return the settings, the coefficient table and the test that θ is constant.
@@ -291,8 +411,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         Summary
-            Prints as text, and shows as a table in a notebook. It has ``as_text()`` and
-            ``as_html()``.
+            Prints as text, and shows as a table in a notebook. It has ``as_text()``,
+            ``as_html()`` and ``as_latex()``.
         """
         check_is_fitted(self)
         return summarise(self._fitted, self._facts, confidence_level)
@@ -309,11 +429,67 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         slots = [points] if tuples is None else points[tuples.T]
         return self._fitted.model.matrix([column for slot in slots for column in slot.T])
 
-    def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw the fit and its intervals over the first-step estimates.
+    def plot(
+        self, covariate: Any = None, ax: Any = None, *, by: str | None = None, **options: Any
+    ) -> Any:
+        """Draw θ and its pointwise intervals along a covariate, averaged over the others.
 
         Parameters
         ----------
+        covariate : str, optional
+            By default, draw the whole fit over estimates in windows. If one plot can't hold it,
+            draw a panel for each of up to 12 covariates, or the first in a given `ax`.
+        ax : matplotlib.axes.Axes, optional
+            It may also come first.
+        by : str, optional
+            A categorical covariate, for a curve at each of its categories.
+        **options
+            As in `Estimate.plot`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The first, if there are several.
+        """
+        check_is_fitted(self)
+        if hasattr(covariate, "figure"):
+            covariate, ax = ax, covariate
+        with ONE_BLAS_THREAD:
+            return self._figures.plot(covariate, ax, by, **options)
+
+    def plot_coefficients(
+        self, ax: Any = None, *, confidence_level: float = 0.95, **style: Any
+    ) -> Any:
+        """Draw each coefficient with its interval, without the intercept and the splines.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+        confidence_level : float, default 0.95
+        **style
+            Passed to matplotlib.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        check_is_fitted(self)
+        rows = linear_rows(self._fitted, confidence_level)[self._fitted.model.has_level :]
+        if not (rows := [row for row in rows if not row.is_dropped]):
+            raise ValueError("The model has no coefficient to draw but splines'. Use plot().")
+        names, table = [r.term for r in rows], np.array([(r.refit, r.lower, r.upper) for r in rows])
+        scale = f" ({self.link_.name} scale)" * (self.link_.name != "identity")
+        title = f"{self._figures.title}: coefficient{scale}"
+        return plot_coefficients(ax, names, table[:, 0], table[:, 1:], title, style)
+
+    def plot_check(self, estimate: Drawable | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw the fit against kernel estimates, which assume no model.
+
+        Parameters
+        ----------
+        estimate : Estimate, optional
+            Of the same functional on the same covariates. The fit is dashed over its curves. By
+            default, `first_step_` is drawn against the fit, which suits any number of covariates.
         ax : matplotlib.axes.Axes, optional
         **options
             As in `Estimate.plot`.
@@ -322,10 +498,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         -------
         matplotlib.axes.Axes
         """
-        from condustat._plots import plot_fit
-
         check_is_fitted(self)
-        return plot_fit(self, ax, **options)
+        return self._figures.check(estimate, ax, options)
 
     def plot_path(self, ax: Any = None) -> Any:
         """Draw each coefficient against `lam`.
@@ -338,10 +512,9 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         -------
         matplotlib.axes.Axes
         """
-        from condustat._plots import plot_path
-
-        check_is_fitted(self)
-        return plot_path(self, ax)
+        path = self.path_
+        # Scaled, the coefficients of terms in different units can share an axis.
+        return plot_path(ax, self.terms_, path.lam, path.coef * path.scale, self.lam_, self.coef_)
 
     def __sklearn_clone__(self) -> Self:
         # An executor is a live resource: clones share it, and a pickle leaves it behind.

@@ -1,7 +1,7 @@
 """A fitted model: its predictions, intervals and tests."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from condustat._regression.first_step import Solved
 from condustat._regression.model import Model
 from condustat._regression.second_step import SecondStep
 from condustat._regression.support import Support
+from condustat._regression.terms import Whole
 from condustat._types import Flags, Floats
 from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
@@ -45,6 +46,7 @@ class Fitted:
     n_slots: int
     bounds: Bounds  # of θ
     is_bounded: bool  # whether predictions are held within them
+    wholes: dict[str, Whole] | None  # a formula's terms
 
     @property
     def solved(self) -> Solved:
@@ -75,7 +77,7 @@ class Fitted:
         for flags, value in ((unknown, np.inf), (~kept, np.nan)):
             places = 1 + np.flatnonzero((readout != 0) @ flags)
             stderr[places] = scale[places] = value
-        if unknown.any() and model.intercept and model.mirror is None:
+        if unknown.any() and model.has_level:
             stderr[0] = scale[0] = (
                 np.inf
                 if np.abs(model.free.centre / model.free.length @ model.free.undetermined).max()
@@ -85,13 +87,24 @@ class Fitted:
         return Table(estimates, stderr, scale, freedom)
 
     @lazy
-    def smooth_freedom(self) -> dict[str, float]:
-        """The effective degrees of freedom of each smooth."""
-        names, totals = self.model.smooth_of_column, dict[str, float]()
+    def splines(self) -> dict[str, Flags]:
+        """The terms that a table shows as one row."""
+        if self.wholes is not None:
+            return {name: self._flags_of(w) for name, w in self.wholes.items() if w.keys}
+        owners = np.array([None] * len(self.model.linear.centre) + self.model.smooth_of_column)
+        return {name: owners == name for name in self.model.smooth_of_column}
+
+    def freedom_of(self, flags: Flags) -> float:
+        """The effective degrees of freedom of some terms."""
+        linear, smooth = np.split(flags, [len(self.model.linear.centre)])
         own = self.solved.freedom[self.model.free_parameters.stop :]
-        for name, freedom in zip(names, np.resize(own, len(names)).tolist(), strict=True):
-            totals[name] = totals.get(name, 0.0) + freedom
-        return totals
+        kept = self.coefficients[1 : 1 + len(linear)] != 0
+        return float(np.count_nonzero(linear & kept) + np.resize(own, len(smooth)) @ smooth)
+
+    def positions(self, covariate: int) -> range:
+        """Where a covariate is among the columns, in each argument of g."""
+        count = len(self.support.covariates.names)
+        return range(covariate, count * self.n_slots, count)
 
     def predict(self, points: tuple[Any, ...]) -> Floats:
         columns = self.columns(points)
@@ -146,6 +159,25 @@ class Fitted:
             )
         return self.test(restrictions, np.zeros(len(restrictions)), bool(len(smooth)))
 
+    def test_value(self, value: Any) -> WaldTest:
+        """Test that θ equals `value` everywhere."""
+        model, link = self.model, self.solved.link
+        if not isinstance(value, Real) or not link.domain[0] < float(value) < link.domain[1]:
+            raise ValueError(
+                f"value must be a number inside the domain of the {link.name} link, "
+                f"{link.domain}; got {value!r}."
+            )
+        values = np.zeros(len(self.solved.fit.parameters))
+        values[0] = link(np.array([value], np.float64))[0] - model.offset
+        if not model.has_level and abs(values[0]) > 1e-12:
+            raise ValueError(
+                f"value must be {self.theta(np.array([model.offset]))[0]:g} for a model without "
+                f"an intercept; got {value!r}."
+            )
+        if not model.has_level and self.n_slots > 1:
+            return self.wald_test(None)
+        return self.test(np.eye(len(values)), values, bool(model.smooths))
+
     def test(self, restrictions: Floats, values: Floats, involves_smooths: bool) -> WaldTest:
         """Test that `restrictions` times the parameters equals `values`."""
         solved = self.solved
@@ -159,28 +191,46 @@ class Fitted:
         return wald_test(estimates, whitening @ combinations, solved.noise, floor)
 
     def flags(self, terms: Any) -> Flags:
-        """Mark the terms given by name or by position. A smooth's name stands for its columns."""
-        names = self.model.names
-        wholes = [*self.model.linear.terms.names, *self.model.smooth_of_column]
+        """Mark the terms given by position, or by their own name, a spline's or a covariate's."""
         asked = [terms] if isinstance(terms, str | Integral) else list(terms)
-        tested = np.zeros(len(names), np.bool_)
-        for term in asked:
-            if (
-                isinstance(term, Integral)
-                and not isinstance(term, bool)
-                and 0 <= int(term) < len(names)
-            ):
-                tested[int(term)] = True
-            elif isinstance(term, str) and (term in names or term in wholes):
-                tested |= [term in pair for pair in zip(names, wholes, strict=True)]
-            else:
-                raise ValueError(
-                    f"terms must hold positions or names from {[*dict.fromkeys(wholes)]}; "
-                    f"got {term!r}."
-                )
         if not asked:
             raise ValueError("terms must name at least one term, or be None; got none.")
+        tested = np.zeros(len(self.model.names), np.bool_)
+        for term in asked:
+            is_position = isinstance(term, Integral) and not isinstance(term, bool)
+            if is_position and 0 <= int(term) < len(tested):
+                tested[int(term)] = True
+            elif isinstance(term, str) and (found := self._named(term)) is not None:
+                tested |= found
+            else:
+                linear = self.model.linear.terms.names[:20]
+                names = dict.fromkeys([*self.support.covariates.names, *linear, *self.splines])
+                raise ValueError(
+                    f"terms must hold positions or names from {[*names]}; got {term!r}."
+                )
         return tested
+
+    def _named(self, name: str) -> Flags | None:
+        model, covariates = self.model, self.support.covariates.names
+        # In a basis that the user gave, "z" is the term beside z^2.
+        is_term = name in model.names and self.wholes is None and not model.smooths
+        if name in covariates and not is_term:
+            if None in model.uses and len(covariates) > 1:
+                raise ValueError(
+                    "terms can't name a covariate if the basis has a function or a transformer, "
+                    f"whose terms may use any; got {name!r}. Name the terms."
+                )
+            return model.involving(self.positions(covariates.index(name)))
+        if name in self.splines:
+            return self.splines[name]
+        if self.wholes is not None and name in self.wholes:
+            return self._flags_of(self.wholes[name])
+        return np.array([name == each for each in model.names]) if name in model.names else None
+
+    def _flags_of(self, whole: Whole) -> Flags:
+        linear = [name in whole.names for name in self.model.linear.terms.names]
+        smooth = [s.key in whole.keys for s in self.model.smooths for _ in s.penalty]
+        return np.array(linear + smooth)
 
     def columns(self, points: tuple[Any, ...]) -> Columns:
         """The user's points, encoded: each covariate of each argument of g."""
@@ -210,5 +260,9 @@ class Fitted:
     def _theta(self, columns: Columns) -> Floats:
         eta = self.model.combine(columns, self.coefficients[1:])
         eta += self.coefficients[0]
-        theta = np.asarray(self.solved.link.inverse(eta), np.float64)
-        return theta.clip(*self.bounds, out=theta) if self.is_bounded else theta
+        return self.theta(eta)
+
+    def theta(self, index: Floats) -> Floats:
+        """θ where Λ(θ) is `index`."""
+        theta = np.asarray(self.solved.link.inverse(index), np.float64)
+        return theta.clip(*self.bounds) if self.is_bounded else theta

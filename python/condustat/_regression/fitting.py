@@ -48,6 +48,10 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     if data.sample_weight is not None:
         relative = data.sample_weight / data.sample_weight.max()
         data = replace(data, sample_weight=relative / relative.mean())
+    wholes = None
+    if settings.has_formula:
+        formula = settings.basis.learn(data, settings.fit_intercept or settings.on_tuples)
+        settings, wholes = replace(settings, basis=formula), formula.wholes()
     bounds, natural = statistic.range_for(data.y, settings.on_tuples)
     link, adjusted = resolve_link(settings.link, natural), [False] * data.y.shape[1]
     if settings.route == "rows":
@@ -88,7 +92,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
         estimates.points if settings.route == "windows" else None,
     )
     n_slots = 1 if estimates.tuples is None else estimates.tuples.shape[1]
-    fitted = Fitted(second_step, lam, b, support, n_slots, bounds, settings.basis is None)
+    fitted = Fitted(second_step, lam, b, support, n_slots, bounds, settings.basis is None, wholes)
     return Outcome(fitted, estimates, adjusted)
 
 

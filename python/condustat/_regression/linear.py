@@ -119,7 +119,13 @@ def orthonormalise(
     regressors = Regressors(blocks, transform, n_jobs)
     values, vectors = np.linalg.eigh(regressors.gram(weights)[1:, 1:])
     root, vectors = np.sqrt(values[values > _SINGULAR]), vectors[:, values > _SINGULAR]
-    linear = Linear(terms, centre, length, spread, (vectors * root).T @ factor, blurred)
+    # The contrasts came last here, wherever they stand among the terms.
+    is_sparse = [isinstance(part, Contrasts) for part in terms.parts for _ in part.names]
+    order = np.argsort(is_sparse, kind="stable")
+    back, factor = np.argsort(order), (vectors * root).T @ factor
+    linear = Linear(
+        terms, centre[back], length[back], spread[back], factor[:, back], order[blurred]
+    )
     whitening = np.zeros((len(values) + 1, len(root) + 1))
     whitening[0, 0], whitening[1:, 1:] = 1, vectors / root
     return linear, regressors.mapped(whitening)

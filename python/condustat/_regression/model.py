@@ -5,8 +5,9 @@ coefficients of the smooths.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ import numpy as np
 from condustat._lazy import lazy
 from condustat._regression.linear import Linear
 from condustat._smooth.plan import Smooth, with_smooths
-from condustat._sums.regressors import block_diagonal
+from condustat._sums.regressors import Regressors, block_diagonal
 from condustat._types import Flags, Floats
-from condustat.basis._terms import Terms
+from condustat.basis._terms import Difference, Terms, Uses
 from condustat.basis._variables import Columns
 
 # A point with this share of its terms where the design is silent has no prediction interval.
@@ -29,7 +30,6 @@ class Mirror(NamedTuple):
     linear: Linear  # of one point
     parameters: Floats  # from the parameters of one point to those of both
     readout: Floats  # likewise, for the coefficients of the linear terms
-    offset: float  # Λ(θ) for two equal points
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Model:
     smooths: tuple[Smooth, ...]
     intercept: bool
     mirror: Mirror | None = None
+    offset: float = 0.0  # Λ(θ) for two equal points, if their difference alone matters
 
     @lazy
     def names(self) -> list[str]:
@@ -58,12 +59,24 @@ class Model:
 
     @property
     def free_parameters(self) -> slice:
-        first = int(self.intercept and self.mirror is None)
+        first = int(self.has_level)
         return slice(first, first + len(self.free.factor))
 
     @property
-    def offset(self) -> float:
-        return 0.0 if self.mirror is None else self.mirror.offset
+    def has_level(self) -> bool:
+        """Whether the intercept is estimated."""
+        return self.intercept and self.mirror is None
+
+    @lazy
+    def uses(self) -> Uses:
+        terms = self.linear.terms
+        in_both = terms.in_both if isinstance(terms, Difference) else set
+        return [*terms.uses, *(in_both(s.key) for s in self.smooths for _ in s.penalty)]
+
+    def involving(self, positions: Iterable[int]) -> Flags:
+        """The terms that may depend on any of these variables."""
+        asked = set(positions)
+        return np.array([bool(asked if e is None else asked & e) for e in self.uses], np.bool_)
 
     def coefficients(self, parameters: Floats, free: Floats) -> Floats:
         """The intercept less `offset`, and each term's coefficient. It is linear in the parameters
@@ -90,35 +103,70 @@ class Model:
         first = self.free_parameters.stop
         return free, np.eye(first + len(rest))[first:][rest]
 
-    def matrix(self, columns: Columns) -> Floats:
-        """The (N, r) values of the terms."""
-        return np.hstack([self.linear.terms.matrix(columns), self._smooth_matrix(columns)])
+    def matrix(self, columns: Columns, wanted: Flags | None = None) -> Floats:
+        """The (N, r) values of the terms, or of the `wanted` ones. A smooth comes whole."""
+        wanted = np.ones(len(self.names), np.bool_) if wanted is None else wanted
+        linear, smooth = np.split(wanted, [len(self.linear.centre)])
+        table = self.linear.terms.some(columns, linear)
+        if not smooth.any():
+            return table
+        return np.hstack([table, self._of_smooths(columns, smooth, lambda x, _: x.dense())])
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         """`matrix(columns) @ coef`."""
         linear, smooth = np.split(coef, [len(self.linear.centre)])
         total = self.linear.terms.combine(columns, linear)
         if smooth.any():
-            total += with_smooths(None, self.smooths, columns, n_jobs=1).times(smooth)
+            total += self._of_smooths(columns, smooth != 0, lambda x, own: x.times(smooth[own]))
         return total
+
+    def sums(self, columns: Columns, values: Floats, wanted: Flags) -> Floats:
+        """`values @ matrix(columns, wanted)`."""
+        linear, smooth = np.split(wanted, [len(self.linear.centre)])
+        totals = self.linear.terms.sums(columns, values, linear)
+        if not smooth.any():
+            return totals
+        return np.append(totals, self._of_smooths(columns, smooth, lambda x, _: x.sums(values)))
 
     def features(self, columns: Columns) -> tuple[Floats, Flags]:
         """The derivatives of Λ(θ) by the parameters, and the points that the design can't reach."""
-        linear = self.linear
-        centred = linear.terms.matrix(columns) - linear.centre
-        level = np.ones((len(centred), int(self.intercept)))
-        features = np.hstack([level, centred @ linear.to_coef, self._smooth_matrix(columns)])
-        unknown = np.zeros(len(centred), np.bool_)
+        return self.by_parameters(np.ones(len(columns[0])), self.matrix(columns))
+
+    def by_parameters(self, level: Floats, terms: Floats) -> tuple[Floats, Flags]:
+        """The same for any quantities, from their derivatives by the intercept and coefficients."""
+        linear, count = self.linear, len(self.linear.centre)
+        centred = terms[:, :count] - level[:, None] * linear.centre
+        parts = level[:, None][:, : self.intercept], centred @ linear.to_coef, terms[:, count:]
+        features, unknown = np.hstack(parts), np.zeros(len(centred), np.bool_)
         if linear.undetermined.size:
             scaled = centred / linear.length
             lost = np.linalg.norm(scaled @ linear.undetermined, axis=1)
-            unknown = lost > _VISIBLE * (np.linalg.norm(scaled, axis=1) + 1)
+            unknown = lost > _VISIBLE * (np.linalg.norm(scaled, axis=1) + np.abs(level))
         return features if self.mirror is None else features @ self.mirror.parameters, unknown
 
-    def _smooth_matrix(self, columns: Columns) -> Floats:
-        if not self.smooths:
-            return np.empty((len(columns[0]), 0))
-        return with_smooths(None, self.smooths, columns, n_jobs=1).dense()
+    def _of_smooths(
+        self, columns: Columns, flags: Flags, product: Callable[[Regressors, Flags], Floats]
+    ) -> Floats:
+        """A product with the smooths that have a flag. It is also told which columns those hold."""
+        sizes = [len(smooth.penalty) for smooth in self.smooths]
+        used = np.logical_or.reduceat(flags, np.cumsum([0, *sizes[:-1]]))
+        smooths, own = [*compress(self.smooths, used)], np.repeat(used, sizes)
+
+        def at(point: Columns) -> Floats:
+            return product(with_smooths(None, smooths, point, n_jobs=1), own)
+
+        terms = self.linear.terms
+        return terms.across(at, columns) if isinstance(terms, Difference) else at(columns)
+
+
+def on_differences(
+    linear: Linear, smooths: tuple[Smooth, ...], n_covariates: int, offset: float
+) -> Model:
+    """The probabilistic index model, with one coefficient for each term of a point."""
+    terms = Difference(linear.terms, n_covariates)
+    return Model(
+        replace(linear, terms=terms, centre=0 * linear.centre), smooths, False, None, offset
+    )
 
 
 def on_two_points(

@@ -9,7 +9,7 @@ from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._regression.first_step import Edge, Solved
 from condustat._regression.linear import Linear, orthonormalise
-from condustat._regression.model import Mirror, Model, on_two_points
+from condustat._regression.model import Mirror, Model, on_differences, on_two_points
 from condustat._regression.pair_equations import Chance, PairEquations
 from condustat._regression.pair_sums import Ties
 from condustat._regression.rows import RowFitter
@@ -34,31 +34,29 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         raise ValueError(f"y is constant, so {statistic.name} has nothing to compare. Check y.")
     data, ties = data.take(order.astype(np.intp)), Ties.of(y)
     weights = np.ones(len(y)) if data.sample_weight is None else data.sample_weight
-    columns, both = list(data.z.T), variables_of(data.covariates, [data.z, data.z])
+    columns = list(data.z.T)
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}
-    # The terms of one point serve both, under each one's names.
-    slots = [
-        [replace(v, position=j, slot=0) for j, v in enumerate(each)]
-        for each in (both[:p], both[p:])
-    ]
     worth = data.dependence.effective_rows(columns)
-    (terms, plan), (second, other) = (
-        expand_basis(settings.basis, v, axes, worth, False) for v in slots
-    )
-    twice = expand_basis(
-        settings.basis,
-        both,
-        {j + k: a for j, a in axes.items() for k in (0, p)},
-        0,
-        False,
-        smooths=False,
-    ).linear
-    places = _places(twice, [*terms.names, *second.names])
+    if settings.has_formula:
+        slots = [variables_of(data.covariates, [data.z])]
+    else:  # The terms of one point serve both, under each one's names.
+        both = variables_of(data.covariates, [data.z, data.z])
+        slots = [
+            [replace(v, position=j, slot=0) for j, v in enumerate(each)]
+            for each in (both[:p], both[p:])
+        ]
+    terms, plan = expand_basis(settings.basis, slots[0], axes, worth, False)
 
     chance, tied = Chance(link, statistic.win), len(ties.starts) <= len(y)
-    intercept = settings.fit_intercept
+    intercept = settings.fit_intercept or settings.has_formula
     mirrored = chance.is_symmetric and (statistic.win.tie in (0.5, None) or not tied)
     mirrored &= intercept or abs(chance.index(0.5)) < 1e-12
+    if settings.has_formula and not mirrored:
+        cause = f"{statistic.name} lacks it when y has ties. Use 'probabilistic_index'."
+        raise ValueError(
+            "A probabilistic index model needs P(z1, z2) + P(z2, z1) = 1, and "
+            + (cause if chance.is_symmetric else f"link {link.name!r} lacks that symmetry.")
+        )
     linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs)
     fitter = RowFitter(fixed, True, columns, link, data.dependence, data.sample_weight)
     shares = np.bincount(ties.codes, weights) / weights.sum()
@@ -104,10 +102,17 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             break
         edge = Edge(len(y), 1 / (2 * len(y) + 2))
 
-    smooths = richer.smooths, replace(richer, names=other.names).smooths
-    model = on_two_points(linear, smooths, twice, places, p, intercept)
-    if mirrored:
-        model = replace(model, mirror=_mirror(model, linear, places, chance.index(0.5)))
+    if settings.has_formula:
+        model = on_differences(linear, richer.smooths, p, chance.index(0.5))
+    else:
+        second, other = expand_basis(settings.basis, slots[1], axes, worth, False)
+        doubled = {j + k: axis for j, axis in axes.items() for k in (0, p)}
+        twice = expand_basis(settings.basis, both, doubled, 0, False, smooths=False).linear
+        places = _places(twice, [*terms.names, *second.names])
+        smooths = richer.smooths, replace(richer, names=other.names).smooths
+        model = on_two_points(linear, smooths, twice, places, p, intercept)
+        if mirrored:
+            model = replace(model, mirror=_mirror(model, linear, places), offset=chance.index(0.5))
     units = data.dependence.units(solution.normal.rows.values)
     # If θ is constant, a row's score is its rank, as in Kruskal and Wallis's test.
     ranks = (np.cumsum(shares) - shares / 2)[ties.codes]
@@ -139,8 +144,8 @@ def _maps(n_linear: int, n_smooth: int, mirrored: bool, intercept: bool) -> tupl
     )
 
 
-def _mirror(model: Model, linear: Linear, places: list[int], offset: float) -> Mirror:
+def _mirror(model: Model, linear: Linear, places: list[int]) -> Mirror:
     n_smooth = len(model.smooth_of_column) // 2
     first, second = _maps(len(linear.factor), n_smooth, False, model.intercept)
     readout = np.vstack([sign * np.eye(len(linear.centre)) for sign in (-1, 1)])[places]
-    return Mirror(linear, (second - first)[1:].T, readout, offset)
+    return Mirror(linear, (second - first)[1:].T, readout)

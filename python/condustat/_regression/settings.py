@@ -10,6 +10,7 @@ from condustat._checks import automatic_flag, flag, one_of, positive_number, thr
 from condustat._functionals.catalogue import resolve
 from condustat._functionals.statistic import Statistic
 from condustat._links import Link, resolve_link
+from condustat._regression.terms import Specification
 from condustat._sums.local import Options
 from condustat._windows.arguments import is_automatic
 from condustat._windows.design import Design
@@ -37,17 +38,26 @@ class Settings:
         return not (self.design is None or isinstance(self.design, str))
 
     @property
+    def has_formula(self) -> bool:
+        return isinstance(self.basis, Specification)
+
+    @property
+    def has_own_basis(self) -> bool:
+        return self.basis is not None and not self.has_formula
+
+    @property
     def route(self) -> Literal["rows", "pairs", "windows"]:
         if self.has_design or not is_automatic(self.bandwidth):
             return "windows"
         if not self.on_tuples:
             return "windows" if self.statistic.comparison else "rows"
-        additive = self.basis is None or is_additive(self.basis)
+        additive = not self.has_own_basis or is_additive(self.basis)
         return "pairs" if self.statistic.win and additive else "windows"
 
     @classmethod
     def of(cls, model: Any) -> "Settings":
-        if model.basis is not None:
+        has_formula = isinstance(model.basis, Specification)
+        if model.basis is not None and not has_formula:
             check_basis(model.basis)
         resolve_link(model.link)
         statistic, design = resolve(model.functional), model.design
@@ -68,8 +78,8 @@ class Settings:
         adjust = automatic_flag("adjust", model.adjust)
         if adjust and on_tuples:
             raise ValueError("adjust must be False on tuples of points, which compare margins.")
-        sparse = model.basis is not None and is_sparse(model.basis)
-        return cls(
+        sparse = has_formula or (model.basis is not None and is_sparse(model.basis))
+        settings = cls(
             statistic=statistic,
             basis=model.basis,
             link=model.link,
@@ -92,6 +102,13 @@ class Settings:
             ),
             n_jobs=thread_count(model.n_jobs),
         )
+        if has_formula and on_tuples and settings.route != "pairs":
+            raise ValueError(
+                "On tuples of points a formula is the probabilistic index model, which needs a "
+                "built-in comparison and no design or bandwidth. Otherwise give UStatRegression a "
+                "basis."
+            )
+        return settings
 
 
 def _read_lam(lam: Any, automatic: str) -> str | float:

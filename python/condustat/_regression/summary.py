@@ -1,70 +1,20 @@
-"""`summary()`: the same content as text and as HTML."""
+"""What `summary()` says."""
 
-import textwrap
-from dataclasses import dataclass
-from html import escape
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from condustat._inference.hypotheses import WaldTest
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
+from condustat._regression.coefficients import linear_rows, spline_rows, test_if_possible
 from condustat._regression.first_step import Estimates
 from condustat._regression.fitted import Fitted
 from condustat._regression.fitting import Outcome
+from condustat._regression.report import Summary
 from condustat._regression.settings import Settings
 from condustat._types import Floats
 from condustat._windows.arguments import is_automatic
-
-
-@dataclass(frozen=True, repr=False)
-class Summary:
-    """A report on a fitted model. It prints as text, and shows as a table in a notebook."""
-
-    title: str
-    facts: dict[str, str]
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
-
-    def as_text(self) -> str:
-        """Return the report as plain text."""
-        table = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in table
-        ]
-        width, indent = len(lines[0]), max(map(len, self.facts)) + 2
-        facts = [f"{name.ljust(indent)}{value}" for name, value in self.facts.items()]
-        notes = [textwrap.fill(note, max(width, 72)) for note in self.notes]
-        heavy, light = "=" * width, "-" * width
-        return "\n".join(
-            [self.title, heavy, *facts, heavy, lines[0], light, *lines[1:], heavy, *notes]
-        )
-
-    def as_html(self) -> str:
-        """Return the report as HTML, with the user's names escaped."""
-        facts = "".join(_html_row(pair) for pair in map(list, self.facts.items()))
-        header = "".join(f"<th>{escape(cell)}</th>" for cell in self.header)
-        # The classes keep notebooks from typesetting a name such as $x$.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">\n'
-            f"<table>\n<caption>{escape(self.title)}</caption>\n{facts}</table>\n"
-            f"<table>\n<thead><tr>{header}</tr></thead>\n"
-            f"<tbody>\n{''.join(map(_html_row, self.rows))}</tbody>\n</table>\n"
-            + "".join(f"<p>{escape(note)}</p>\n" for note in self.notes)
-            + "</div>"
-        )
-
-    def __repr__(self) -> str:
-        return self.as_text()
-
-    def _repr_html_(self) -> str:
-        return self.as_html()
 
 
 class Description(NamedTuple):
@@ -78,12 +28,12 @@ class Description(NamedTuple):
 def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
     fitted, estimates, adjusted = outcome
     covariates, solved = data.covariates, fitted.solved
-    title = (
-        f"U-statistic regression of {settings.statistic.name}({', '.join(data.y_names)}) "
-        f"on {', '.join(covariates.names)}"
-    )
-    facts = {
-        "Observations": f"{len(data.z):,}",
+    title = f"U-statistic regression of {settings.statistic.name}({', '.join(data.y_names)})"
+    title += f" on {', '.join(covariates.names)}" * (not settings.has_formula)
+    facts = {"Formula": settings.basis.text} if settings.has_formula else {}
+    dropped = f" ({data.n_missing:,} dropped for missing values)" * bool(data.n_missing)
+    facts |= {
+        "Observations": f"{len(data.z):,}{dropped}",
         "Errors": solved.noise.units.description,
         "Link": solved.link.name,
         "First step": _first_step(settings, estimates),
@@ -104,30 +54,33 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
         )
     if settings.options.n_tuples and settings.route != "pairs":
         notes.append(f"Each first-step estimate sampled {settings.options.n_tuples:,} tuples.")
-    if solved.model.smooths:
+    if settings.has_formula and settings.on_tuples:
+        notes.append(
+            "This is a probabilistic index model: a positive coefficient means a larger "
+            f"{data.y_names[0]}."
+        )
+    if settings.has_formula and solved.model.smooths:
+        notes.append("s(...) is a spline, with its effective degrees of freedom and joint test.")
+    elif solved.model.smooths:
         notes.append("s(...) is a spline without its trend, with its effective degrees of freedom.")
     return Description(title, facts, notes)
 
 
 def summarise(fitted: Fitted, description: Description, confidence_level: float) -> Summary:
-    model, table = fitted.model, fitted.table
-    limits, names = table.limits(confidence_level), ["intercept", *model.linear.terms.names]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        pvalues = 2 * special.stdtr(table.freedom, -np.abs(table.estimates / table.scale))
-    columns = {"coef": fitted.coefficients, "refit": table.estimates, "std err": table.stderr}
-    tail = 50 * (1 - confidence_level)
-    columns |= {f"{tail:.4g}%": limits[:, 0], f"{100 - tail:.6g}%": limits[:, 1]}
+    linear, tail = linear_rows(fitted, confidence_level), 50 * (1 - confidence_level)
+    columns = {"coef": "coef", "refit": "refit", "std err": "stderr"}
+    columns |= {f"{tail:.4g}%": "lower", f"{100 - tail:.6g}%": "upper"}
     if not fitted.lam:
         del columns["refit"]
-    shown = ~np.isnan(table.stderr[: len(names)])
     rows = [
-        [names[i], *(_number(column[i]) for column in columns.values()), _pvalue(pvalues[i])]
-        for i in np.flatnonzero(shown)
-        if i or (model.intercept and model.mirror is None)
+        [row.term, *(_number(getattr(row, name)) for name in columns.values()), _pvalue(row.pvalue)]
+        for row in linear
+        if not row.is_dropped
     ]
-    for name, freedom in fitted.smooth_freedom.items():
-        rest = [""] * (len(columns) - 1)
-        rows.append([name, f"{freedom:.1f} df", *rest, _pvalue(_test(fitted, name).pvalue)])
+    blanks = [""] * (len(columns) - 1)
+    rows += [
+        [r.term, f"{r.freedom:.1f} df", *blanks, _pvalue(r.pvalue)] for r in spline_rows(fitted)
+    ]
     notes = list(description.notes)
     if fitted.lam:
         notes.insert(
@@ -135,14 +88,16 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
             "Standard errors, intervals and p-values belong to the unpenalised refit on the "
             "selected terms, and take that selection as given.",
         )
-    if dropped := [name for name, kept in zip(names, shown, strict=True) if not kept]:
+    if dropped := [row.term for row in linear if row.is_dropped]:
         listed = f": {', '.join(dropped)}" if len(dropped) <= 12 else ""
-        notes.insert(0, f"Dropped {len(dropped)} of {len(names) - 1} terms{listed}.")
-    if np.isinf(table.stderr[: len(names)]).any():
+        notes.insert(
+            0, f"Dropped {len(dropped)} of {len(linear) - fitted.model.has_level} terms{listed}."
+        )
+    if any(row.stderr == np.inf for row in linear):
         notes.append(
             "A term with an infinite error is collinear with others, or decided by one cluster."
         )
-    test, constancy = _test(fitted, None), "too few clusters to test"
+    test, constancy = test_if_possible(fitted, None), "too few clusters to test"
     if test.df or test.pvalue == 1:
         constancy = f"{test.statistic:.4g} on {test.df} df, p-value {_pvalue(test.pvalue)}"
     facts = description.facts | {"Constancy": constancy}
@@ -173,22 +128,9 @@ def _bandwidth(settings: Settings, covariates: Covariates, widths: Floats) -> st
     return ", ".join(parts) + " (typical; it varies with z)" * varies
 
 
-def _test(fitted: Fitted, terms: str | None) -> WaldTest:
-    """NaN if there are too few clusters."""
-    try:
-        return fitted.wald_test(terms)
-    except ValueError:
-        return WaldTest(np.nan, 0, np.nan)
-
-
 def _number(value: float) -> str:
     return f"{value:.4f}" if 1e-3 <= abs(value) < 1e5 or value == 0 else f"{value:.3e}"
 
 
 def _pvalue(value: float) -> str:
     return "<0.001" if value < 0.001 else "" if np.isnan(value) else f"{value:.3f}"
-
-
-def _html_row(cells: list[str]) -> str:
-    values = "".join(f"<td>{escape(cell)}</td>" for cell in cells[1:])
-    return f'<tr><th style="text-align: left">{escape(cells[0])}</th>{values}</tr>\n'

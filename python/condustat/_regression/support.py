@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from condustat._inputs.covariates import Covariates
+from condustat._lazy import lazy
 from condustat._types import Floats
 from condustat._warnings import warn
 from condustat.basis._variables import Columns
@@ -15,7 +16,7 @@ class Support:
     """The (2, p) range of each covariate, and the categories that have no design row."""
 
     covariates: Covariates
-    limits: Floats
+    ends: Floats
     unseen: dict[int, Floats]
 
     @classmethod
@@ -26,9 +27,13 @@ class Support:
             for j in np.flatnonzero(covariates.exact)
             if seen is not None
         }
-        limits = np.array([(column.min(), column.max()) for column in points.T]).T
-        limits += np.outer([-1, 1], np.where(covariates.periods, np.inf, 1e-9 * np.ptp(limits, 0)))
-        return cls(covariates, limits, unseen)
+        return cls(covariates, np.array([(c.min(), c.max()) for c in points.T]).T, unseen)
+
+    @lazy
+    def limits(self) -> Floats:
+        """The ends, widened by their rounding. A cycle has none."""
+        slack = np.where(self.covariates.periods, np.inf, 1e-9 * np.ptp(self.ends, 0))
+        return np.asarray(self.ends + np.outer([-1, 1], slack))
 
     def check(self, columns: Columns) -> None:
         """Warn once if any prediction is an extrapolation."""

@@ -1,12 +1,14 @@
 """From the `basis` argument to linear terms and a plan of smooths."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
 from condustat._smooth.axes import Axis, NumberAxis, Position
 from condustat._smooth.plan import Plan
 from condustat._types import Floats
@@ -21,6 +23,33 @@ class Expansion(NamedTuple):
     plan: Plan
 
 
+class Whole(NamedTuple):
+    """The columns of one term of a formula: linear ones by name, and a spline's by their `key`."""
+
+    names: set[str]
+    keys: set[tuple[int, ...]]
+
+
+class Specification(ABC):
+    """A basis that names its own covariates and splines, as a formula does."""
+
+    @abstractmethod
+    def read(self, z: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """Its columns of z, and the periods of those that wrap round."""
+
+    @abstractmethod
+    def learn(self, data: Data, intercept: bool) -> Self:
+        """A copy that has seen the data, and can `expand`."""
+
+    @abstractmethod
+    def expand(self, variables: list[Variable], axes: Mapping[int, Axis], n: float) -> Expansion:
+        """The terms of one point, for n rows. It may reuse `axes`."""
+
+    @abstractmethod
+    def wholes(self) -> dict[str, Whole]:
+        """Its terms, by the names that they were typed with."""
+
+
 @dataclass(frozen=True)
 class _Trend(Features):
     """The covariate itself, level beyond the data."""
@@ -29,6 +58,17 @@ class _Trend(Features):
 
     def table(self, x: Floats, count: int) -> Floats:
         return self.position(x)[None]
+
+
+def trends(names: Mapping[int, str], axes: Mapping[int, Axis]) -> Products:
+    """The straight line in each of these variables that has one."""
+    return Products.additive(
+        {
+            j: _Trend((name,), axis.position)
+            for j, name in names.items()
+            if isinstance(axis := axes.get(j), NumberAxis) and axis.period is None
+        }
+    )
 
 
 def variables_of(covariates: Covariates, slots: list[Floats]) -> list[Variable]:
@@ -53,15 +93,13 @@ def expand_basis(
     """The default basis has a trend and a spline for each axis. `flat` is as for `expand`."""
     names = [variable.name for variable in variables]
     plan = Plan({}, names, {})
-    if basis is not None:
+    if isinstance(basis, Specification):
+        linear, plan = basis.expand(variables, axes, n_rows)
+    elif basis is not None:
         linear = expand(basis, variables, flat)
     else:
-        trends: dict[int, Features] = {
-            v.position: _Trend((v.name,), axis.position)
-            for v in variables
-            if isinstance(axis := axes.get(v.position), NumberAxis) and axis.period is None
-        }
-        linear = Joined([Products.additive(trends), *contrasts(variables)])
+        lines = trends({v.position: v.name for v in variables}, axes)
+        linear = Joined([lines, *contrasts(variables)])
         check_size(len(linear.names))
         plan = Plan.automatic(axes, names, n_rows) if smooths else plan
     if smooths and not linear.names and not plan.smooths:

@@ -2,19 +2,24 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from condustat._inputs.scales import Categories
 from condustat._lazy import lazy
-from condustat._types import Floats
-from condustat.basis._features import Features
+from condustat._types import Flags, Floats
+from condustat.basis._features import Features, Steps
 from condustat.basis._variables import Columns, Variable
 
 # Functions of different variables, each as (position of the variable, number in its family).
 Product = tuple[tuple[int, int], ...]
+
+# For each term, the positions of the variables that it depends on; None if they aren't known.
+Uses = Sequence[set[int] | None]
 
 # Rows evaluated at a time, so that the tables stay in the cache.
 _CHUNK = 16384
@@ -34,6 +39,23 @@ class Terms(ABC):
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         """`matrix(columns) @ coef`."""
         return self.matrix(columns) @ coef
+
+    def some(self, columns: Columns, wanted: Flags) -> Floats:
+        """`matrix(columns)[:, wanted]`."""
+        return self.matrix(columns) if wanted.all() else self.matrix(columns)[:, wanted]
+
+    def sums(self, columns: Columns, values: Floats, wanted: Flags) -> Floats:
+        """`values @ some(columns, wanted)`."""
+        return values @ self.some(columns, wanted)
+
+    @property
+    def uses(self) -> Uses:
+        return [None] * len(self.names)
+
+    @property
+    def jumps(self) -> set[int]:
+        """The variables in which some term is known to move in steps."""
+        return set()
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,17 @@ class Products(Terms):
                 total += self.features[j].combine(columns[j], weights)
         return total
 
+    def some(self, columns: Columns, wanted: Flags) -> Floats:
+        return replace(self, products=[*compress(self.products, wanted)]).matrix(columns)
+
+    @property
+    def uses(self) -> Uses:
+        return [{j for j, _ in term} for term in self.products]
+
+    @property
+    def jumps(self) -> set[int]:
+        return {j for j, family in self.features.items() if isinstance(family, Steps)}
+
     def _tables(self, columns: Columns, products: Sequence[Product]) -> dict[int, Floats]:
         counts = {j: i + 1 for j, i in sorted(factor for term in products for factor in term)}
         return {j: self.features[j].table(columns[j], count) for j, count in counts.items()}
@@ -95,18 +128,37 @@ class Joined(Terms):
         return [name for part in self.parts for name in part.names]
 
     def matrix(self, columns: Columns) -> Floats:
-        none = np.empty((len(columns[0]), 0))
-        if len(self.parts) == 1:
-            return self.parts[0].matrix(columns)
-        return np.hstack([none, *(part.matrix(columns) for part in self.parts)])
+        return self.some(columns, np.ones(len(self.names), np.bool_))
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
-        ends = np.cumsum([len(part.names) for part in self.parts])
         total = np.zeros(len(columns[0]))
-        for part, share in zip(self.parts, np.split(coef, ends[:-1]), strict=False):
-            if share.any():
-                total += part.combine(columns, share)
+        for part, share in self._shares(coef):
+            total += part.combine(columns, share)
         return total
+
+    def some(self, columns: Columns, wanted: Flags) -> Floats:
+        rows = [part.some(columns, share).T for part, share in self._shares(wanted)]
+        return (rows[0] if len(rows) == 1 else np.vstack([np.empty((0, len(columns[0]))), *rows])).T
+
+    def sums(self, columns: Columns, values: Floats, wanted: Flags) -> Floats:
+        totals = [part.sums(columns, values, share) for part, share in self._shares(wanted)]
+        return np.concatenate([np.empty(0), *totals])
+
+    @property
+    def uses(self) -> Uses:
+        return [each for part in self.parts for each in part.uses]
+
+    @property
+    def jumps(self) -> set[int]:
+        return {j for part in self.parts for j in part.jumps}
+
+    def _shares(self, entries: Any) -> Iterator[tuple[Terms, Any]]:
+        """Each part with its entries, unless they are all zero."""
+        end = 0
+        for part in self.parts:
+            share = entries[end : (end := end + len(part.names))]
+            if share.any():
+                yield part, share
 
 
 @dataclass(frozen=True)
@@ -126,6 +178,53 @@ class Contrasts(Terms):
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         return np.asarray(np.r_[0, coef][columns[self.position].astype(np.intp)])
+
+    def sums(self, columns: Columns, values: Floats, wanted: Flags) -> Floats:
+        totals = np.bincount(columns[self.position].astype(np.intp), values, len(wanted) + 1)
+        return totals[1:][wanted].astype(np.float64)
+
+    @property
+    def uses(self) -> Uses:
+        return [{self.position}] * len(self.labels)
+
+
+@dataclass(frozen=True)
+class Difference(Terms):
+    """The terms of the second of two points, less those of the first."""
+
+    terms: Terms
+    n_covariates: int
+
+    @property
+    def names(self) -> list[str]:
+        return self.terms.names
+
+    def matrix(self, columns: Columns) -> Floats:
+        return self.across(self.terms.matrix, columns)
+
+    def combine(self, columns: Columns, coef: Floats) -> Floats:
+        return self.across(self.terms.combine, columns, coef)
+
+    def some(self, columns: Columns, wanted: Flags) -> Floats:
+        return self.across(self.terms.some, columns, wanted)
+
+    def sums(self, columns: Columns, values: Floats, wanted: Flags) -> Floats:
+        return self.across(self.terms.sums, columns, values, wanted)
+
+    @property
+    def uses(self) -> Uses:
+        return [each and self.in_both(each) for each in self.terms.uses]
+
+    @property
+    def jumps(self) -> set[int]:
+        return self.in_both(self.terms.jumps)
+
+    def in_both(self, positions: Iterable[int]) -> set[int]:
+        return {j + shift for j in positions for shift in (0, self.n_covariates)}
+
+    def across(self, method: Callable[..., Floats], columns: Columns, *others: Any) -> Floats:
+        first, second = columns[: self.n_covariates], columns[self.n_covariates :]
+        return method(second, *others) - method(first, *others)
 
 
 def contrasts(variables: list[Variable]) -> list[Terms]:

@@ -1,0 +1,239 @@
+"""A formula as the `basis` of a regression."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.transforms.contrasts import TreatmentContrasts
+
+from condustat._formula.factors import (
+    Coded,
+    Interaction,
+    as_categories,
+    code,
+    learn_source,
+    ordered_levels,
+)
+from condustat._formula.parse import Factor, Spline
+from condustat._inputs.column import Column
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
+from condustat._inputs.scales import Categories
+from condustat._inputs.tables import read_parts, split_by_name
+from condustat._regression.terms import Expansion, Specification, Whole, trends
+from condustat._smooth.axes import Axis, CategoryAxis, NumberAxis
+from condustat._smooth.plan import Plan, starting_intervals
+from condustat.basis._base import check_size
+from condustat.basis._terms import Contrasts, Joined, Terms
+from condustat.basis._variables import Variable
+
+
+@dataclass(frozen=True, repr=False)
+class Formula(Specification):
+    """Until `learn`, it has no `parts`. An integer among those is the trend of that covariate."""
+
+    text: str
+    terms: list[tuple[Factor, ...] | Spline]
+    parts: tuple[Terms | int, ...] = ()
+    names: tuple[str, ...] = ()
+    cycles: tuple[float, ...] = ()
+    linear_names: Mapping[str, set[str]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Formula({self.text!r})"
+
+    @property
+    def splines(self) -> list[Spline]:
+        return [term for term in self.terms if isinstance(term, Spline)]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [factor for term in self.terms for part in _implied(term) for factor in part]
+
+    @property
+    def periods(self) -> dict[str, Any]:
+        return {s.columns[0]: s.period for s in self.splines if s.period is not None}
+
+    def read(self, z: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        given = dict(split_by_name(z) or ())
+        used = [name for term in self.terms for name in _columns(term)]
+        if lacking := [name for name in used if name not in given]:
+            raise ValueError(f"z must have the columns of the formula; it lacks {lacking[0]!r}.")
+        columns = {name: given[name] for name in used}
+        coded = {f.column: f for f in self.factors[::-1] if f.column and f.contrasts is not None}
+        uncoded = [f for f in self.factors if not f.column or f.contrasts is None]
+        numbers = {*self.periods, *_columns(tuple(uncoded))}
+        for name, factor in coded.items():
+            (column,) = read_parts("data", [(name, given[name])]).columns
+            if column.kind == "categories" or name not in numbers:
+                columns[name] = _reordered(as_categories(column), factor)
+        # A covariate that also has a trend must keep its cycles apart.
+        others = _columns(tuple(self.factors))
+        return columns, {n: each for n, each in self.periods.items() if n not in others} or None
+
+    def learn(self, data: Data, intercept: bool) -> Self:
+        covariates, columns = data.covariates, list(data.z.T)
+        self._check_splines(data)
+        coded_last = sorted(self.factors, key=lambda factor: factor.contrasts is not None)
+        factors = {_key(factor, covariates): factor for factor in coded_last}
+        sources = {label: learn_source(f, covariates, columns) for label, f in factors.items()}
+        explicit = {t[0].label for t in self.terms if not isinstance(t, Spline) and len(t) == 1}
+        smoothed = {name for spline in self.splines for name in spline.columns} - explicit
+        terms = [
+            [_key(f, covariates) for f in part] for term in self.terms for part in _implied(term)
+        ]
+        is_category = {k: isinstance(s.outputs[0][1], Categories) for k, s in sources.items()}
+        parts: list[Terms | int] = []
+        linear_names: dict[str, set[str]] = {}
+        for term in _full_rank(terms, is_category, intercept):
+            if len(term) == 1 and term[0][0] in smoothed:
+                parts.append(covariates.names.index(term[0][0]))
+            else:
+                coded = [code(factors[label], sources[label], reduced) for label, reduced in term]
+                check_size(math.prod(len(each.names) for each in coded))
+                parts += _sparse_if_plain(coded)
+                label = ":".join(label for label, _ in term)
+                linear_names.setdefault(label, set()).update(Interaction(coded).names)
+        cycles = covariates.encode_period(self.periods)
+        cycles = np.where(cycles > 0, cycles, covariates.periods)
+        return replace(
+            self,
+            parts=tuple(parts),
+            names=covariates.names,
+            cycles=tuple(cycles),
+            linear_names=linear_names,
+        )
+
+    def expand(self, variables: list[Variable], axes: Mapping[int, Axis], n: float) -> Expansion:
+        own: dict[int, Axis] = {}
+        for j in sorted({j for spline in self.splines for j in self._positions(spline)}):
+            scale, values, period = variables[j].scale, variables[j].values, self.cycles[j] or None
+            if j in axes and getattr(axes[j], "period", None) == period:
+                own[j] = axes[j]
+            elif isinstance(scale, Categories):
+                own[j] = CategoryAxis(j, values, len(scale.levels))
+            else:
+                own[j] = NumberAxis(j, values, period)
+        numbers = {j: axis for j, axis in own.items() if isinstance(axis, NumberAxis)}
+        plan = Plan(own, self.names, dict.fromkeys(numbers, starting_intervals(n, len(numbers))))
+        pairs = [(at[0], at[1]) for at in map(self._positions, self.splines) if len(at) == 2]
+        plan = replace(plan, degrees={pair: plan.starting_degree(pair, n) for pair in pairs})
+        if crowded := [pair for pair in pairs if pair not in [s.key for s in plan.smooths]]:
+            raise ValueError(
+                f"A spline needs from 2 to about 100 categories of {self.names[crowded[0][1]]!r}."
+            )
+        linear = Joined(
+            [
+                trends({part: self._trend_name(part)}, numbers) if isinstance(part, int) else part
+                for part in self.parts
+                if not (isinstance(part, int) and self.cycles[part])
+            ]
+        )
+        check_size(len(linear.names))
+        return Expansion(linear, plan)
+
+    def wholes(self) -> dict[str, Whole]:
+        parts, taken = {}, set[int]()
+        # The curve in one covariate belongs to s(x) if there is one, or else to the first to ask.
+        for spline in sorted(self.splines, key=lambda each: len(self._positions(each))):
+            positions = self._positions(spline)
+            mains = set(positions[: len(spline.columns)]) - taken
+            taken |= mains
+            keys = {positions, *((j,) for j in mains)}
+            parts[spline.label] = Whole({*map(self._trend_name, mains)}, keys)
+        linear = {label: Whole(names, set()) for label, names in self.linear_names.items()}
+        return linear | {spline.label: parts[spline.label] for spline in self.splines}
+
+    def _positions(self, spline: Spline) -> tuple[int, ...]:
+        return tuple(map(self.names.index, _columns(spline)))
+
+    def _trend_name(self, position: int) -> str:
+        return f"s({self.names[position]})[trend]"
+
+    def _check_splines(self, data: Data) -> None:
+        exact = dict(zip(data.covariates.names, data.covariates.exact, strict=True))
+        for spline in self.splines:
+            for name in spline.columns:
+                if exact[name]:
+                    raise ValueError(
+                        f"{spline.label} needs numbers or dates, and {name!r} holds categories. "
+                        f"For a curve in each category, write s(x, by={name})."
+                    )
+                if not np.ptp(data.z[:, data.covariates.names.index(name)]):
+                    raise ValueError(f"{spline.label} needs {name!r} to vary; got a constant.")
+                if spline.period != self.periods.get(name):
+                    raise ValueError(
+                        f"The splines of {name!r} must share one period. For a trend beside a "
+                        f"cycle, add {name} as a plain term, or a spline of a copy of the column."
+                    )
+            if spline.by is not None and not exact[by := spline.by.expression.label]:
+                raise ValueError(
+                    f"by must name categories; got {spline.label}. Write by=C({by}) to take its "
+                    f"values as labels, or s({spline.columns[0]}, {by}) for a surface."
+                )
+
+
+def _columns(term: tuple[Factor, ...] | Spline) -> list[str]:
+    if isinstance(term, Spline):
+        return [*term.columns, *(term.by.expression.columns if term.by else ())]
+    return [name for factor in term for name in factor.expression.columns]
+
+
+def _key(factor: Factor, covariates: Covariates) -> str:
+    """A column of categories is one factor, however its reference level is spelt."""
+    is_treatment = type(factor.contrasts) is TreatmentContrasts
+    if is_treatment and factor.column and covariates.exact[covariates.names.index(factor.column)]:
+        return factor.column
+    return factor.label
+
+
+def _implied(term: tuple[Factor, ...] | Spline) -> list[tuple[Factor, ...]]:
+    """The unpenalised terms. A spline has its trends, and a level for each category."""
+    if not isinstance(term, Spline):
+        return [term]
+    lines = [(Factor.plain(name),) for name in term.columns if term.period is None]
+    return lines + ([(term.by,)] if term.by else [])
+
+
+def _reordered(column: Column, factor: Factor) -> Column:
+    levels = tuple(ordered_levels(factor, column.levels))
+    if levels == column.levels:
+        return column
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = np.array([code_of[level] for level in column.levels])[column.values]
+    return replace(column, values=codes, levels=levels)
+
+
+def _full_rank(
+    terms: list[list[str]], is_category: dict[str, bool], intercept: bool
+) -> list[list[tuple[str, bool]]]:
+    """Ask formulaic which categories lose a column in which terms. Stand-ins of two rows do."""
+    if not terms or not any(is_category.values()):
+        return [[(label, False) for label in term] for term in dict.fromkeys(map(tuple, terms))]
+    stand_in = {label: f"f{j}" for j, label in enumerate(is_category)}
+    label_of = dict(zip(stand_in.values(), stand_in, strict=True))
+    kinds = {True: pd.Categorical(["a", "b"]), False: [0.0, 1.0]}
+    frame = pd.DataFrame({stand_in[label]: kinds[flag] for label, flag in is_category.items()})
+    text = "+".join([str(int(intercept)), *(":".join(stand_in[f] for f in t) for t in terms)])
+    spec: Any = formulaic.Formula(text).get_model_matrix(frame, output="numpy").model_spec
+    return [
+        [(label_of[each.factor.expr], each.reduced) for each in scoped.factors]
+        for term in spec.structure
+        for scoped in term.scoped_terms
+        if scoped.factors
+    ]
+
+
+def _sparse_if_plain(factors: list[Coded]) -> list[Terms]:
+    """A column's own categories against its first need no dense table."""
+    source, names, coding = factors[0].source, factors[0].names, factors[0].coding
+    if len(factors) == 1 and coding is not None and source.is_plain:
+        first = len(names) + 1 - coding.shape[1]  # 1 if the first category has a column too.
+        if np.array_equal(coding, np.eye(coding.shape[1])[1 - first :]):
+            lead = [Interaction([Coded(source, names[:1], coding[:1].copy())])] * first
+            return [*lead, Contrasts(source.positions[0], list(names[first:]))]
+    return [Interaction(factors)]

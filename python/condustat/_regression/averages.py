@@ -1,0 +1,205 @@
+"""Means of a fitted θ over some rows, with errors by the delta method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from condustat._lazy import lazy
+from condustat._regression.fitted import Fitted
+from condustat._regression.profiles import representative_rows
+from condustat._types import Floats
+from condustat.basis._terms import chunks
+from condustat.basis._variables import Columns
+
+# Values use all the rows. A gradient from m of them adds about r / m to a variance, for r terms.
+_GRADIENT_ROWS = 1 << 13
+# Grouping the index in so many bins moves a mean by its curvature times 1e-9 of its range squared.
+_BINS = 1 << 13
+_MOST_ENTRIES = 1 << 21
+# Of the scale of a covariate or an index, for central differences.
+_STEP = 1e-5
+
+
+class Linearised(NamedTuple):
+    """N quantities, and their (N, 1 + r) derivatives by the intercept and the coefficients."""
+
+    value: Floats
+    gradient: Floats
+
+    @classmethod
+    def joined(cls, parts: "list[Linearised]") -> "Linearised":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def inference(
+        self, fitted: Fitted, confidence_level: float, is_theta: bool
+    ) -> tuple[Floats, Floats]:
+        """Standard errors, and limits that hold the values.
+
+        Both belong to the fit with no Lasso and little smoothing, which has little bias. A value of
+        θ gets its limits on the link's scale, to keep them in range.
+        """
+        solved, level, terms = fitted.solved, self.gradient[:, 0], self.gradient[:, 1:]
+        features, unknown = fitted.model.by_parameters(level, terms)
+        shift = features @ solved.reference.parameters + level * fitted.model.offset
+        shift -= self.gradient @ fitted.coefficients
+        combinations = features @ solved.reference.bread
+        stderr = solved.noise.stderr(combinations)
+        offsets = solved.noise.limits(shift, combinations, confidence_level)
+        stderr[unknown], offsets[unknown] = np.inf, (-np.inf, np.inf)
+        limits = self.value[:, None] + offsets
+        if is_theta:
+            link = solved.link
+            inside = (link.domain[0] < self.value) & (self.value < link.domain[1])
+            theta = self.value[inside]
+            index = link(theta)[:, None] + offsets[inside] * link.slope(theta)[:, None]
+            with np.errstate(over="ignore"):
+                limits[inside] = np.sort(np.reshape(link.inverse(index.ravel()), (-1, 2)))
+            limits = limits.clip(*fitted.bounds)
+        lower, upper = np.minimum(limits[:, 0], self.value), np.maximum(limits[:, 1], self.value)
+        return stderr, np.column_stack([lower, upper])
+
+
+@dataclass(frozen=True)
+class Averages:
+    """`columns` holds the rows, as `Fitted.columns` gives them. The `weights` sum to 1."""
+
+    fitted: Fitted
+    columns: Columns
+    weights: Floats
+
+    def mean(self) -> Linearised:
+        value = self.weights @ self.fitted.theta(self._index)
+        return Linearised(np.array([value]), self._sums(self._rates)[None])
+
+    def slope(self, position: int) -> Linearised:
+        """The mean derivative by one variable."""
+        fitted, few = self.fitted, self._few
+        own, coef = fitted.model.involving([position]), fitted.coefficients[1:]
+        x, j = few.columns[position], position % len(fitted.support.covariates.names)
+        (low, high), (least, most) = fitted.support.ends[:, j], fitted.support.limits[:, j]
+        scale = np.ptp(np.quantile(x, [0.25, 0.75])) or high - low or 1.0
+        step = max(_STEP * scale, 1e-8 * float(np.abs(x).max()))
+        if np.isinf(least) or low == high:
+            low, high = -np.inf, np.inf
+
+        def sides(columns: Columns) -> tuple[Columns, Columns, Floats]:
+            """Beyond the data a spline is level, and a transform may be undefined."""
+            x = columns[position]
+            below, above = x - step, x + step
+            if below.min() < low:
+                np.maximum(below, low, out=below, where=x >= least)
+            if above.max() > high:
+                np.minimum(above, high, out=above, where=x <= most)
+            return (
+                _with(columns, {position: below}),
+                _with(columns, {position: above}),
+                above - below,
+            )
+
+        totals = np.zeros(len(own))
+        for rows, part in chunks(self.columns):
+            below, above, widths = sides(part)
+            rates = self._rates[rows] / widths
+            totals[own] += fitted.model.sums(above, rates, own) - fitted.model.sums(
+                below, rates, own
+            )
+        # Every coefficient also moves the slope of the link's inverse.
+        below, above, widths = sides(few.columns)
+        slopes = fitted.model.combine(above, coef * own) - fitted.model.combine(below, coef * own)
+        nudge = 10 * _STEP * (float(np.abs(few._index).mean()) or 1.0)
+        bends = (few._rate(few._index + nudge) - few._rate(few._index - nudge)) / (2 * nudge)
+        gradient = np.r_[0, totals] + few._sums(few.weights * bends * slopes / widths)
+        return Linearised(np.array([totals @ coef]), gradient[None])
+
+    def at(self, settings: Mapping[int, Floats]) -> Linearised:
+        """The means with some variables set to each of N values in turn, in every row."""
+        fitted, model, few = self.fitted, self.fitted.model, self._few
+        coef, count = fitted.coefficients[1:], len(next(iter(settings.values())))
+        own = model.involving(settings)
+        mixed = own & model.involving(set(range(len(self.columns))) - set(settings))
+        pure = own & ~mixed
+        alone = model.matrix(_with([np.full(count, c[0]) for c in self.columns], settings), pure)
+        shifts, size = alone @ coef[pure], len(few.weights)
+        others = model.matrix(few.columns, ~own)
+        rest = others @ coef[~own] + fitted.coefficients[0]
+        value, gradient = np.empty(count), np.empty((count, 1 + len(coef)))
+        step = max(_MOST_ENTRIES // (size * (1 + int(mixed.sum()))), 1)
+        for start in range(0, count, step):
+            part = slice(start, start + step)
+            index, crossed = shifts[part, None] + rest, np.empty((len(shifts[part]), size, 0))
+            if mixed.any():
+                tiled = [np.tile(column, len(index)) for column in few.columns]
+                moved = _with(tiled, {j: each[part].repeat(size) for j, each in settings.items()})
+                crossed = model.matrix(moved, mixed).reshape(len(index), size, -1)
+                index += crossed @ coef[mixed]
+            rates = few._rate(index.ravel()).reshape(index.shape) * few.weights
+            value[part] = fitted.theta(index.ravel()).reshape(index.shape) @ few.weights
+            gradient[part, 0], terms = rates.sum(axis=1), gradient[part, 1:]
+            terms[:, ~own], terms[:, mixed] = rates @ others, (rates[:, None] @ crossed)[:, 0]
+            terms[:, pure] = gradient[part, :1] * alone[part]
+        if few is not self:
+            value = self._exactly_at(settings, shifts, coef * own, coef * mixed)
+        return Linearised(value, gradient)
+
+    def _exactly_at(
+        self, settings: Mapping[int, Floats], shifts: Floats, own: Floats, mixed: Floats
+    ) -> Floats:
+        """`own` has the coefficients of the terms that change, and `mixed` of those among them
+        that change differently in each row. The others move the index by `shifts`.
+        """
+        model, theta, weights = self.fitted.model, self.fitted.theta, self.weights
+        rest = self._index - self._combined(own)
+        if len(shifts) > 2 and not mixed.any():
+            bins = ((rest - rest.min()) * (_BINS / (np.ptp(rest) or 1))).astype(np.intp)
+            totals, sums = np.array([np.bincount(bins, w) for w in (weights, weights * rest)])
+            weights, rest = totals[totals > 0], sums[totals > 0] / totals[totals > 0]
+        value = np.zeros(len(shifts))
+        for rows, part in chunks(self.columns if mixed.any() else [rest]):
+            for k, shift in enumerate(shifts):
+                index = rest[rows] + shift
+                if mixed.any():
+                    held = {j: np.full(len(index), each[k]) for j, each in settings.items()}
+                    index += model.combine(_with(part, held), mixed)
+                value[k] += weights[rows] @ theta(index)
+        return value
+
+    @lazy
+    def _few(self) -> "Averages":
+        if len(self.weights) <= _GRADIENT_ROWS:
+            return self
+        rows = representative_rows(self.weights, len(self.weights), _GRADIENT_ROWS)
+        return Averages(
+            self.fitted, [c[rows] for c in self.columns], np.full(len(rows), 1 / len(rows))
+        )
+
+    @lazy
+    def _index(self) -> Floats:
+        return self._combined(self.fitted.coefficients[1:]) + float(self.fitted.coefficients[0])
+
+    @lazy
+    def _rates(self) -> Floats:
+        rates = [self._rate(index) for _, (index,) in chunks([self._index])]
+        return self.weights * np.concatenate(rates)
+
+    def _rate(self, index: Floats) -> Floats:
+        """The derivative of θ by the index."""
+        link = self.fitted.solved.link
+        with np.errstate(all="ignore"):
+            rates: Floats = 1 / link.slope(np.asarray(link.inverse(index), np.float64))
+        return rates
+
+    def _combined(self, coef: Floats) -> Floats:
+        return np.concatenate([self.fitted.model.combine(c, coef) for _, c in chunks(self.columns)])
+
+    def _sums(self, values: Floats) -> Floats:
+        model = self.fitted.model
+        every, totals = np.ones(len(model.names), np.bool_), np.zeros(len(model.names))
+        for rows, part in chunks(self.columns) if values.any() else ():
+            totals += model.sums(part, values[rows], every)
+        return np.append(values.sum(), totals)
+
+
+def _with(columns: Columns, changes: Mapping[int, Floats]) -> Columns:
+    return [changes.get(j, column) for j, column in enumerate(columns)]

@@ -1,0 +1,110 @@
+"""The tables of `average` and `effects`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from condustat._checks import one_of
+from condustat._inputs.data import read_weights, usable_rows
+from condustat._inputs.scales import Categories
+from condustat._inputs.tables import read_table, split_by_name
+from condustat._regression.averages import Averages, Linearised
+from condustat._regression.fitted import Fitted
+from condustat._types import Floats
+from condustat._warnings import warn
+from condustat.basis._variables import Columns
+
+
+def read_rows(
+    fitted: Fitted, points: tuple[Any, ...], sample_weight: Any, nan_policy: str
+) -> tuple[Columns, Floats]:
+    """The encoded rows that are complete, and their weights."""
+    if isinstance(sample_weight, str):
+        named = dict(split_by_name(points[0]) or ())
+        if sample_weight not in named:
+            raise ValueError(f"sample_weight names {sample_weight!r}, which is no column of z.")
+        sample_weight = named[sample_weight]
+    names = ["z"] if len(points) == 1 else [f"z{slot + 1}" for slot in range(len(points))]
+    read = fitted.support.covariates.read_points
+    tables = {name: read(each, name) for name, each in zip(names, points, strict=True)}
+    sizes = {name: max(map(len, table.columns), default=0) for name, table in tables.items()}
+    if not min(sizes.values()):
+        raise ValueError("z must have at least one row to average over; got none.")
+    # A single point is repeated. Rows are paired by position, as in `predict`.
+    full = {n: replace(t, indexes=[]) if len(points) > 1 else t for n, t in tables.items()}
+    full = {name: table for name, table in full.items() if sizes[name] == max(sizes.values())}
+    if sample_weight is not None:
+        full["sample_weight"] = read_table("sample_weight", sample_weight)
+    tables |= usable_rows(full, nan_policy)[0]
+    columns = fitted.columns(tuple(tuple(tables[name].columns) for name in names))
+    if sample_weight is None:
+        return columns, np.full(len(columns[0]), 1 / len(columns[0]))
+    weights = read_weights(tables["sample_weight"].columns[0])
+    weights = weights / weights.max()
+    return columns, weights / weights.sum()
+
+
+def average_table(
+    fitted: Fitted, columns: Columns, weights: Floats, by: str | None, confidence_level: float
+) -> dict[str, Any]:
+    if by is None:
+        mean = Averages(fitted, columns, weights).mean()
+        return _table(fitted, ["average"], mean, confidence_level, is_theta=True)
+    covariates = fitted.support.covariates
+    j = category_position(fitted, by)
+    order = np.argsort(columns[j], kind="stable")
+    names, parts = [], []
+    for rows in np.split(order, 1 + np.flatnonzero(np.diff(columns[j][order]))):
+        names.append(f"{by}={covariates.levels(j)[int(columns[j][rows[0]])]}")
+        own = weights[rows] / weights[rows].sum()
+        parts.append(Averages(fitted, [column[rows] for column in columns], own).mean())
+    return _table(fitted, names, Linearised.joined(parts), confidence_level, is_theta=True)
+
+
+def effects_table(
+    fitted: Fitted, columns: Columns, weights: Floats, confidence_level: float
+) -> dict[str, Any]:
+    """On tuples, a covariate changes in the last point alone."""
+    covariates, averages = fitted.support.covariates, Averages(fitted, columns, weights)
+    names, parts, stepped = [], [], []
+    for j, (name, scale) in enumerate(zip(covariates.names, covariates.scales, strict=True)):
+        *earlier, last = fitted.positions(j)
+        if isinstance(scale, Categories):
+            codes = np.arange(len(scale.levels), dtype=np.float64)
+            value, gradient = averages.at(dict.fromkeys(earlier, 0 * codes) | {last: codes})
+            names += [f"{name}={level}" for level in scale.levels[1:]]
+            parts.append(Linearised(value[1:] - value[0], gradient[1:] - gradient[0]))
+        elif last in fitted.model.linear.terms.jumps:
+            stepped.append(repr(name))
+        else:
+            names.append(name)
+            parts.append(averages.slope(last))
+    if stepped:
+        message = (
+            f"The fit moves in steps along {', '.join(stepped)}, so there is no slope to average. "
+            "Compare average() at two values, or fit a column of categories."
+        )
+        if not parts:
+            raise ValueError(message)
+        warn(message)
+    return _table(fitted, names, Linearised.joined(parts), confidence_level, is_theta=False)
+
+
+def category_position(fitted: Fitted, by: str) -> int:
+    covariates = fitted.support.covariates
+    allowed = tuple(n for n, exact in zip(covariates.names, covariates.exact, strict=True) if exact)
+    if not allowed:
+        raise ValueError(
+            f"by must name a covariate with categories, and there is none; got {by!r}."
+        )
+    return covariates.names.index(one_of("by", by, allowed))
+
+
+def _table(
+    fitted: Fitted, names: list[str], result: Linearised, confidence_level: float, is_theta: bool
+) -> dict[str, Any]:
+    stderr, limits = result.inference(fitted, confidence_level, is_theta)
+    lower, upper = limits.T
+    terms = np.array(names, object)
+    return {"term": terms, "value": result.value, "stderr": stderr, "lower": lower, "upper": upper}
