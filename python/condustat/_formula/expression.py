@@ -99,7 +99,8 @@ class Names:
         """
         if name in self._caller:
             value = self._caller[name]
-            if callable(value) if called else getattr(value, "shape", ())[:1] != (self._n_rows,):
+            is_column = hasattr(type(value), "__array__") and np.shape(value)[:1] == (self._n_rows,)
+            if callable(value) if called else not is_column:
                 return {name: value}
         return {} if name in TRANSFORMS or hasattr(builtins, name) else None
 
