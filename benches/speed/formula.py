@@ -52,7 +52,7 @@ def job(functional, outcomes, terms, columns, basis, n_levels=4, *, scale):
     return [[f"`{formula}`", *shown[:2], f"{added:+.0%}", *shown[2:], "yes" if is_met else "NO"]]
 
 
-LINES, PARABOLAS = cs.basis.Polynomial(1), cs.basis.Polynomial(2, interaction=False)
+LINES, PARABOLAS = cs.basis.Polynomial(1), cs.basis.Polynomial(2, interactions=False)
 SQUARES = "a + I(a**2) + b + I(b**2) + g"
 JOBS = {
     "mean": partial(job, "mean", "y", "a + b + c + d + g", "abcdg", LINES),

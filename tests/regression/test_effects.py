@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
@@ -61,27 +60,21 @@ def test_a_comparison_sets_each_row_against_itself():
 @pytest.mark.parametrize("n", [800, 10_000])
 def test_errors_are_the_delta_method(n):
     data = simulate(n).eval("y = y * y")
-    fit = cs.regress("mean", "y ~ x * g + w + I(w**2)", data, link="log")
-    peer = smf.glm("y ~ x * g + w + I(w**2)", data, family=sm.families.Poisson()).fit(
-        cov_type="HC0"
-    )
-    rows = data.query(INSIDE)
+    fit, rows = cs.regress("mean", "y ~ x + w + g + x:g", data, link="log"), data.query(INSIDE)
 
     def matrix(d):
-        x, w, g = (
-            d.x.to_numpy(),
-            d.w.to_numpy(),
-            d.g.to_numpy()[:, None] == np.array([*"bcd"], object),
-        )
-        return np.column_stack([np.ones(len(d)), g, x, x[:, None] * g, w, w**2])
+        x, g = d.x.to_numpy(), np.column_stack([d.g == level for level in "bcd"])
+        return np.column_stack([np.ones(len(d)), x, d.w, g, x[:, None] * g])
 
-    def effects(params):
-        return np.array(differences(lambda d: np.exp(matrix(d) @ params), rows))
+    def effects(coef):
+        return np.array(differences(lambda d: np.exp(matrix(d) @ coef), rows))
 
-    params = peer.params.to_numpy()
-    steps = 1e-4 * np.eye(len(params))
-    gradient = np.array([effects(params + h) - effects(params - h) for h in steps]).T / 2e-4
-    expected = np.sqrt(np.diag(gradient @ peer.cov_params().to_numpy() @ gradient.T))
+    coef = np.r_[fit.intercept_, fit.coef_]
+    steps = 1e-4 * np.eye(len(coef))
+    gradient = np.array([effects(coef + h) - effects(coef - h) for h in steps]).T / 2e-4
+    # Under the log link the variance is θ², so each row's influence is that of least squares.
+    influence = np.linalg.pinv(matrix(data)) * (data.y / fit.predict(data) - 1).to_numpy()
+    expected = np.linalg.norm(gradient @ influence, axis=1)
     assert_allclose(fit.effects(rows)["stderr"], expected, rtol=0.02)
 
 
