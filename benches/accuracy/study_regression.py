@@ -1,4 +1,4 @@
-"""The regression's half of the simulation study. Run it through study.py."""
+"""The regression on the package's own simulators. Run it through study.py."""
 
 import warnings
 from typing import NamedTuple
@@ -78,35 +78,6 @@ CURVES = [
     Case(AUC, 20000, "normal", "oscillating"),
     Case(AUC, 2000, "uniform", "bumpy", cluster_size=5),
 ]
-LINES = [
-    Case(KENDALL, 500, "uniform", "linear"),
-    Case(KENDALL, 20000, "lognormal", "linear"),
-    Case(KENDALL, 2000, "normal", "linear", n_covariates=2),
-    Case(KENDALL, 2000, "normal", "quadratic", cluster_size=5),
-    Case(RANK, 500, "lognormal", "linear"),
-    Case(RANK, 2000, "uniform", "linear", cluster_size=5),
-    Case(GINI, 500, "normal", "quadratic"),
-    Case(GINI, 2000, "lognormal", "linear"),
-    Case(VARIANCE, 500, "uniform", "linear"),
-    Case(VARIANCE, 20000, "normal", "quadratic"),
-    Case(VARIANCE, 2000, "uniform", "linear", cluster_size=5),
-    Case(AUC, 500, "normal", "linear"),
-    Case(AUC, 2000, "uniform", "quadratic"),
-]
-NULLS = [
-    Case(KENDALL, 500, "uniform", "flat"),
-    Case(KENDALL, 20000, "lognormal", "flat"),
-    Case(KENDALL, 2000, "normal", "flat", n_covariates=2),
-    Case(KENDALL, 2000, "uniform", "flat", cluster_size=5),
-    Case(RANK, 500, "normal", "flat"),
-    Case(RANK, 2000, "lognormal", "flat"),
-    Case(GINI, 500, "lognormal", "flat"),
-    Case(GINI, 2000, "uniform", "flat", cluster_size=5),
-    Case(VARIANCE, 500, "normal", "flat"),
-    Case(VARIANCE, 5000, "uniform", "flat"),
-    Case(AUC, 500, "uniform", "flat"),
-    Case(AUC, 2000, "normal", "flat"),
-]
 ERRORS = [
     *(
         Case(KENDALL, n, covariate, shape)
@@ -131,49 +102,11 @@ def curve_coverage(case, replications):
 
     def trial(rng):
         data = draw(case, rng)
-        # The intervals don't depend on lam, so the path can be spared.
-        limits = case.fit(data, lam=0).predict_interval(*queries)
+        limits = case.fit(data).predict_interval(*queries)
         return {"covered": covers(limits, data.theta(case.functional, *queries))}
 
     rates = replicate(trial, ("curve", *case), replications)["covered"].mean(axis=0)
     return case.describe() | {"Mean": percent(rates.mean()), "Worst point": percent(rates.min())}
-
-
-def line_coverage(case, replications):
-    queries, degree = case.queries(), 1 + (case.shape == "quadratic")
-
-    def trial(rng):
-        data = draw(case, rng)
-        model = case.fit(data, basis=cs.basis.Polynomial(degree, interactions=False), lam=0)
-        truth = data.coefficients(case.functional)
-        coef = np.column_stack([truth.linear, truth.quadratic][:degree]).ravel()
-        theta = data.theta(case.functional, *queries)
-        return {
-            "coef": covers(model.conf_int(), coef),
-            "theta": covers(model.predict_interval(*queries), theta),
-        }
-
-    runs = replicate(trial, ("line", *case), replications)
-    coef, theta = runs["coef"].mean(axis=0), runs["theta"].mean(axis=0)
-    return case.describe() | {
-        "Coefficients": percent(coef.mean()),
-        "Worst coefficient": percent(coef.min()),
-        "θ": percent(theta.mean()),
-        "Worst point": percent(theta.min()),
-    }
-
-
-def test_size(case, replications):
-    bases = {"Default basis": None, "Quadratic basis": cs.basis.Polynomial(2)}
-
-    def trial(rng):
-        data = draw(case, rng)
-        # The test doesn't depend on lam either.
-        fits = {name: case.fit(data, basis=basis, lam=0) for name, basis in bases.items()}
-        return {name: model.wald_test().pvalue < 0.05 for name, model in fits.items()}
-
-    runs = replicate(trial, ("null", *case), replications)
-    return case.describe() | {name: percent(rejected.mean()) for name, rejected in runs.items()}
 
 
 def block_clusters(n_blocks, replications):
@@ -254,9 +187,7 @@ def main(scale):
     rates, errors = scale * RATE_REPLICATIONS, scale * ERROR_REPLICATIONS
     tables = {
         "Coverage of θ under the defaults": (curve_coverage, CURVES, rates),
-        "Coverage with the true polynomial basis": (line_coverage, LINES, rates),
-        "Size of the 5% constancy test": (test_size, NULLS, 2 * rates),
-        "Blocks of z as clusters": (block_clusters, [10, 20, 50, 200], 2 * rates),
+        "Blocks of z as clusters": (block_clusters, [10, 20, 50, 200], rates),
         "Root mean squared error": (error_ratio, ERRORS, errors),
         "Selection on the paper's example": (selection, [500, 2000], rates),
     }
