@@ -28,7 +28,10 @@ def variance_regression():
 
     def fit():
         x = sm.add_constant(z)
-        squares, family = sm.OLS(y[:, 0], x).fit().resid ** 2, sm.families.Gamma(sm.families.links.Log())
+        squares, family = (
+            sm.OLS(y[:, 0], x).fit().resid ** 2,
+            sm.families.Gamma(sm.families.links.Log()),
+        )
         return sm.GLM(squares, x, family=family).fit(cov_type="HC0").bse
 
     return best_time(fit, budget=6)

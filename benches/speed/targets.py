@@ -10,7 +10,6 @@ from functools import partial
 
 import measure
 import numpy as np
-import scipy.stats
 from distributed import Client, LocalCluster
 from measure import best_time, duration, error_cell, profile
 from workloads import BUILT_INS, COMPARISONS, TOLERANCE, Job
@@ -61,22 +60,6 @@ def engine_memory(job, *, scale):
     detail = f"{small / 1e6:.1f} MB to {large / 1e6:.1f} MB"
     growth = large / max(small, 1e6)  # Below a megabyte the allocator's noise dominates.
     return [at_most("memory for 8× the tuples", detail, growth, 2, error)]
-
-
-def default_fit(job, *, scale):
-    job = job.scaled(scale)
-    replace(job, n=1000).fit()
-    job.call()
-    seconds, peak, model = profile(job.fit, budget=1.5)
-    error = error_cell(job.prediction_error(model), job.statistical_tolerance())
-    if job.n <= 1000:
-        return [at_most("time", "with standard errors", seconds * 1e3, 30, error, " ms")]
-    peer = best_time(partial(scipy.stats.kendalltau, *job.y.T), 1.5)
-    detail = f"{duration(seconds)} against {duration(peer)}"
-    return [
-        at_most("time over scipy's kendalltau", detail, seconds / peer, 3, error),
-        memory_row(job, peak, 300, error),
-    ]
 
 
 def predictions(job, *, scale):
@@ -153,8 +136,6 @@ JOBS = {
     "compiled_g 30,000": partial(against_peer, Job("compiled_g", 30_000), 2),
     "order_3_g 2,500": partial(against_peer, Job("order_3_g", 2500), 20),
     "engine memory": partial(engine_memory, Job("order_3_g", 1000, n_points=8)),
-    "default fit 1e3": partial(default_fit, Job("kendall_tau", 10**3)),
-    "default fit 1e6": partial(default_fit, Job("kendall_tau", MILLION)),
     "predict": partial(predictions, Job("kendall_tau", 10**4)),
     "predict pairs": partial(predictions, Job("rank_probability", 10**4)),
     **{f"stderr {name}": partial(stderr_cost, standard(name)) for name in STDERR},

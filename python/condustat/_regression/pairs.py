@@ -33,6 +33,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     if y[0] == y[-1]:
         raise ValueError(f"y is constant, so {statistic.name} has nothing to compare. Check y.")
     data, ties = data.take(order.astype(np.intp)), Ties.of(y)
+    data = replace(data, z=np.asfortranarray(data.z))
     weights = np.ones(len(y)) if data.sample_weight is None else data.sample_weight
     columns = list(data.z.T)
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}

@@ -81,6 +81,7 @@ class CategoryAxis:
         helmert *= np.sqrt(n_levels) / np.linalg.norm(helmert, axis=0)
         self._shapes = Shapes(Functions(column, n_levels), helmert - shares @ helmert, [])
         self.n_values, self._counts = n_levels, shares * len(codes)
+        self.shares = np.maximum(shares, 1 / len(codes))
 
     def is_rare(self, codes: Floats, least: int) -> Flags:
         """The rows of categories with fewer than `least`."""

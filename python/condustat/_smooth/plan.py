@@ -20,6 +20,8 @@ FEW_COVARIATES = 3
 # The cost of REML is cubic in the number of penalised columns.
 MOST_COLUMNS = 400
 _MOST_IN_PRODUCT = 120
+# More categories share one penalty for their curves.
+_FEW_CATEGORIES = 6
 
 Pair = tuple[int, int]
 
@@ -115,7 +117,7 @@ class Plan:
     def starting_degree(self, pair: Pair, n_rows: float) -> int:
         """A category gets a whole curve. A surface grows at the optimal rate in two dimensions."""
         if any(isinstance(self.axes[j], CategoryAxis) for j in pair):
-            return starting_intervals(n_rows, 1)
+            return max(starting_intervals(n_rows, 1), 2)
         return round(math.pow(n_rows, 1 / 6)) + 2
 
     @lazy
@@ -146,6 +148,10 @@ class Plan:
             _ridge(columns[:, straight]),
             (columns[:, ~straight], roughness[~straight] / 25),
         ]
+        for side in 0, 1:
+            axis, other = self.axes[pair[side]], shapes[1 - side]
+            if isinstance(axis, CategoryAxis) and axis.n_values <= _FEW_CATEGORIES and other.curves:
+                families[1:] = _own_curves(axis, other, degree, first=side == 0)
         return _smooth(f"s({self.names[pair[0]]}, {self.names[pair[1]]})", shapes, families)
 
 
@@ -153,6 +159,18 @@ def starting_intervals(n_rows: float, n_splines: int) -> int:
     """2·n^(1/5): the optimal rate for a second derivative, unless the splines must share."""
     room = min(MOST_COLUMNS, n_rows / 10) / max(n_splines, 1) - 1
     return max(round(min(2 * n_rows**0.2, room)), 1)
+
+
+def _own_curves(
+    axis: CategoryAxis, shapes: Shapes, degree: int, first: bool
+) -> list[tuple[Floats, Floats]]:
+    """A curve for each category, with its own penalty and as much detail as its rows allow."""
+    (curves, penalty), families = shapes.curves[0], []
+    for indicator, share in zip(np.eye(axis.n_values)[:, :, None], axis.shares, strict=True):
+        count = min(round(degree * share**0.2), _MOST_IN_PRODUCT // axis.n_values)
+        parts = indicator / math.sqrt(share), curves[:, :count]
+        families.append((np.kron(*parts[:: 1 if first else -1]), penalty[:count]))
+    return families
 
 
 def _ridge(columns: Floats) -> tuple[Floats, Floats]:

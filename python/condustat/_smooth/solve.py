@@ -91,7 +91,7 @@ def _iterate(
     normal = equations.at(coef)
     # The first step is hardly penalised, so that REML starts from residuals without the signal.
     lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
-    first, boldness, drifting = _dispersion(normal, 0), 1.0, 0
+    first, boldness, drifting, last_reach = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
     )
@@ -100,10 +100,11 @@ def _iterate(
         dispersion = max(_dispersion(normal, freedom), floor)
         tunes_now = tuning and (iteration > 0 or guess is not None)
         if tunes_now:
-            least = floor if is_exact else dispersion
-            lams = reml(
-                normal.gram, normal.score + normal.gram @ coef, penalties, lams, least, covariance
-            )
+            least, noise = floor if is_exact else dispersion, covariance
+            if noise is None and penalties.selects:  # A noisy stretch must not pass for detail.
+                noise = normal.rows.regressors.gram(np.square(normal.rows.values))
+            target = normal.score + normal.gram @ coef
+            lams = reml(normal.gram, target, penalties, lams, least, noise)
         penalty = penalties.scaled(lams)
         bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
         step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())
@@ -114,7 +115,8 @@ def _iterate(
         # Once a step is small beside the residuals and the link's bend, the penalties are settled.
         small = reach < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
         tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
-        drifting = (drifting + 1) * (reach > 0.5 and gain < 1e-3 * first)
+        drifting = (drifting + 1) * (reach > max(0.5, 0.8 * last_reach) and gain < 1e-3 * first)
+        last_reach = reach
         if drifting == _DRIFTING_STEPS:
             break
         # A step on the log scale overshoots by about its exponential, unless it goes on and on.
