@@ -79,3 +79,24 @@ def test_a_pilot_sample_misses_no_rare_category_and_ignores_the_order():
     adjusted = margins("variance", y, z).y[:, 0]
     assert np.abs(adjusted - noise).max() < 0.6
     assert_allclose(margins("variance", y[order], z[order]).y[:, 0], adjusted[order], atol=1e-9)
+
+
+def test_steep_margins_pass_for_no_dependence():
+    z = RNG.random(3000)
+    model = cs.UStatRegression("kendall_tau").fit(z, np.exp(7 * z)[:, None] + NOISE)
+    assert np.abs(model.predict(z)).max() < 0.08
+
+
+@pytest.mark.parametrize("functional", ["kendall_tau", "correlation"])
+def test_counts_with_a_long_tailed_mean_pass_for_no_dependence(functional):
+    z = np.c_[RNG.uniform(-1, 1, 3000), RNG.lognormal(0, 0.7, 3000)]
+    mean = np.exp(1.5 + 2 * z[:, 0]) * z[:, 1]
+    model = cs.UStatRegression(functional).fit(z, RNG.poisson(mean[:, None], (3000, 2)))
+    assert abs(model.predict(z)[mean > np.quantile(mean, 0.95)].mean()) < 0.12
+
+
+def test_the_margins_leave_a_small_sample_its_spread():
+    samples = RNG.normal(size=(40, 30, 4))
+    variances = [margins("variance", rows[:, 0], rows[:, 1:]).y.var() for rows in samples]
+    assert min(variances) > 0.3
+    assert np.mean(variances) == pytest.approx(1, abs=0.12)

@@ -56,3 +56,8 @@ def test_a_periodic_spline_wraps_round():
     model = cs.UStatRegression("mean", period=24).fit(hours, np.cos(2 * np.pi * hours / 24) + NOISE)
     assert_allclose(model.predict([0, 6, 12, -0.001, 96]), [1, 0, -1, 1, 1], atol=0.07)
     assert_allclose(model.predict_interval([0]), model.predict_interval([24 - 1e-9]), atol=1e-7)
+
+
+def test_a_given_basis_sees_the_place_in_the_cycle():
+    angle = 2 * np.pi * Z - np.pi
+    assert error(angle, np.cos(angle), period=2 * np.pi, basis=cs.basis.Polynomial(4), lam=0) < 0.06

@@ -14,20 +14,22 @@ from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Invariance
 from condustat._inputs.data import Data
 from condustat._margins.column import Column
-from condustat._margins.fitter import MarginFitter
+from condustat._margins.fitter import Fit, MarginFitter
 from condustat._margins.invariance import invariances
+from condustat._margins.transform import most_additive
 from condustat._smooth.axes import Axis
 from condustat._types import Floats
+from condustat._windows.pseudo_values import Level
+
+# A broken line in the ranks can't resolve noise with under this share of the variance.
+_STEEP = 0.05
 
 
 class Margins(NamedTuple):
-    """The adjusted y; and the fitted levels and log scales along which windows must be narrow.
-
-    Levels are in units of the noise.
-    """
+    """The adjusted y, and the fitted levels of the columns that were left alone."""
 
     y: Floats
-    axes: list[Floats]
+    levels: list[Level]
     adjusted: list[bool]
 
 
@@ -40,7 +42,7 @@ def remove_margins(
     adjust: bool = True,
     levels: bool = True,
 ) -> Margins:
-    """With `levels`, the columns that must be left alone are fitted too, for `Margins.axes`."""
+    """With `levels`, the columns that must be left alone are fitted too, for `Margins.levels`."""
     n, columns = len(data.z), [Column(y, n_jobs) for y in data.y.T]
     kinds = invariances(statistic, data.y) if adjust else [None] * len(columns)
     varies = [bool(axes) and column.y.min() < column.y.max() for column in columns]
@@ -62,46 +64,38 @@ def remove_margins(
     for j, (column, kind) in enumerate(zip(columns, kinds, strict=True)):
         y[j] = column.y if kind is None else _adjusted(fitter, column, kind, reference)
         if kind is None and levels and varies[j]:
-            windows += _levels(fitter, column, weights[fitter.rows])
+            windows.append(_level(fitter, column, weights[fitter.rows]))
     return Margins(y.T, windows, [kind is not None for kind in kinds])
 
 
-def _levels(fitter: MarginFitter, column: Column, weights: Floats) -> list[Floats]:
+def _level(fitter: MarginFitter, column: Column, weights: Floats) -> Level:
     scores, weights = column.scores(fitter.rows), weights / weights.mean()
     level = fitter.level(scores, weights)
-    residuals = level.solution.normal.rows.values
-    axes = [
-        fitter.predict(level) / (np.sqrt(residuals @ (residuals / weights) / len(weights)) or 1)
-    ]
+    noise, log_scale = math.sqrt(level.mean_square) or 1.0, None
     if column.tie_share() < 0.5:  # Otherwise the level all but decides the scale.
-        axes.append(fitter.predict(fitter.scale(level, scores, weights)))
-    return axes
+        log_scale = fitter.predict(fitter.scale(level, scores, weights))
+        log_scale += math.log(math.sqrt(math.pi / 2) / noise)
+    return Level(fitter.predict(level) / noise, log_scale)
 
 
 def _adjusted(fitter: MarginFitter, column: Column, kind: Invariance, weights: Floats) -> Floats:
-    y, values, weights = column.y, column.y, weights[fitter.rows]
+    y, weights = column.y, weights[fitter.rows]
     if kind == "scale":
         weights = weights * (y[fitter.rows] != 0)
-        values = np.log(np.abs(y), out=np.zeros(len(y)), where=y != 0)
-    response = column.scores(fitter.rows) if kind == "monotone" else values[fitter.rows]
-    used = response[weights > 0]
-    if len(used) < 3 or used.min() == used.max():
+    if np.count_nonzero(weights) < 3 or np.ptp(y[fitter.rows][weights > 0]) == 0:
         return y
-    # Squares must neither overflow nor lose an offset's digits.
-    centre, unit = (0.0, 1.0) if kind == "monotone" else (np.median(used), np.ptp(used))
-    weights, scores = weights / weights[weights > 0].mean(), (response - centre) / unit
-    response, level = scores, fitter.level(scores, weights)
-    scale = None
-    # A poor map passes for products and for changes of scale, so all three are fitted in turn.
-    for _ in range(2 if kind == "monotone" else 1):
-        if kind == "monotone":
-            line = fitter.transform(scores, level, weights)
-            response = np.interp(scores, *line)
-            level = fitter.level(response, level.solution.normal.rows.weights, level)
-        scale = fitter.scale(level, response, weights, scale)
-        level = fitter.level(response, fitter.precisions(scale, weights), level)
-    assert scale is not None
-    values = column.broken_line(*line) if kind == "monotone" else (values - centre) / unit
+    weights, centre, unit = weights / weights[weights > 0].mean(), 0.0, 1.0
+    if kind == "monotone":
+        values, level, scale = _most_additive(fitter, column, weights)
+    else:
+        values = np.log(np.abs(y), out=np.zeros(len(y)), where=y != 0) if kind == "scale" else y
+        values, centre, unit = _standardised(values, values[fitter.rows][weights > 0])
+        level, scale = fitter.both(values[fitter.rows], weights)
+    if fitter.is_nonadditive(level):
+        # As when the effects multiply: the level is then a curve in an index that is additive.
+        index = level if kind == "monotone" else fitter.level(column.scores(fitter.rows), weights)
+        fitter = fitter.with_index(index)
+        level, scale = fitter.both(values[fitter.rows], weights)
     residuals = fitter.residuals(values, level, scale)
     if kind == "scale":
         return np.asarray(np.sign(y) * np.exp(np.minimum(unit * residuals + centre, 700)))
@@ -110,3 +104,40 @@ def _adjusted(fitter: MarginFitter, column: Column, kind: Invariance, weights: F
     else:
         residuals /= np.exp(scales := fitter.predict(scale), out=scales)
     return residuals
+
+
+def _standardised(values: Floats, used: Floats) -> tuple[Floats, float, float]:
+    """Squares must neither overflow nor lose an offset's digits."""
+    centre, unit = float(np.median(used)), float(np.ptp(used)) or 1.0
+    return (values - centre) / unit, centre, unit
+
+
+def _most_additive(
+    fitter: MarginFitter, column: Column, weights: Floats
+) -> tuple[Floats, Fit, Fit]:
+    """An increasing map of y at every row, with its level and scale."""
+    y, scores = column.y[fitter.rows], column.scores(fitter.rows)
+    level, scale = fitter.level(scores, weights), None
+    # A poor map passes for products and for changes of scale, so all three are fitted in turn.
+    for _ in range(2):
+        line = most_additive(scores, level.solution.normal.rows, level.solution.bread, weights)
+        response = np.interp(scores, *line)
+        level, scale = fitter.both(response, weights, level, scale)
+    assert scale is not None
+    candidates = [(column.broken_line(*line), level, scale)]
+    if fitter.unexplained(response, level) > _STEEP:
+        return candidates[0]
+    for values in [column.y] + ([np.log(column.y)] if column.y.min() > 0 else []):
+        values = _standardised(values, values[fitter.rows])[0]
+        candidates.append((values, *fitter.both(values[fitter.rows], weights)))
+    order, step = np.argsort(y), round(math.sqrt(len(y)) / 2)
+
+    def log_error(candidate: tuple[Floats, Fit, Fit]) -> float:
+        """Of the residuals in the units of y, up to a constant."""
+        response = candidate[0][fitter.rows]
+        sizes = np.abs(response - candidate[1].fitted)[order][step:-step]
+        rises = response[order][2 * step :] - response[order][: -2 * step]
+        ratios = np.divide(sizes, rises, out=np.ones(len(sizes)), where=rises > 0)
+        return float(np.log(ratios + 1e-12).mean())
+
+    return min(candidates, key=log_error)

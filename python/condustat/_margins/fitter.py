@@ -1,5 +1,7 @@
 """Additive models of the level and the scale of a column."""
 
+import copy
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,10 +11,9 @@ import numpy as np
 from condustat._inference.sandwich import design_effect
 from condustat._inputs.data import Data
 from condustat._links import LINKS
-from condustat._margins.transform import most_additive
-from condustat._smooth.axes import Axis, Functions
+from condustat._smooth.axes import Axis, Functions, NumberAxis
 from condustat._smooth.growth import grow
-from condustat._smooth.plan import Plan, penalties_of, with_smooths
+from condustat._smooth.plan import Plan, penalties_of, starting_intervals, with_smooths
 from condustat._smooth.quasi import QuasiLikelihood
 from condustat._smooth.solve import Solution, solve
 from condustat._sums.regressors import Factor, Regressors
@@ -28,11 +29,23 @@ _TOLERANCE = 1.0
 _LEAST_SCALE = 0.03
 # A term with fewer effective degrees of freedom changes nothing.
 _NEGLIGIBLE = 0.05
+# Of a standard normal variable.
+_MEDIAN_SQUARE = 0.455
 
 
 class Fit(NamedTuple):
     plan: Plan
     solution: Solution
+
+    @property
+    def fitted(self) -> Floats:
+        """At the pilot's rows."""
+        return self.solution.normal.rows.regressors.times(self.solution.coef)
+
+    @property
+    def mean_square(self) -> float:
+        rows = self.solution.normal.rows
+        return float(rows.values @ (rows.values / rows.weights) / len(rows.values))
 
 
 class MarginFitter:
@@ -62,24 +75,57 @@ class MarginFitter:
     def scale(self, level: Fit, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
         """The log of the mean absolute residual."""
         rows = level.solution.normal.rows
-        residuals = response - rows.regressors.times(level.solution.coef)
+        residuals = response - level.fitted
         sizes = np.abs(residuals) / np.sqrt((1 - rows.leverages(level.solution.bread)).clip(1e-6))
         sizes = np.hypot(sizes, _LEAST_SCALE * (weights @ sizes / weights.sum() or 1.0))
         return Fit(self._plan, self._solve(self._plan, sizes, weights, "log", start))
 
     def precisions(self, scale: Fit, weights: Floats) -> Floats:
         """Weights over squared scales, at the pilot's rows."""
-        solution = scale.solution
-        return weights * np.exp(-2 * solution.normal.rows.regressors.times(solution.coef))
+        return weights * np.exp(-2 * scale.fitted)
 
-    def transform(self, scores: Floats, level: Fit, weights: Floats) -> tuple[Floats, Floats]:
-        return most_additive(scores, level.solution.normal.rows, level.solution.bread, weights)
+    def both(
+        self, response: Floats, weights: Floats, level: Fit | None = None, scale: Fit | None = None
+    ) -> tuple[Fit, Fit]:
+        """The level, weighted by the scale; from earlier fits if there are any."""
+        level = self.level(
+            response, weights if level is None else level.solution.normal.rows.weights, level
+        )
+        scale = self.scale(level, response, weights, scale)
+        return self.level(response, self.precisions(scale, weights), level), scale
+
+    def unexplained(self, response: Floats, level: Fit) -> float:
+        """The typical squared residual, as a share of the variance."""
+        return float(
+            np.median(np.square(response - level.fitted)) / _MEDIAN_SQUARE / response.var()
+        )
+
+    def is_nonadditive(self, level: Fit) -> bool:
+        """Tukey's (1949) test: whether the residuals follow the square of the fitted values."""
+        rows, bread = level.solution.normal.rows, level.solution.bread
+        if len(self._plan.intervals) < 2:
+            return False
+        squares = np.square(level.fitted - level.fitted.mean())
+        squares -= rows.regressors.times(bread @ rows.regressors.sums(rows.weights * squares))
+        terms = squares * rows.values
+        return bool(terms.sum() ** 2 > 2 * math.log(len(terms)) * (terms @ terms))
+
+    def with_index(self, index: Fit) -> "MarginFitter":
+        """The same models, with a spline in the fitted values of `index` too."""
+        twin, values, j = copy.copy(self), self.predict(index), len(self._all)
+        twin._all, twin._columns = [*self._all, values], [*self._columns, values[self.rows]]
+        axes = {**self._plan.axes, j: NumberAxis(j, values)}
+        intervals = {**self._plan.intervals, j: starting_intervals(self._constant.n_rows, 1)}
+        twin._plan = replace(
+            self._plan, axes=axes, names=[*self._plan.names, "index"], intervals=intervals
+        )
+        return twin
 
     def predict(self, fit: Fit) -> Floats:
         """At every row."""
         plan, solution = fit
         if isinstance(self.rows, slice):
-            return solution.normal.rows.regressors.times(solution.coef)
+            return fit.fitted
         ends = np.cumsum([1, *(len(smooth.penalty) for smooth in plan.smooths)])
         kept = [
             smooth._replace(transform=smooth.transform @ solution.coef[start:end, None])
@@ -104,6 +150,10 @@ class MarginFitter:
             shares *= effect / (1 + (effect - 1) * shares * rows.weights)
         unseen = shares * self.precisions(scale, np.ones(len(shares)))
         variances = np.where(rows.weights > 0, 1 - shares * rows.weights, 1 + unseen)
+        # A penalty that REML found near its boundary has cost about half a degree of freedom too
+        # (Self and Liang, 1987).
+        unused = 1 - level.solution.penalties.by_block(level.solution.freedom).clip(0, 1)
+        variances *= max(1 - unused.sum() / 2 / np.count_nonzero(rows.weights), 0.5)
         residuals = np.subtract(values, fitted := self.predict(level), out=fitted)
         own = residuals[self.rows] / np.sqrt(variances.clip(min=1e-6))
         residuals /= np.sqrt(1 + np.median(unseen))

@@ -11,6 +11,7 @@ from condustat._functionals.traits import Bounds
 from condustat._inference.hypotheses import WaldTest, wald_test
 from condustat._inference.limits import student
 from condustat._lazy import lazy
+from condustat._links import LINKS
 from condustat._regression.first_step import Solved
 from condustat._regression.model import Model
 from condustat._regression.second_step import SecondStep
@@ -120,7 +121,16 @@ class Fitted:
         for rows, part in chunks(columns):
             features, unknown = self.model.features(part)
             centre = self.model.offset + features @ solved.reference.parameters
-            eta = solved.noise.limits(centre, features @ solved.reference.bread, confidence_level)
+            combinations = features @ solved.reference.bread
+            if link is LINKS["log"]:  # The step from the fit is a relative change in θ itself.
+                rise = np.maximum(
+                    features @ (solved.reference.parameters - solved.fit.parameters), 0
+                )
+                centre, combinations = (
+                    centre - rise + np.log1p(rise),
+                    combinations / (1 + rise)[:, None],
+                )
+            eta = solved.noise.limits(centre, combinations, confidence_level)
             eta[unknown] = -np.inf, np.inf
             with np.errstate(over="ignore"):
                 limits = np.sort(np.reshape(link.inverse(eta.ravel()), (-1, 2)))  # It may decrease.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condustat._inputs.data import Data
-from condustat._links import Link, resolve_link
+from condustat._links import LINKS, Link, resolve_link
 from condustat._margins.adjust import remove_margins
 from condustat._regression.designs import Cells, balanced_tuples, cells_in_z
 from condustat._regression.first_step import Estimates, Solved
@@ -48,6 +48,9 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     if data.sample_weight is not None:
         relative = data.sample_weight / data.sample_weight.max()
         data = replace(data, sample_weight=relative / relative.mean())
+    if covariates.periods.any():  # Predictions take each point's place in the cycle from 0.
+        cycles = np.where(covariates.periods > 0, covariates.periods, np.nan)
+        data = replace(data, z=np.where(covariates.periods > 0, data.z % cycles, data.z))
     wholes = None
     if settings.has_formula:
         formula = settings.basis.learn(data, settings.fit_intercept or settings.on_tuples)
@@ -55,7 +58,9 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     bounds, natural = statistic.range_for(data.y, settings.on_tuples)
     link, adjusted = resolve_link(settings.link, natural), [False] * data.y.shape[1]
     if settings.route == "rows":
-        solved, estimates, adjusted = _solve_on_rows(settings, data, link, flat)
+        solved, estimates, adjusted, largest = _solve_on_rows(settings, data, link, flat)
+        if link is LINKS["log"]:  # θ is a mean of pseudo-values, however fast its log rises.
+            bounds = bounds[0], min(bounds[1], largest)
     elif settings.route == "pairs":
         solved, estimates = solve_on_pairs(settings, data, link), _shown_pairs(settings, data)
     else:
@@ -117,7 +122,7 @@ def _check_data(settings: Settings, data: Data) -> None:
 
 def _solve_on_rows(
     settings: Settings, data: Data, link: Link, flat: bool
-) -> tuple[Solved, Estimates, list[bool]]:
+) -> tuple[Solved, Estimates, list[bool], float]:
     statistic, n = settings.statistic, len(data.z)
     data = replace(data, z=np.asfortranarray(data.z))
     columns, variables = list(data.z.T), variables_of(data.covariates, [data.z])
@@ -136,7 +141,8 @@ def _solve_on_rows(
     model = Model(linear, fit.plan.smooths, settings.fit_intercept)
     constancy = fitter.constancy(plan, fit.response, units)
     solved = Solved.of(model, link, fit.solution, units, constancy, fit.edge)
-    return solved, _shown_rows(data, fit.response, settings.n_jobs), fit.margins.adjusted
+    shown = _shown_rows(data, fit.response, settings.n_jobs)
+    return solved, shown, fit.margins.adjusted, float(fit.response.values.max())
 
 
 def _check_categories(data: Data) -> None:

@@ -29,7 +29,7 @@ from condustat._types import Floats
 
 # Cubics with this many nodes to a logit interpolate the logistic function to 1e-11.
 _NODES_PER_LOGIT = 128
-_MOST_NODES = 1 << 18
+_MOST_NODES = 1 << 16
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from condustat._inference.dependence import INDEPENDENT, Dependence, Units
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.sandwich import RowScores
 from condustat._inputs.data import Data
-from condustat._links import Link
+from condustat._links import LINKS, Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._regression.first_step import Edge
 from condustat._smooth.axes import Axis, Functions, NumberAxis
@@ -147,11 +147,11 @@ def fit_rows(
         margins = remove_margins(statistic, data, axes, n_jobs, adjust=adjust)
     adjusted = replace(data, y=margins.y)
     # Windows on the levels of two or more columns must be narrow in two directions.
-    dimension = 2 if len(margins.axes) > len(statistic.binary_columns) else 1
+    dimension = 2 if len(margins.levels) > len(statistic.binary_columns) else 1
 
     def respond(*index: Floats | Codes) -> PseudoValues:
         response = pseudo_values(
-            statistic, adjusted, [*margins.axes, *index], dimension, options, n_jobs
+            statistic, adjusted, index, dimension, options, n_jobs, margins.levels
         )
         _check_link(fitter.link, statistic, data.y, response)
         return response
@@ -165,7 +165,7 @@ def fit_rows(
         index = fitter.factor(functions).values.ravel() / functions.size
         bins = (index * _BINS).astype(np.uint32)
         is_large = n > _MANY_ROWS and axis.n_values > _BINS
-        response = respond(bins if is_large and not margins.axes else index)
+        response = respond(bins if is_large and not margins.levels else index)
         guess = fitter.binned(plan, response, bins) if is_large else None
     else:
         # The index need only be right to a few hundredths of a row's noise.
@@ -173,7 +173,26 @@ def fit_rows(
         rows, guess = solution.normal.rows, None if edge.n_held else solution
         noise = np.sqrt(rows.values @ rows.values * n) / rows.weights.sum() or 1.0
         response = respond(rows.regressors.times(solution.coef / noise))
-    return RowFit(*fitter.fit(plan, response, guess=guess), response, margins)
+    plan, solution, edge = fitter.fit(plan, response, guess=guess)
+    if fitter.link is LINKS["log"] and not statistic.is_linear and not edge.n_held:
+        solution = _without_bias(solution)
+    return RowFit(plan, solution, edge, response, margins)
+
+
+def _without_bias(solution: Solution) -> Solution:
+    """A log scale errs low by half its variance (Cordeiro and McCullagh, 1991)."""
+    rows = solution.normal.rows
+    dispersion = (
+        rows.values
+        @ rows.values
+        / (rows.weights.sum() * (1 - solution.freedom.sum() / (len(rows.values) + 1)))
+    )
+    shift = (
+        rows.regressors.sums(rows.leverages(solution.bread))
+        * min(dispersion, len(rows.values) / solution.freedom.sum())
+        / 2
+    )
+    return replace(solution, coef=solution.coef + solution.bread @ shift)
 
 
 def _check_link(link: Link, statistic: Statistic, y: Floats, response: PseudoValues) -> None:

@@ -34,7 +34,8 @@ def grow(
     first = last = plan, fit(plan)
     for _ in range(_ROUNDS if plan.smooths or plan.screens else 0):
         plan, solution = last
-        if not solution.converged or len(solution.coef) > 2 * MOST_COLUMNS:
+        room = min(2 * MOST_COLUMNS, len(columns[0]) / 2)
+        if not solution.converged or len(solution.coef) > room:
             break
         rows, inflation = solution.normal.rows, 1.0
         if dependence.groups is not None:

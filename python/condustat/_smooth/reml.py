@@ -73,6 +73,12 @@ def reml(
     low, high = _LEAST * weakest, _MOST * strongest
     # A block that an earlier guess shut out gets another chance.
     lams = lams.clip(low, strongest)
+    if penalties.selects:
+        # A parabola goes first, or the spline that also spans it could take its place for good.
+        single = penalties.by_block(np.ones(len(gram))) == 1
+        free = np.where(single, 1e-3 * strongest, lams)
+        limits = np.where(single, free, low), np.where(single, free, high)
+        lams = _maximise(gram, target, penalties, free, limits, dispersion, meat)[0]
     while True:
         lams, root, noise = _maximise(gram, target, penalties, lams, (low, high), dispersion, meat)
         if not penalties.selects:
@@ -86,6 +92,21 @@ def reml(
         if not idle.any():
             return lams
         lams[idle] = low[idle] = high[idle]
+
+
+def within(gram: Floats, penalties: Penalties, lams: Floats, most: float) -> Floats:
+    """The lams, raised until the penalised columns have at most so many degrees of freedom."""
+    penalised = penalties.block < penalties.n_blocks
+    if np.count_nonzero(penalised) <= most:
+        return lams
+    for _ in range(_ITERATIONS):
+        penalty = penalties.scaled(lams)
+        if (1 - penalty * np.square(inverse_root(gram, penalty)).sum(axis=0))[
+            penalised
+        ].sum() <= most:
+            break
+        lams = 2 * lams
+    return lams
 
 
 def _maximise(

@@ -9,10 +9,12 @@ import numpy as np
 from condustat._inference.dependence import Dependence
 from condustat._inference.sandwich import RowScores, meat
 from condustat._lazy import lazy
-from condustat._smooth.reml import Penalties, bread_of, reml
+from condustat._smooth.reml import Penalties, bread_of, reml, within
 from condustat._types import Floats
 
 _ITERATIONS = 40
+# Penalised terms use at most this share of the rows' degrees of freedom, or no residuals are left.
+_MOST_FREEDOM = 0.25
 # After so many long steps that gain nothing, a fit is running off to the edge of its domain.
 _DRIFTING_STEPS = 3
 # Residuals of a fit that ignored dependence understate it, so the two are found in turn.
@@ -78,6 +80,7 @@ def solve(
     return solution
 
 
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
 def _iterate(
     equations: Equations,
     penalties: Penalties,
@@ -90,7 +93,9 @@ def _iterate(
     coef = equations.start if guess is None else guess.coef
     normal = equations.at(coef)
     # The first step is hardly penalised, so that REML starts from residuals without the signal.
+    n_rows = np.count_nonzero(normal.rows.weights)
     lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
+    lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
     first, boldness, drifting, last_reach = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
@@ -105,6 +110,8 @@ def _iterate(
                 noise = normal.rows.regressors.gram(np.square(normal.rows.values))
             target = normal.score + normal.gram @ coef
             lams = reml(normal.gram, target, penalties, lams, least, noise)
+            if not is_exact:
+                lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
         penalty = penalties.scaled(lams)
         bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
         step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())

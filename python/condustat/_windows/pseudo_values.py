@@ -34,6 +34,13 @@ class PseudoValues(NamedTuple):
     weights: Floats
 
 
+class Level(NamedTuple):
+    """A column's fitted level in units of its typical noise, and the log of each row's noise."""
+
+    level: Floats
+    log_scale: Floats | None
+
+
 def pseudo_values(
     statistic: Statistic,
     data: Data,
@@ -41,9 +48,18 @@ def pseudo_values(
     dimension: int,
     options: Options,
     n_jobs: int | None,
+    levels: Sequence[Level] = (),
 ) -> PseudoValues:
-    """From windows that are narrow along the axes, of which about `dimension` are independent."""
-    labels = _windows(statistic, data, axes, dimension, options, n_jobs)
+    """From windows that are narrow along the axes and `levels`, in about `dimension` directions."""
+    axes = [*axes, *(axis for each in levels for axis in each if axis is not None)]
+    labels = _windows(statistic, data, axes, dimension, options, n_jobs, 1.0)
+    # A window's bias is about the variance of the levels in it, and its noise about 1/√m. Where
+    # the first is the greater, as in a long tail, it gets fewer rows and then less weight.
+    excess = 2 * _mixing(labels, levels) * np.sqrt(np.bincount(labels))
+    if excess.max() > 1:
+        crowding = np.maximum(excess, 1)[labels]
+        labels = _windows(statistic, data, axes, dimension, options, n_jobs, crowding)
+        excess = 2 * _mixing(labels, levels) * np.sqrt(np.bincount(labels))
     step, sample = estimate_in_cells(statistic, data, labels, None, options, n_jobs)
     theta, defined = step.value, np.isfinite(step.value)
     if not defined.any():
@@ -64,7 +80,9 @@ def pseudo_values(
     if data.sample_weight is not None:
         values /= weights
     values += np.where(defined, theta, theta[defined][0])[labels]
-    information = np.where(defined, statistic.information_in(step.means), 0)
+    information = (
+        np.where(defined, statistic.information_in(step.means), 0) / np.maximum(excess, 1) ** 2
+    )
     weights = weights * (information * (len(labels) / (information @ totals)))[labels]
     return PseudoValues(without_rounding(values), weights)
 
@@ -99,6 +117,17 @@ def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
     return enumerated and options.n_tuples is None and statistic.order > 1
 
 
+def _mixing(labels: Codes, levels: Sequence[Level]) -> Floats:
+    """The variance of the levels in each window, in units of its noise."""
+    sizes, variances = np.bincount(labels), [np.zeros(labels.max() + 1)]
+    for level, log_scale in levels:
+        if log_scale is not None:
+            squares = np.square(level - (np.bincount(labels, level) / sizes)[labels])
+            noises = np.bincount(labels, np.exp(2 * log_scale))
+            variances.append(np.bincount(labels, squares) / noises)
+    return np.asarray(np.sum(variances, axis=0) / max(len(variances) - 1, 1))
+
+
 def _windows(
     statistic: Statistic,
     data: Data,
@@ -106,6 +135,7 @@ def _windows(
     dimension: int,
     options: Options,
     n_jobs: int | None,
+    crowding: Floats | float,
 ) -> Codes:
     n, order = len(data.y), statistic.order
     masses = np.ones(n)
@@ -126,6 +156,9 @@ def _windows(
     least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), fewest)
     if statistic.ordinal:
         least = min(least, max(_ENOUGH_FOR_RANKS, fewest))
+    masses = masses * np.minimum(
+        crowding, least / max(3 * order, fewest * (data.groups is not None))
+    )
     if not is_costly(statistic, options, on_tuples=False):
         return cells(axes, masses, least, n_jobs)
     most = max((MOST_EVALUATIONS / n) ** (1 / (order - 1)), 2 * order + 4)
