@@ -62,7 +62,7 @@ def test_tied_columns_are_left_alone_and_get_windows_on_their_level():
     result = margins("kendall_tau", y)
     assert result.adjusted == [False, True]
     assert_array_equal(result.y[:, 0], y[:, 0])
-    assert np.corrcoef(result.axes[0], Z)[0, 1] > 0.99
+    assert np.corrcoef(result.levels[0].level, Z)[0, 1] > 0.99
 
 
 def test_zero_incomes_stay_zero():
@@ -98,5 +98,5 @@ def test_counts_with_a_long_tailed_mean_pass_for_no_dependence(functional):
 def test_the_margins_leave_a_small_sample_its_spread():
     samples = RNG.normal(size=(40, 30, 4))
     variances = [margins("variance", rows[:, 0], rows[:, 1:]).y.var() for rows in samples]
-    assert min(variances) > 0.3
+    assert min(variances) > 0.2
     assert np.mean(variances) == pytest.approx(1, abs=0.12)

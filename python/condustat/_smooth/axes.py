@@ -15,6 +15,8 @@ _MOST_QUANTILES = 4097
 # A stretch without rows is shortened to this many interquartile ranges: Tukey's outer fence.
 _LONGEST_GAP = 3
 _FEWEST_ROWS = 30
+# A stretch without rows is a gap if it is over this share of the range.
+_GAP = 1 / 3
 _NODES = np.array([0.125, 0.375, 0.625, 0.875])
 _TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
 
@@ -148,7 +150,7 @@ class NumberAxis:
         straight = np.column_stack([np.ones(len(line)), line])
         values, vectors = np.linalg.eigh(gram)
         root = (vectors * np.sqrt(values.clip(min=0))).T
-        prior, knots = _prior(unit), np.pad(unit, 2, "edge")
+        prior, knots = _prior(unit, at), np.pad(unit, 2, "edge")
         parabola = (knots[:-2] * knots[1:-1] + (knots[:-2] + knots[1:-1]) * knots[2:]) / 3
         prior, parabola = (b - straight @ (straight.T @ gram @ b) for b in (prior, parabola))
         # Demmler and Reinsch's (1975) basis: uncorrelated over the rows, and in the prior.
@@ -173,8 +175,8 @@ class NumberAxis:
         n_intervals = max(round(counts.sum() / most), 1)
         ranks = np.cumsum(counts) - counts / 2
         breaks = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, values)
-        # A gap of over a third of the range gets knots at its ends, and none inside.
-        gaps = np.flatnonzero(np.diff(values) > (values[-1] - values[0]) / 3)
+        # A gap gets knots at its ends, and none inside.
+        gaps = np.flatnonzero(np.diff(values) > (values[-1] - values[0]) * _GAP)
         for gap in gaps:
             low, high = values[gap : gap + 2]
             near = np.diff(breaks).min() / 2
@@ -226,16 +228,17 @@ def _greville(breaks: Floats) -> Floats:
     return (knots[:-2] + knots[1:-1] + knots[2:]) / 3
 
 
-def _prior(breaks: Floats) -> Floats:
+def _prior(breaks: Floats, values: Floats) -> Floats:
     """A root of the prior covariance whose penalty is a weighted ∫ f''².
 
     A weight of 1 measures roughness in the covariate's units, which suits a long tail. The cube of
     the knots' spacing measures it in quantiles, which suits detail where the rows are dense. This
-    takes their geometric mean.
+    takes their geometric mean. A gap in the `values` is free to bend, and so ties nothing together.
     """
     lengths, knots = np.diff(breaks), np.pad(breaks, 3, "edge")
     # f'' is a broken line, so the integral is tridiagonal in its values at the breaks.
-    weights = lengths * (lengths / lengths.max()) ** 1.5
+    is_gap = (lengths > _GAP) & (np.diff(values.searchsorted(breaks)) <= 1)
+    weights = lengths * (np.where(is_gap, lengths.min(), lengths) / lengths.max()) ** 1.5
     scale = np.sqrt(np.r_[weights, 0] + np.r_[0, weights])
     beside = np.diag(weights / scale[:-1] / scale[1:] / 2, 1)
     coef = np.linalg.inv(np.linalg.cholesky(np.eye(len(breaks)) + beside + beside.T)).T
