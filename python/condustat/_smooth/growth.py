@@ -18,7 +18,8 @@ from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Floats
 
 _ROUNDS = 6
-# The chance, for knots and for products, that noise alone makes a model grow.
+# The chance that noise alone adds a product. Needless knots would widen every interval, so for
+# them it is 1/n.
 _LEVEL = 0.05
 _ROWS_PER_KNOT = 10
 # Products with a covariate of more categories aren't screened.
@@ -100,7 +101,7 @@ def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int
             contrast, variance = np.diff(score * other)[:, 0], (square * other**2).sum(axis=1)
             df = np.count_nonzero(variance)
             statistic = np.sum(contrast[variance > 0] ** 2 / variance[variance > 0]) / inflation
-            if df and chdtrc(df, statistic) < _LEVEL / (n_scales * len(splines)):
+            if df and chdtrc(df, statistic) < 1 / len(squares):
                 excesses[scale] = (statistic - df) / np.sqrt(df)
         intervals[j] <<= max(excesses, key=excesses.__getitem__, default=0)
     return intervals

@@ -17,6 +17,8 @@ from condustat._types import Floats, Indices
 
 # Up to this many covariates, every two of them get a product. With more, the residuals choose.
 FEW_COVARIATES = 3
+# So they do in a small sample: a product has about five columns, and each needs ten rows.
+_ROWS_PER_PRODUCT = 50
 # The cost of REML is cubic in the number of penalised columns.
 MOST_COLUMNS = 400
 _MOST_IN_PRODUCT = 120
@@ -29,7 +31,8 @@ Pair = tuple[int, int]
 class Smooth(NamedTuple):
     """One term: `transform` combines the products of its `functions` into columns.
 
-    Each column has a penalty, and a block within which REML scales the penalties together.
+    Each column has a penalty, and a block within which REML scales the penalties together. An
+    unpenalised one has 0 and -1.
     """
 
     name: str
@@ -67,7 +70,10 @@ def with_smooths(
 
 def penalties_of(n_fixed: int, smooths: Sequence[Smooth], selects: bool = True) -> Penalties:
     firsts = np.cumsum([0, *(smooth.block.max() + 1 for smooth in smooths)])
-    blocks = [smooth.block + first for smooth, first in zip(smooths, firsts, strict=False)]
+    blocks = [
+        np.where(s.penalty, s.block + first, firsts[-1])
+        for s, first in zip(smooths, firsts, strict=False)
+    ]
     return Penalties(
         np.concatenate([np.zeros(n_fixed), *(smooth.penalty for smooth in smooths)]),
         np.concatenate([np.full(n_fixed, firsts[-1]), *blocks]),
@@ -109,7 +115,7 @@ class Plan:
     def automatic(cls, axes: Mapping[int, Axis], names: Sequence[str], n_rows: float) -> "Plan":
         numbers = sum(isinstance(axis, NumberAxis) for axis in axes.values())
         plan = cls(axes, names, dict.fromkeys(axes, starting_intervals(n_rows, numbers)))
-        if len(axes) > FEW_COVARIATES:
+        if len(axes) > FEW_COVARIATES or n_rows < _ROWS_PER_PRODUCT * math.comb(len(axes), 2):
             return replace(plan, screens=True)
         pairs = itertools.combinations(axes, 2)
         return replace(plan, degrees={pair: plan.starting_degree(pair, n_rows) for pair in pairs})
@@ -131,7 +137,8 @@ class Plan:
         shapes = axis.shapes(n_intervals)
         terms = [_smooth(name, [shapes], [_ridge(shapes.trends)] * self.trends + shapes.curves)]
         if isinstance(axis, NumberAxis) and (line := axis.across_gaps()) is not None:
-            terms.append(_smooth(name, [line], [_ridge(line.trends)]))
+            # Unpenalised, so that the rows beyond a gap can't pull on the rest.
+            terms.append(Smooth(name, (line.functions,), line.trends, np.zeros(1), np.full(1, -1)))
         return terms
 
     def _product(self, pair: Pair, degree: int) -> Smooth | None:
