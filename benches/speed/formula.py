@@ -35,7 +35,9 @@ def job(functional, outcomes, terms, columns, basis, n_levels=4, *, scale):
     fit = cs.regress(functional, formula, data)
 
     def plot():
-        plt.close(fit.plot("b", by="g" if "g" in z and n_levels < 10 else None).figure)
+        figure = fit.plot("b", by="g" if "g" in z and n_levels < 10 else None).figure
+        figure.canvas.draw()
+        plt.close(figure)
 
     calls = [
         partial(plain.fit, z, y),

@@ -209,7 +209,7 @@ def test_a_fit_pickles_and_clones_with_its_functions():
         ("y ~ log(age)", "'age', which is no column"),
         ("y ~ CUT", "'CUT', which is no column"),
         ("y ~ I(x * DATA)", "'DATA', which is no column"),
-        ("y ~ lgo(x)", r"calls lgo\(\)"),
+        ("y ~ sqrt(x)", r"calls sqrt\(\).*np\.sqrt"),
         ("y ~ log(w)", r"log\(w\) is NaN or infinite in \d+ of 600 rows"),
         ("log(w) ~ x", r"log\(w\) is NaN or infinite"),
         ("y ~ log(g)", r"can't evaluate log\(g\)"),

@@ -123,6 +123,7 @@ class _Resolver(ast.NodeTransformer):
             case ast.Call(ast.Name(name)) if name not in self._own:
                 if (needed := self._names.outside(name, called=True)) is None:
                     hint = " A spline must be a term of its own." * (name == "s")
+                    hint += f" Did you mean np.{name}()?" * hasattr(np, name)
                     raise ValueError(f"formula calls {name}(), which isn't defined.{hint}")
                 self.scope |= needed
                 node.args = [*map(self.visit, node.args)]

@@ -185,7 +185,8 @@ def decoded(column: Column) -> Any:
 def evaluate(expression: Expression, inputs: Sequence[Any]) -> dict[str, Column]:
     """The named columns that an expression gives. It sees pandas series, whatever data came in."""
     result = expression(*(pd.Series(each, copy=False) for each in inputs))
-    names = getattr(getattr(result, "__formulaic_metadata__", None), "column_names", None)
+    metadata = getattr(result, "__formulaic_metadata__", None)
+    names = metadata and metadata.column_names
     result, label = getattr(result, "__wrapped__", result), expression.label
     if isinstance(result, Mapping):
         names, result = list(result), tuple(result.values())
@@ -197,6 +198,8 @@ def evaluate(expression: Expression, inputs: Sequence[Any]) -> dict[str, Column]
             f"{label} is NaN or infinite in {count:,} of {len(inputs[0]):,} rows whose columns "
             "have values. Change the term, or leave those rows out."
         )
+    if metadata and metadata.kind.value == "categorical":
+        return {label: as_categories(columns[0])}
     if len(columns) == 1 and names is None:
         return {label: columns[0]}
     names = names or [column.name or j for j, column in enumerate(columns)]
