@@ -108,7 +108,29 @@ def effects_row(functional, formula, theta, law, options, replications):
     return row | dict(zip(TERMS, map(percent, rates), strict=True)) | {"all": percent(rates.mean())}
 
 
+def contrast_row(functional, theta, law, options, replications):
+    def trial(rng):
+        z = covariates(2 * ROWS, rng) | {"w": 0}
+        y = law(theta(z), z, rng)
+        labels = {argument: y.pop(name) for argument, name in options.items()}
+        curve = cs.estimate(functional, {"x": z["x"], "g": z["g"]}, y, n_jobs=1, **labels)
+        contrast = curve.contrast("g")
+        table = contrast.to_frame()
+        at = {"x": table["x"].to_numpy(), "g": table["g"].to_numpy(), "w": 0}
+        truth = theta(at) - theta(at | {"g": "a"})
+        return {
+            "intervals": covers(contrast.conf_int(), truth).mean(),
+            "band": covers(contrast.conf_band(), truth).all(),
+        }
+
+    runs = replicate(trial, ("contrast", functional), replications)
+    row = {"functional": functional, "options": ", ".join(options)}
+    return row | {name: percent(each.mean()) for name, each in runs.items()}
+
+
 def main(scale):
     replications = RATE_REPLICATIONS * scale
     rows = (effects_row(*model, replications) for model in MODELS)
     print_table(f"Coverage of 95% intervals for effects and averages, n = {ROWS:,}", rows)
+    rows = (contrast_row(name, *rest, replications) for name, _, *rest in MODELS[:5])
+    print_table(f"Coverage of 95% intervals and bands for contrasts, n = {2 * ROWS:,}", rows)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from condustat._core import __version__
+from condustat._curve.contrast import Contrast
 from condustat._curve.estimate import estimate
 from condustat._curve.pairwise import pairwise
 from condustat._curve.result import Estimate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CondustatWarning",
+    "Contrast",
     "Design",
     "Estimate",
     "Functional",

@@ -11,7 +11,8 @@ from condustat._curve.margins import adjusted, read_adjust
 from condustat._curve.queries import read_queries
 from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
-from condustat._inputs.data import read_data
+from condustat._inputs.column import Column
+from condustat._inputs.data import read_data, read_outcomes
 from condustat._inputs.frames import frame_library
 from condustat._sums.local import Options
 from condustat._sums.sample import Sample
@@ -56,8 +57,9 @@ def estimate(
     ----------
     functional : str or Functional
         A built-in name such as ``"kendall_tau"``, a `Functional`, or the result of `combine`.
-    z : array-like of shape (n,) or (n, p), or data frame
-        The covariates. Boolean, string and categorical columns are matched exactly.
+    z : array-like of shape (n,) or (n, p), data frame or None
+        The covariates. Boolean, string and categorical columns are matched exactly. None gives
+        one estimate from all the rows.
     y : array-like of shape (n,) or (n, d), or data frame
         The observations that g takes.
     at : array-like, data frame, Design, "diagonal" or "tuples", optional
@@ -134,8 +136,10 @@ def estimate(
         executor=executor,
         progress=progress,
     )
+    if z is None:
+        _check_overall(statistic, at, bandwidth, period)
     data = read_data(
-        z,
+        _one_category(y) if z is None else z,
         y,
         sample_weight=sample_weight,
         groups=groups,
@@ -161,5 +165,18 @@ def estimate(
     undefined = np.isnan(step.value)
     if undefined.any():
         warn_undefined(statistic, undefined, step.empty, options)
-    provenance = Provenance(automatic, adjust, data is not given, data.dependence)
+    provenance = Provenance(automatic, adjust, data is not given, data.dependence, z is None)
     return Estimate(request, step, design, frame_library(z, y), provenance)
+
+
+def _check_overall(statistic: Statistic, at: Any, bandwidth: Any, period: Any) -> None:
+    if statistic.comparison:
+        raise ValueError(f"z must not be None for {statistic.name}, which compares two points.")
+    if at is not None or period is not None or not is_automatic(bandwidth):
+        raise ValueError("at, bandwidth and period need covariates; got them with z=None.")
+
+
+def _one_category(y: Any) -> Column:
+    """A covariate under which one window holds every row."""
+    zeros = np.zeros(len(read_outcomes(y, False).columns[0]), np.uint8)
+    return Column("categories", zeros, zeros.view(np.bool_), "rows", ("all",))

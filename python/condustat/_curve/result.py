@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from condustat._checks import probability
+from condustat._curve.contrast import Contrast, Errors, Matches
+from condustat._curve.text import brief, brief_table
 from condustat._curve.windows import unbiased_windows
 from condustat._inference.influence import Influence
 from condustat._inputs.frames import beside, build_frame
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from condustat._sums.step import FirstStep
     from condustat._windows.design import Design
 
-_ROWS_SHOWN = 10
 RECOMPUTED = "_step", "_influence", "_intervals"
 
 
@@ -39,6 +39,7 @@ class Provenance(NamedTuple):
     adjust: bool
     changed_y: bool
     dependence: Dependence
+    overall: bool = False  # z was None
 
 
 class Estimate:
@@ -211,6 +212,24 @@ class Estimate:
         results = self._results(confidence_level)
         return build_frame(beside(self._query_columns(slice(None)), results), self._library)
 
+    def contrast(self, column: str, reference: Any = None) -> Contrast:
+        """Return each other category's estimates less the reference's, at their common points.
+
+        Parameters
+        ----------
+        column : str
+            A categorical covariate.
+        reference : optional
+            One of its labels. By default, the first.
+
+        Returns
+        -------
+        Contrast
+        """
+        matches = Matches.of(self._request, column, reference)
+        errors = Errors(self._stderr_of_differences, partial(getattr, self, "_intervals"))
+        return Contrast(self._request, self._step.value, matches, errors, self._library)
+
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the curve with its band, or a heat map for two dimensions. Needs matplotlib.
 
@@ -231,13 +250,19 @@ class Estimate:
 
     def __repr__(self) -> str:
         request, size = self._request, len(self.value)
-        bandwidth = "by point" if request.bandwidth.ndim == 2 else _brief(self.bandwidth)
+        bandwidth = "by point" if request.bandwidth.ndim == 2 else brief(self.bandwidth)
         kind = "points" if request.tuples is None else "tuples"
         notes = [f"{request.options.kernel} kernel", f"bandwidth {bandwidth}"]
         notes += ["adjusted margins"] * self._provenance.changed_y
         # Only a fit shows the order of serial dependence, and a repr shouldn't wait for one.
         serial = self._provenance.dependence.time is not None
         notes.append("serial dependence" if serial else self._units.description)
+        if self._provenance.overall:
+            lower, upper = self.conf_int()[0]
+            return (
+                f"Estimate of {self.name} from {request.sample.n_rows:,} rows ({notes[-1]}): "
+                f"{self.value[0]:.4g}, with a 95% interval from {lower:.4g} to {upper:.4g}"
+            )
         return (
             f"Estimate of {self.name} at {size:,} {kind} from {request.sample.n_rows:,} rows "
             f"({', '.join(notes)})\n" + brief_table(self._query_columns, self.value)
@@ -297,6 +322,13 @@ class Estimate:
         self._warn_of_clusters(alone)
         return alone
 
+    def _stderr_of_differences(self, own: Indices, base: Indices) -> Floats:
+        """For queries in different categories, whose windows share no row."""
+        variance = np.square(self.stderr[own]) + np.square(self.stderr[base])
+        if self._units.labels is not None or self._units.strata is not None:
+            variance -= 2 * self.cov()[own, base]
+        return np.asarray(np.sqrt(variance.clip(min=0)))
+
     def _warn_of_clusters(self, affected: Flags) -> None:
         if affected.any() and not self._warned:
             self._warned = True
@@ -321,6 +353,8 @@ class Estimate:
 
     def _query_columns(self, queries: Any) -> dict[str, Any]:
         points, tuples = self._request.points, self._request.tuples
+        if self._provenance.overall:
+            return {}
         if tuples is None:
             return dict(self.covariates.decode(points[queries]))
         return {
@@ -328,33 +362,3 @@ class Estimate:
             for slot, rows in enumerate(tuples[queries].T)
             for name, column in self.covariates.decode(points[rows]).items()
         }
-
-
-def brief_table(query_columns: Callable[[Indices], dict[str, Any]], value: Floats) -> str:
-    """The first and the last few queries with their values, as aligned text."""
-    size, half = len(value), _ROWS_SHOWN // 2
-    shown = np.arange(size) if size <= _ROWS_SHOWN else np.r_[:half, size - half : size]
-    columns = [*query_columns(shown).items(), ("value", value[shown])]
-    cells = [[name, *_brief_column(column)] for name, column in columns]
-    widths = [max(map(len, column)) for column in cells]
-    lines = ["  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]
-    if size > _ROWS_SHOWN:
-        lines.insert(1 + half, "...")
-    return "\n".join(lines)
-
-
-def _brief_column(column: Any) -> list[str]:
-    if column.dtype.kind == "M" and len(column):
-        # Over months, the time of day is noise.
-        long = np.ptp(column) > np.timedelta64(100, "D")
-        return list(np.datetime_as_string(column, unit="D" if long else "s"))
-    return [_brief(item) for item in column]
-
-
-def _brief(item: Any) -> str:
-    if np.ndim(item):
-        return ", ".join(map(_brief, item))
-    if isinstance(item, datetime.timedelta | np.timedelta64):
-        seconds = np.timedelta64(item) / np.timedelta64(1, "s")
-        return f"{seconds / 86400:.4g} days" if abs(seconds) >= 86400 else f"{seconds:.5g} s"
-    return f"{item:.4g}" if isinstance(item, float) else str(item)

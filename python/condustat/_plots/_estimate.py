@@ -34,22 +34,29 @@ class Drawable(Protocol):
 def plot_estimate(
     estimate: Drawable,
     ax: Any = None,
+    difference: str | None = None,
+    /,
     *,
     band: str | None = "simultaneous",
     confidence_level: float = 0.95,
     fixed: Mapping[str, Any] | None = None,
     **style: Any,
 ) -> Any:
-    """Draw a curve with its band for each category, or a heat map over two covariates."""
+    """Draw a curve with its band for each category, or a heat map over two covariates.
+
+    `difference` describes values that are differences, which are drawn about zero.
+    """
     if band is not None:
         one_of("band", band, ("simultaneous", "pointwise"))
     layout = lay_out(estimate.design, estimate.covariates, fixed)
     ax = drawing.get_axes(ax)
     values, statistic = estimate.value[layout.rows], estimate.functional
     title = drawing.quantity(statistic, estimate.y_names)
+    if difference is not None:
+        title += "\n" + drawing.as_typed(difference)
     if len(layout.axes) == 2:
         x, y = map(layout.along, layout.axes)
-        style = drawing.colour_scale(values, statistic.comparison, style)
+        style = drawing.colour_scale(values, statistic.comparison and not difference, style)
         drawing.draw_map(ax, layout, x, y, values, title, style)
         return ax
 
@@ -58,6 +65,8 @@ def plot_estimate(
         interval = estimate.conf_band if band == "simultaneous" else estimate.conf_int
         limits = interval(confidence_level)[layout.rows]
     drawing.draw_values(ax, layout, values, limits, title, style)
+    if difference is not None:
+        (ax.axhline if layout.axes else ax.axvline)(0, **drawing.REFERENCE)
     return ax
 
 

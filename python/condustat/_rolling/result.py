@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import probability
-from condustat._curve.result import RECOMPUTED, Estimate, brief_table
+from condustat._curve.result import RECOMPUTED, Estimate
+from condustat._curve.text import brief_table
 from condustat._inference.dependence import Units
 from condustat._inference.influence import Influence
 from condustat._inputs.column import from_array

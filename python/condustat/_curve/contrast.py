@@ -1,0 +1,137 @@
+"""`Contrast`: the differences between the curves of an estimate's categories."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from condustat._checks import probability
+from condustat._curve.text import brief_table
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.frames import beside, build_frame
+from condustat._lazy import lazy
+from condustat._types import Floats, Indices, Seed
+from condustat._windows.design import Design
+from condustat._windows.points import as_given
+
+if TYPE_CHECKING:
+    from condustat._functionals.statistic import Statistic
+    from condustat._inference.intervals import Intervals
+    from condustat._sums.request import Request
+
+
+class Matches(NamedTuple):
+    """Each of the `own` queries is its `base` but for one column, where that has `reference`."""
+
+    column: int
+    reference: int
+    own: Indices
+    base: Indices
+
+    @classmethod
+    def of(cls, request: Request, column: str, reference: Any) -> Matches:
+        covariates, points = request.sample.covariates, request.points
+        allowed = [name for j, name in enumerate(covariates.names) if covariates.exact[j]]
+        if column not in allowed:
+            raise ValueError(
+                f"column must name a covariate that holds categories, among {allowed}; got "
+                f"{column!r}. Make numbers that are labels categorical first."
+            )
+        if request.tuples is not None:
+            raise ValueError("contrast needs an estimate at single points; got one at tuples.")
+        j, code = covariates.names.index(column), 0
+        if reference is not None:
+            alone = Covariates((column,), True, (covariates.scales[j],))
+            code = int(alone.encode({column: [reference]}, "reference")[0, 0])
+        places = np.unique(np.delete(points, j, axis=1), axis=0, return_inverse=True)[1].ravel()
+        is_base, base = points[:, j] == code, np.full(len(points), -1)
+        base[places[is_base]] = np.flatnonzero(is_base)
+        own = np.flatnonzero(~is_base & (base[places] >= 0))
+        if not len(own):
+            raise ValueError(
+                f"No other category of {column!r} shares a point with "
+                f"{covariates.levels(j)[code]!r}. Pass the same points for each as at."
+            )
+        return cls(j, code, own, base[places[own]])
+
+
+class Errors(NamedTuple):
+    """How to get an estimate's noise, which is computed when first needed."""
+
+    of_differences: Callable[[Indices, Indices], Floats]
+    intervals: Callable[[], Intervals]
+
+
+class Contrast:
+    """Differences from a reference category at M points, as returned by `Estimate.contrast`.
+
+    Attributes
+    ----------
+    value : ndarray of shape (M,)
+        The estimate of each other category, less that of the reference at the same point.
+    design : Design
+        Those points, with the other categories.
+    reference : object
+        The label of the reference.
+    """
+
+    def __init__(
+        self, request: Request, value: Floats, matches: Matches, errors: Errors, library: str
+    ) -> None:
+        sample = request.sample
+        self.functional: Statistic = request.statistic
+        self.covariates, self.y_names = sample.covariates, sample.y_names
+        self.value: Floats = value[matches.own] - value[matches.base]
+        self._points, self._n_queries = request.points[matches.own], len(value)
+        self.design = Design(as_given(self._points, self.covariates), None)
+        self.reference = self.covariates.levels(matches.column)[matches.reference]
+        self._matches, self._errors, self._library = matches, errors, library
+
+    @lazy
+    def stderr(self) -> Floats:
+        """The standard errors of `value`, (M,). They allow for clusters that span categories."""
+        return self._errors.of_differences(self._matches.own, self._matches.base)
+
+    def conf_int(self, confidence_level: float = 0.95) -> Floats:
+        """Return (M, 2) limits, an interval for each difference. They allow for smoothing bias."""
+        alpha = 1 - probability("confidence_level", confidence_level)
+        return self._errors.intervals().combined_limits(self._maps(), alpha)
+
+    def conf_band(self, confidence_level: float = 0.95, *, rng: Seed = 0) -> Floats:
+        """Return (M, 2) limits that cover all the differences at once.
+
+        If any of them excludes 0, the curves differ at that level.
+        """
+        alpha = 1 - probability("confidence_level", confidence_level)
+        return self._errors.intervals().combined_band(self._maps(), alpha, rng)
+
+    def to_frame(self, confidence_level: float = 0.95) -> Any:
+        """Return the covariates, ``value``, ``stderr``, ``lower`` and ``upper`` as a table."""
+        lower, upper = self.conf_int(confidence_level).T
+        results = {"value": self.value, "stderr": self.stderr, "lower": lower, "upper": upper}
+        columns = beside(self.covariates.decode(self._points), results)
+        return build_frame({name: each.copy() for name, each in columns.items()}, self._library)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the differences and their band about a line at 0, as in `Estimate.plot`."""
+        from condustat._plots import plot_estimate
+
+        return plot_estimate(self, ax, self._description, **options)
+
+    def __repr__(self) -> str:
+        table = brief_table(lambda rows: self.covariates.decode(self._points[rows]), self.value)
+        return f"Contrast of {self.functional.name} ({self._description})\n{table}"
+
+    @property
+    def _description(self) -> str:
+        j = self._matches.column
+        codes = np.unique(self._points[:, j])
+        other = self.covariates.levels(j)[int(codes[0])] if len(codes) == 1 else "each"
+        return f"{self.covariates.names[j]}: {other} minus {self.reference}"
+
+    def _maps(self) -> Floats:
+        maps, rows = np.zeros((len(self.value), self._n_queries)), np.arange(len(self.value))
+        maps[rows, self._matches.own], maps[rows, self._matches.base] = 1, -1
+        return maps

@@ -1,0 +1,91 @@
+"""Differences between the curves of categories, and estimates without covariates."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import condustat as cs
+
+RNG, N = np.random.default_rng(0), 3000
+Z = pd.DataFrame({"x": RNG.random(N), "g": RNG.choice([*"abc"], N)})
+SCHOOL = (Z.x * 150).astype(int) * 7 % 60
+Y = Z.x * (Z.g == "b") + RNG.normal(0, 0.5, N) + RNG.normal(0, 0.5, 60)[SCHOOL]
+AT = {"x": np.tile([0.3, 0.7], 3), "g": np.repeat([*"abc"], 2)}
+
+
+@pytest.mark.parametrize("labels", [{}, {"groups": SCHOOL}, {"strata": SCHOOL}])
+def test_a_contrast_is_a_difference_with_its_own_error(labels):
+    curve = cs.estimate("mean", Z, Y, AT, bandwidth=0.25, **labels)
+    contrast = pickle.loads(pickle.dumps(curve.contrast("g", reference="b")))
+    maps = np.eye(6)[[0, 1, 4, 5]] - np.eye(6)[[2, 3, 2, 3]]
+    table = contrast.to_frame()
+    assert list(table) == ["x", "g", "value", "stderr", "lower", "upper"]
+    assert (list(table["g"]), list(table["x"])) == ([*"aacc"], [0.3, 0.7] * 2)
+    assert_allclose(table["value"], maps @ curve.value)
+    assert_allclose(table["stderr"] ** 2, np.diag(maps @ curve.cov() @ maps.T))
+
+
+def test_the_band_holds_the_intervals_and_finds_the_true_difference():
+    contrast = cs.estimate("mean", Z, Y, groups=SCHOOL).contrast("g")
+    table, (low, high) = contrast.to_frame(), contrast.conf_band().T
+    assert ((low < table["lower"]) & (table["upper"] < high)).all()
+    truth = table["x"] * (table["g"] == "b")
+    assert ((low < truth) & (truth < high)).all()
+    assert (low[truth > 0.6] > 0).mean() > 0.8
+
+
+def test_categories_alone_give_welchs_interval():
+    contrast = cs.estimate("mean", pl.from_pandas(Z[["g"]]), Y.to_numpy()).contrast("g")
+    welch = stats.ttest_ind(Y[Z.g == "b"], Y[Z.g == "a"], equal_var=False)
+    assert_allclose(contrast.conf_int()[0], welch.confidence_interval(), atol=1e-3)
+    assert isinstance(contrast.to_frame(), pl.DataFrame)
+
+
+def test_the_plot_says_what_is_subtracted():
+    contrast = cs.estimate("mean", Z.assign(g=Z.g == "b"), Y).contrast("g")
+    ax = contrast.plot(Figure().subplots())
+    curve, zero = ax.lines
+    assert_allclose(curve.get_ydata(), contrast.value)
+    assert (list(zero.get_ydata()), ax.get_ylabel()) == ([0, 0], "Mean\ng: True minus False")
+
+
+def test_a_contrast_needs_categories_with_common_points():
+    curve = cs.estimate("mean", Z, Y, {"x": [0.3, 0.7], "g": ["a", "b"]})
+    with pytest.raises(ValueError, match="shares a point with 'a'"):
+        curve.contrast("g")
+    with pytest.raises(ValueError, match=r"among \['g'\]; got 'x'"):
+        curve.contrast("x")
+    with pytest.raises(ValueError, match=r"reference .*got 'd'"):
+        curve.contrast("g", "d")
+    with pytest.raises(ValueError, match="got one at tuples"):
+        cs.estimate("probabilistic_index", Z[["g"]], Y).contrast("g")
+
+
+def test_without_covariates_there_is_one_number():
+    tau = cs.estimate("kendall_tau", None, (Z.x, Y))
+    assert_allclose(tau.value, [stats.kendalltau(Z.x, Y).statistic])
+    assert list(tau.to_frame()) == ["value", "stderr", "lower", "upper", "n_effective"]
+    assert f"{tau.value[0]:.4g}, with a 95% interval" in repr(tau)
+    mean = cs.estimate("mean", None, Y.where(Y.index > 0), nan_policy="omit")
+    assert_allclose(
+        mean.conf_int()[0], stats.ttest_1samp(Y[1:], 0).confidence_interval(), atol=1e-3
+    )
+
+
+def test_one_number_allows_for_dependence():
+    plain = cs.estimate("mean", None, Y).stderr
+    assert cs.estimate("mean", None, Y, groups=SCHOOL).stderr > 3 * plain
+    assert cs.estimate("mean", None, Y, time=Z.x).stderr > 2 * plain
+
+
+def test_one_number_takes_no_points_and_no_comparison():
+    with pytest.raises(ValueError, match="need covariates"):
+        cs.estimate("mean", None, Y, bandwidth=1)
+    with pytest.raises(ValueError, match="compares two points"):
+        cs.estimate("probabilistic_index", None, Y)
