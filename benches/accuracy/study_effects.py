@@ -1,4 +1,4 @@
-"""Coverage of `effects`, `average` and `contrast`. Run through `study.py`.
+"""Coverage of `effects`, `average` and `contrast`, and the size of tests. Run through `study.py`.
 
 Each case draws y so that θ is a known function of two numbers, x and w, and a category g. The true
 effects are differences of that function over the sample's own rows.
@@ -128,9 +128,29 @@ def contrast_row(functional, theta, law, options, replications):
     return row | {name: percent(each.mean()) for name, each in runs.items()}
 
 
+def size_row(replications):
+    def trial(rng):
+        z = covariates(ROWS, rng)
+        fit = cs.regress(
+            "kendall_tau",
+            "y + v ~ s(x) + w + g",
+            z | dependent(np.full(ROWS, 0.3), z, rng),
+            n_jobs=1,
+        )
+        tests = {name: fit.wald_test(name) for name in "xg"} | {"value": fit.wald_test(value=0.3)}
+        return {name: test.pvalue < 0.05 for name, test in tests.items()}
+
+    return {
+        name: percent(each.mean()) for name, each in replicate(trial, "size", replications).items()
+    }
+
+
 def main(scale):
     replications = RATE_REPLICATIONS * scale
     rows = (effects_row(*model, replications) for model in MODELS)
     print_table(f"Coverage of 95% intervals for effects and averages, n = {ROWS:,}", rows)
     rows = (contrast_row(name, *rest, replications) for name, _, *rest in MODELS[:5])
     print_table(f"Coverage of 95% intervals and bands for contrasts, n = {2 * ROWS:,}", rows)
+    print_table(
+        "Size of 5% tests in `y + v ~ s(x) + w + g`, at a constant tau", [size_row(replications)]
+    )

@@ -134,8 +134,11 @@ def test_a_spline_follows_its_curve_and_is_one_row(terms, truth, rows):
 
 
 def test_the_test_of_a_spline_includes_its_trend():
-    fit = cs.regress("mean", "t ~ s(x)", DATA.assign(t=DATA.x + DATA.w))
-    assert fit.to_frame()["pvalue"].iloc[-1] < 1e-10
+    data = DATA.assign(t=DATA.x / 4 + DATA.w)
+    line, spline = (
+        cs.regress("mean", f, data).to_frame()["pvalue"][1] for f in ("t ~ x", "t ~ s(x)")
+    )
+    assert line < spline < 3 * line < 0.01
 
 
 def test_dates_take_a_spline_a_period_and_pandas_methods():

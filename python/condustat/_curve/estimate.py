@@ -24,6 +24,8 @@ from condustat._windows.support import check_covariates
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
 
+_EVERY_ROW = "all"
+
 
 def estimate(
     functional: str | Statistic,
@@ -138,6 +140,7 @@ def estimate(
     )
     if z is None:
         _check_overall(statistic, at, bandwidth, period)
+        at, bandwidth = [_EVERY_ROW], 0
     data = read_data(
         _one_category(y) if z is None else z,
         y,
@@ -179,4 +182,4 @@ def _check_overall(statistic: Statistic, at: Any, bandwidth: Any, period: Any) -
 def _one_category(y: Any) -> Column:
     """A covariate under which one window holds every row."""
     zeros = np.zeros(len(read_outcomes(y, False).columns[0]), np.uint8)
-    return Column("categories", zeros, zeros.view(np.bool_), "rows", ("all",))
+    return Column("categories", zeros, zeros.view(np.bool_), "rows", (_EVERY_ROW,))

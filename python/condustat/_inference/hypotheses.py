@@ -84,7 +84,7 @@ def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> Wald
     """A score test that no regressor matters but the first, a constant.
 
     `rows` holds the residuals about the overall mean. The first `widths[j]` regressors make one
-    test, and Cauchy's rule (Liu and Xie, 2020) combines the tests.
+    test, and the tests are `combined`.
     """
     gram = rows.regressors.gram(rows.weights)
     centring = np.eye(len(gram))[:, 1:] - np.eye(len(gram))[:, :1] * gram[0, 1:] / gram[0, 0]
@@ -95,8 +95,11 @@ def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> Wald
         kept = values > _NO_VARIANCE * values[-1]
         whitenings.append(centring[:, :width] @ (vectors[:, kept] / np.sqrt(values[kept])))
     tests = _sign_flip_tests(rows, units, whitenings)
-    if not tests:
-        return WaldTest(0.0, 0, 1.0)
+    return combined(tests) if tests else WaldTest(0.0, 0, 1.0)
+
+
+def combined(tests: Sequence[WaldTest]) -> WaldTest:
+    """The last test, with the p-value that Cauchy's rule (Liu and Xie, 2020) gives them all."""
     pvalues = np.array([test.pvalue for test in tests])
     # A p-value of 1, as from a symmetric design, must not cancel a tiny one.
     held = pvalues.clip(1e-300, max(0.99, pvalues.min()))

@@ -8,7 +8,7 @@ import numpy as np
 
 from condustat._checks import probability
 from condustat._functionals.traits import Bounds
-from condustat._inference.hypotheses import WaldTest, wald_test
+from condustat._inference.hypotheses import WaldTest, combined, wald_test
 from condustat._inference.limits import student
 from condustat._lazy import lazy
 from condustat._links import LINKS
@@ -161,13 +161,13 @@ class Fitted:
         else:
             tested = self.flags(terms)
         free, smooth = model.restrictions(tested)
-        restrictions = np.vstack([self.second_step.restrictions(free), smooth])
-        if not len(restrictions) and terms is not None:
+        straight = self.second_step.restrictions(free)
+        if not len(straight) + len(smooth) and terms is not None:
             raise ValueError(
                 f"terms must add something to the rest of the basis; got {terms!r}, which the "
                 "other terms reproduce on the design. Test the collinear terms together."
             )
-        return self.test(restrictions, np.zeros(len(restrictions)), bool(len(smooth)))
+        return self._test_both(straight, smooth, np.zeros(len(straight)))
 
     def test_value(self, value: Any) -> WaldTest:
         """Test that θ equals `value` everywhere."""
@@ -186,7 +186,17 @@ class Fitted:
             )
         if not model.has_level and self.n_slots > 1:
             return self.wald_test(None)
-        return self.test(np.eye(len(values)), values, bool(model.smooths))
+        count = model.free_parameters.stop
+        straight, smooth = np.split(np.eye(len(values)), [count])
+        return self._test_both(straight, smooth, values[:count])
+
+    def _test_both(self, straight: Floats, smooth: Floats, values: Floats) -> WaldTest:
+        """A trend would be lost among a spline's many columns, so it has a test of its own too."""
+        tests = [self.test(straight, values, False)] if len(straight) or not len(smooth) else []
+        if len(smooth):
+            both = np.vstack([straight, smooth])
+            tests.append(self.test(both, np.append(values, np.zeros(len(smooth))), True))
+        return combined(tests) if len(tests) > 1 else tests[0]
 
     def test(self, restrictions: Floats, values: Floats, involves_smooths: bool) -> WaldTest:
         """Test that `restrictions` times the parameters equals `values`."""
