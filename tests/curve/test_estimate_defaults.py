@@ -228,3 +228,39 @@ def test_covariates_that_defaults_cannot_serve(z, message):
 
 def test_a_constant_z_is_fine_with_given_settings():
     assert cs.estimate("mean", np.ones(4), [1, 2, 3, 6], [1], bandwidth=1).value[0] == 3
+
+
+@pytest.mark.parametrize("bandwidth", ["auto", 10.0])
+def test_the_points_leave_no_rows_unseen(bandwidth):
+    day, rng = np.arange(5000.0), np.random.default_rng(0)
+    curve = cs.estimate(
+        "mean", day, np.sin(day / 40) + 0.3 * rng.normal(size=5000), bandwidth=bandwidth
+    )
+    assert (np.abs(day[:, None] - curve.design.points) < curve.bandwidth).any(axis=1).all()
+    assert np.abs(curve.value - np.sin(curve.design.points / 40)).mean() < 0.07
+
+
+def test_a_distant_code_does_no_harm():
+    rng = np.random.default_rng(0)
+    z, coded = rng.random(2000), np.arange(2000) < 400
+    y = np.cos(4 * z) + 0.3 * rng.normal(size=2000)
+    curve = cs.estimate("mean", np.where(coded, -9999, z), y, [0.2, 0.5, 0.8])
+    assert_allclose(curve.value, np.cos([0.8, 2, 3.2]), atol=0.07)
+
+
+def test_the_search_sees_every_event_of_a_rare_label():
+    rng = np.random.default_rng(0)
+    z, event = rng.random(400_000), rng.random(400_000) < 0.002
+    marker = rng.normal(size=400_000) + event * np.where(z > 0.75, 0.0, 2.0)
+    assert_allclose(
+        cs.estimate("auc", z, (marker, event), [0.3, 0.9]).value, [0.92, 0.5], atol=0.07
+    )
+
+
+def test_a_comparison_of_ones_own_follows_the_level_of_y():
+    data = cs.datasets.location(1500, shape="oscillating", rng=0)
+    own, built_in = (
+        cs.estimate(functional, data.z, data.y, cs.Design.explicit([0.2], [0.4]))
+        for functional in (cs.Functional(lambda a, b: a <= b, 2), "rank_probability")
+    )
+    assert 0.5 < own.bandwidth / built_in.bandwidth < 2

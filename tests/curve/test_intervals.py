@@ -190,3 +190,57 @@ def test_bad_confidence_level(method, level):
     curve = cs.estimate("mean", np.arange(20), np.arange(20) % 3, [10], bandwidth=5)
     with pytest.raises(ValueError, match="confidence_level"):
         getattr(curve, method)(level)
+
+
+def test_combine_carries_its_parts_limits():
+    rng = np.random.default_rng(0)
+    z, y, pair = rng.random(60), rng.normal(size=60), cs.Design.explicit([0.2], [0.8])
+    index, against = (
+        cs.estimate(functional, z, y + 2 * z, pair, bandwidth=0.3).conf_int()
+        for functional in (
+            "probabilistic_index",
+            cs.combine(lambda p: 1 / p - 1, "probabilistic_index"),
+        )
+    )
+    assert_allclose(against, 1 / index[:, ::-1] - 1)
+
+
+def test_a_ratio_of_several_parts_has_fiellers_shape():
+    rng = np.random.default_rng(0)
+    y, ratio = rng.normal([50, 0.5], 1, (200, 2)), cs.combine(np.divide, ("mean", 0), ("mean", 1))
+    quotient, below = (
+        cs.estimate(functional, np.zeros(200), y, [0], bandwidth=1).conf_int()
+        for functional in (ratio, cs.Functional(lambda row: row[1], 1))
+    )
+    assert_allclose(quotient, y[:, 0].mean() / below[:, ::-1], rtol=0.005)
+
+
+@pytest.mark.parametrize("name", ["hoeffding_d", "distance_correlation"])
+def test_independence_is_not_ruled_out(name):
+    rng = np.random.default_rng(0)
+    lower = [
+        cs.estimate(name, rng.random(400), rng.normal(size=(400, 2)), AT, bandwidth=0.3).conf_int()[
+            :, 0
+        ]
+        for _ in range(30)
+    ]
+    assert np.mean(np.less_equal(lower, 0)) > 0.93
+
+
+def test_one_positive_supports_no_interval():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=300), np.arange(300) == 0
+    assert cs.estimate("auc", rng.random(300), y, [0.5], bandwidth=1).conf_int().tolist() == [
+        [0, 1]
+    ]
+
+
+def test_limits_of_combinations():
+    data = cs.datasets.spread(20_000, shape="flat", rng=0)
+    curve = cs.estimate("mean", data.z, data.y, [0.4, 0.5], bandwidth=0.3, degree=2)
+    maps, intervals = np.array([[1.0, 0], [0, -1], [1, -1]]), curve._intervals
+    limits, own = intervals.combined_limits(maps, 0.05), curve.conf_int()
+    assert_allclose(limits[:2], [own[0], -own[1, ::-1]])
+    stderr = np.sqrt(maps[2] @ curve.cov() @ maps[2])
+    assert_allclose(half_width(limits)[2], norm.ppf(0.975) * stderr, rtol=0.01)
+    assert (half_width(intervals.combined_band(maps, 0.05, 0)) > 1.1 * half_width(limits)).all()

@@ -8,6 +8,9 @@ from condustat._checks import flag, one_of
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data
 
+# A budget: so many columns get a fit each, and more share one.
+_MOST_FITS = 8
+
 
 def read_adjust(adjust: object, automatic: bool, on_tuples: bool) -> bool:
     if isinstance(adjust, str):
@@ -30,7 +33,6 @@ def adjusted(statistic: Statistic, data: Data, n_jobs: int | None) -> Data:
     from condustat._smooth.blas import ONE_BLAS_THREAD
     from condustat._smooth.plan import axes_of
 
-    statistic.check(data.y, None)
     ordered = replace(data, z=np.asfortranarray(data.z))
     with ONE_BLAS_THREAD:
         axes = axes_of(list(ordered.z.T), data.covariates)
@@ -42,18 +44,23 @@ def adjusted_columns(statistic: Statistic, data: Data, n_jobs: int | None) -> Da
     """For every pair of columns, which may have gaps. Each must serve on either side."""
     if data.covariates.exact.all():
         return data
+    from condustat._curve.many_margins import remove_shared_margins
     from condustat._margins.invariance import invariances
 
     present = ~np.isnan(data.y)
     fullest = np.argsort(-present.sum(axis=0), kind="stable")[:2]
     trial = data.y[:, fullest][present[:, fullest].all(axis=1)]
     kinds = set(invariances(statistic, trial)) if len(trial) else {None}
-    if len(kinds) > 1 or None in kinds:
+    if len(kinds) > 1 or (kind := kinds.pop()) is None:
         return data
-    either = replace(statistic.on_columns(0, 1), invariance=kinds.pop(), min_columns=1)
     patterns: dict[bytes, list[int]] = {}
     for j, column in enumerate(present.T):
         patterns.setdefault(np.packbits(column).tobytes(), []).append(j)
+    if data.y.shape[1] > _MOST_FITS and kind != "scale":
+        minds_ties = not all(term.smooth for term in statistic.terms)
+        y = remove_shared_margins(data, kind, minds_ties, [*patterns.values()], n_jobs)
+        return replace(data, y=y)
+    either = replace(statistic.on_columns(0, 1), invariance=kind)
     y = data.y.copy(order="F")
     for columns in patterns.values():
         rows = np.flatnonzero(present[:, columns[0]])

@@ -18,7 +18,7 @@ from condustat._types import Floats, Indices
 # With this many clusters in a window, their exact number moves a limit by under 2%.
 _PLENTY = 100
 # A random draw of so many rows stands for a larger window.
-_MOST_ROWS = 4096
+_MOST_ROWS = 2048
 # In bandwidths. A Gaussian weight is 4e-6 there.
 _GAUSSIAN_REACH = 5
 

@@ -18,8 +18,8 @@ from condustat._types import Floats, Indices
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
 
-# The most influence values to hold at a time.
-_MOST_VALUES = 1 << 25
+# The most influence values to hold at a time. Zeros outside the windows take no memory.
+_MOST_VALUES = 1 << 26
 
 
 class Influence:
@@ -59,26 +59,33 @@ class Influence:
         variances = []
         for part in np.array_split(np.arange(n_queries), n_parts):
             step = self.step if n_parts == 1 else self.request.select(part).run()
-            deviations = _within_strata(step.influence(), sample, self.units)
-            variances.append(np.einsum("ij,ij->j", deviations, deviations))
+            scores = step.influence()
+            factors, totals = _within_strata(scores, sample, self.units)
+            squares = np.einsum("ij,ij,i->j", scores, scores, factors)
+            variances.append((squares - np.square(totals).sum(axis=0)).clip(min=0))
         return np.concatenate(variances)
 
     def covariance(self) -> Floats:
         if self.units.strata is None:
             return self.step.covariance() * (self.units.inflation * self.centring)
-        sample = self.request.sample
-        return _core.gram(_within_strata(self.step.influence(), sample, self.units), sample.n_jobs)
+        return _stratified(self.step.influence(), self.request.sample, self.units)
 
 
 def combination_covariance(step: FirstStep, sample: Sample, units: Units, maps: Floats) -> Floats:
     """The covariance of `step.value @ maps`. The sample's groups are the labels of the units."""
     if units.strata is None:
         return step.project(maps) * units.inflation
-    return _core.gram(_within_strata(step.scores(maps), sample, units), sample.n_jobs)
+    return _stratified(step.scores(maps), sample, units)
 
 
-def _within_strata(scores: Floats, sample: Sample, units: Units) -> Floats:
-    """Turn the units' scores, in place, into rows whose squares add up to the survey formula."""
+def _stratified(scores: Floats, sample: Sample, units: Units) -> Floats:
+    factors, totals = _within_strata(scores, sample, units)
+    scores *= np.sqrt(factors)[:, None]
+    return _core.gram(scores, sample.n_jobs) - _core.gram(totals, sample.n_jobs)
+
+
+def _within_strata(scores: Floats, sample: Sample, units: Units) -> tuple[Floats, Floats]:
+    """f for each unit and t for each stratum, in the survey formula Σ f·s·sᵀ − Σ t·tᵀ."""
     from scipy.sparse import csr_array
 
     strata = units.stratum_of_unit()
@@ -86,11 +93,4 @@ def _within_strata(scores: Floats, sample: Sample, units: Units) -> Floats:
         strata = strata[sample.original_rows]
     of_squares, of_total = units.stratum_factors()
     members = csr_array((np.ones(len(strata)), strata, np.arange(len(strata) + 1)))
-    means = np.asarray(members.T @ scores) * (of_total / of_squares)[:, None]
-    roots = np.sqrt(of_squares)[:, None]
-    step = max((1 << 16) // max(scores.shape[1], 1), 1)  # A piece stays in the cache.
-    for start in range(0, len(scores), step):
-        piece, own = scores[start : start + step], strata[start : start + step]
-        piece -= means[own]
-        piece *= roots[own]
-    return scores
+    return of_squares[strata], np.asarray(members.T @ scores) * np.sqrt(of_total)[:, None]

@@ -1,0 +1,88 @@
+"""The margins of many columns at once: one spline basis, and a few matrix products.
+
+A penalty for each column would take a fit for each. Here each column's least-squares fit is shrunk
+as a whole instead, by the positive part of James and Stein's (1961) factor.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from condustat._functionals.traits import Invariance
+from condustat._inputs.data import Data
+from condustat._margins.column import Column
+from condustat._smooth.blas import ONE_BLAS_THREAD
+from condustat._smooth.plan import Plan, axes_of, with_smooths
+from condustat._sums.regressors import Regressors
+from condustat._types import Floats, Indices
+
+
+def remove_shared_margins(
+    data: Data, kind: Invariance, minds_ties: bool, patterns: list[list[int]], n_jobs: int | None
+) -> Floats:
+    """y less its level, and if a scale is ignored over that too. Each pattern shares its gaps."""
+    z, y = list(np.asfortranarray(data.z).T), data.y.copy(order="F")
+    weights = np.ones(len(y)) if data.sample_weight is None else data.sample_weight
+    with ONE_BLAS_THREAD:
+        plan = Plan.automatic(axes_of(z, data.covariates), data.covariates.names, len(y))
+        smooths = replace(plan, trends=True).smooths
+        basis = with_smooths(Regressors.constant(len(y), n_jobs), smooths, z).dense()
+        for columns in patterns:
+            rows = np.flatnonzero(~np.isnan(y[:, columns[0]]))
+            if len(rows) <= 2 * basis.shape[1]:
+                continue
+            responses = _responses(y, rows, columns, kind, minds_ties, n_jobs)
+            if responses:
+                fitter = _Projection(basis[rows], weights[rows])
+                values = fitter.residuals(np.column_stack([*responses.values()]))
+                if kind != "shift":
+                    sizes = np.log(np.abs(values).clip(min=1e-3 * np.abs(values).mean(axis=0)))
+                    values /= np.exp(fitter.fit(sizes)[0])
+                y[rows[:, None], list(responses)] = values
+    return y
+
+
+def _responses(
+    y: Floats,
+    rows: Indices,
+    columns: list[int],
+    kind: Invariance,
+    minds_ties: bool,
+    n_jobs: int | None,
+) -> dict[int, Floats]:
+    """What to fit for each column that may be adjusted, by the rules of `remove_margins`."""
+    responses = {}
+    for j in columns:
+        column = Column(y[rows, j], n_jobs)
+        is_tied = minds_ties and column.tie_share() > 1 / math.sqrt(len(rows))
+        if column.y.min() < column.y.max() and not is_tied:
+            responses[j] = column.scores(slice(None)) if kind == "monotone" else column.y
+    return responses
+
+
+class _Projection:
+    def __init__(self, basis: Floats, weights: Floats) -> None:
+        self._shares = weights / weights.sum()
+        centred = basis - self._shares @ basis
+        sizes, turn = np.linalg.eigh((centred.T * self._shares) @ centred)
+        kept = sizes > 1e-9 * sizes[-1]
+        self._basis = centred @ (turn[:, kept] / np.sqrt(sizes[kept]))
+        self._leverages = self._shares * np.square(self._basis).sum(axis=1)
+
+    def fit(self, values: Floats) -> tuple[Floats, Floats]:
+        """The fitted values, and each column's factor."""
+        mean = self._shares @ values
+        coef = (self._basis.T * self._shares) @ (values - mean)
+        curves = self._basis @ coef
+        # In units of each column's range, so that no square overflows.
+        unit = np.ptp(values, axis=0).clip(min=1e-300)
+        noise = (self._shares * self._leverages) @ np.square((values - mean - curves) / unit)
+        factors = (1 - noise / np.square(coef / unit).sum(axis=0).clip(min=1e-300)).clip(min=0)
+        return mean + curves * factors, factors
+
+    def residuals(self, values: Floats) -> Floats:
+        """With the variance of the errors, of which a fit takes its leverage."""
+        fitted, factors = self.fit(values)
+        taken = self._leverages[:, None] * factors * (2 - factors)
+        return np.asarray((values - fitted) / np.sqrt((1 - taken).clip(min=1e-6)))
