@@ -75,7 +75,10 @@ def _nearest(
     smooth, n = ~data.covariates.exact, len(data.z)
     affordable = affordable_rows(statistic, n, options, on_tuples=False)
     statistic.check(data.y, None)
-    if affordable < LEAST_UNITS or not _is_defined(statistic, sample, high, affordable, options):
+    # Where only tiny windows are affordable, two doublings of the least, the widest is the best.
+    if affordable < 4 * LEAST_UNITS or not _is_defined(
+        statistic, sample, high, affordable, options
+    ):
         return high
     pilot = pilot_fit(statistic, data, options, n_jobs)
     rows = pilot.normal.rows

@@ -27,7 +27,11 @@ class Influence:
 
     def __init__(self, request: Request, units: Units, step: FirstStep | None = None) -> None:
         self.request, self.units = request, units
-        self.step = request.run() if step is None else step
+        self._step = step
+
+    @lazy
+    def step(self) -> FirstStep:
+        return self._step or self.request.run()
 
     def of(self, statistic: Statistic) -> Influence:
         """That of another statistic in the same windows."""

@@ -1,10 +1,12 @@
 """Intervals and bands for kernel estimates, and for linear combinations of them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from condustat._functionals.statistic import Statistic
+from condustat._functionals.traits import Bounds
 from condustat._inference.asymmetry import image, share_limits, skewed_steps
 from condustat._inference.band import MOST_QUERIES, pointwise_alpha
 from condustat._inference.influence import Influence
@@ -42,15 +44,18 @@ class Intervals:
         n_terms: int = 1,
         value: Floats | None = None,
     ) -> None:
-        self._own, self._unbiased, self._n_terms = own, unbiased or own, n_terms
-        request = own.request
         # A faster route to the same estimates may have rounded them differently.
-        self._statistic, self.value = (
-            request.statistic,
-            own.step.value if value is None else value.copy(),
-        )
-        y, on_tuples = request.sample.data.y, request.tuples is not None
-        self._bounds, self._link = self._statistic.range_for(y, on_tuples)
+        self.value = own.step.value if value is None else value.copy()
+        statistic, y = own.request.statistic, own.request.sample.data.y
+        on_tuples = own.request.tuples is not None
+        # Limits are found for the innermost part, and carried out through these functions.
+        self._functions: list[tuple[Callable[..., Any], Bounds]] = []
+        while (part := _carried_part(statistic)) is not None and statistic.func is not None:
+            self._functions.insert(0, (statistic.func, statistic.range_for(y, on_tuples).bounds))
+            statistic, own, unbiased = part, own.of(part), unbiased and unbiased.of(part)
+        self._own, self._unbiased, self._n_terms = own, unbiased or own, n_terms
+        self._statistic = statistic
+        self._bounds, self._link = statistic.range_for(y, on_tuples)
         # With the identity link an estimate may cross a declared bound, where noise remains.
         crosses = self._link == "identity" and self._bounds == self._statistic.bounds
         self._is_share = bool(np.isfinite(self._bounds).all()) and not crosses
@@ -78,7 +83,7 @@ class Intervals:
         """
         used = np.flatnonzero(maps.any(axis=0))
         maps, correlation = maps[:, used], self._correlation(used)
-        centre = self._spread.centre[used].clip(*self._bounds)
+        centre = self._centre[used]
         below, above = np.abs(self._about_centre(alpha)[used].T - centre)
         limits = np.empty((len(maps), 2))
         for side, (with_sign, against) in enumerate([(below, above), (above, below)]):
@@ -129,26 +134,30 @@ class Intervals:
         y = self._own.request.sample.data.y
         if not self._is_share and silent.any() and np.ptp(y, axis=0).all():
             # A polynomial alone also leaves nothing of a y that is a parabola in z.
-            spread.freedom[silent & (self._own.variance <= (_ROUNDING * self.value) ** 2)] = 0
+            spread.freedom[silent & (self._own.variance <= (_ROUNDING * spread.centre) ** 2)] = 0
         return spread._replace(scale=np.maximum(spread.scale, _ROUNDING * np.abs(spread.centre)))
 
     @lazy
-    def _of_part(self) -> "Intervals":
-        (part,) = self._statistic.parts
-        assert isinstance(part, Statistic)
-        unbiased = None if self._unbiased is self._own else self._unbiased.of(part)
-        return Intervals(self._own.of(part), unbiased, self._n_terms)
+    def _centre(self) -> Floats:
+        centre = self._spread.centre.clip(*self._bounds)
+        for func, bounds in self._functions:
+            with np.errstate(all="ignore"):
+                centre = np.clip(func(centre), *bounds)
+        return np.where(np.isfinite(centre), centre, self.value)
 
     def _about_centre(self, alpha: float) -> Floats:
+        unknown = self._spread.freedom == 0
         with np.errstate(all="ignore"):
             if self._statistic.analytic or self._statistic.func is None:
                 limits = self._from_spread(alpha)
             else:
                 limits = image(self._along_parts(alpha), self._bounds)
-        unknown = (self._spread.freedom == 0) | np.isnan(limits).any(axis=1)
-        limits[unknown] = self._bounds
+            limits = _within(limits, self._bounds, unknown)
+            for func, bounds in self._functions:
+                values = [func(each) for each in _path(limits, self._spread.centre)]
+                limits = _within(image(np.array(values, np.float64), bounds), bounds, unknown)
         limits[np.isnan(self.value)] = np.nan
-        return limits.clip(*self._bounds)
+        return limits
 
     def _quantile(self, alpha: float) -> Floats:
         return student(alpha, np.fmax(self._spread.freedom, 1))
@@ -165,17 +174,10 @@ class Intervals:
         return centre[:, None] + scale[:, None] * skewed_steps(self._quantile(alpha), skewness)
 
     def _along_parts(self, alpha: float) -> Floats:
-        """`combine`'s function along its one part's interval; or as its parts move together in the
-        least favourable direction, as in DiCiccio and Efron's (1992) ABC intervals.
+        """`combine`'s function as its parts move together in the least favourable direction, as
+        in DiCiccio and Efron's (1992) ABC intervals.
         """
-        func, spread = self._statistic.func, self._spread
-        assert func is not None
-        if len(self._statistic.parts) == 1:
-            low, high = self._of_part.limits(alpha).T
-            path = np.where(np.isfinite(high - low), low + _PATH * (high - low), np.nan)
-            middle = self._of_part.value.copy()
-            path = np.vstack([low, np.where(np.isnan(path), middle, path)[1:-1], high])
-            return np.array([func(each) for each in path], np.float64)
+        spread = self._spread
         low, high = skewed_steps(self._quantile(alpha), spread.skewness).T * spread.scale
         path = low + _PATH * (high - low)
         values = self._unbiased.step.along_influence(path)
@@ -221,6 +223,25 @@ def _spread_of(influence: Influence) -> _Spread:
     freedom = np.where(shown > 0, np.maximum(freedom, 1), 0)
     skewness = np.clip(skewness * np.sqrt(memory), -1, 1)
     return _Spread(step.value, scale, skewness, freedom, rows / memory)
+
+
+def _carried_part(statistic: Statistic) -> Statistic | None:
+    """The one part of a user's function, or of a positive one such as a root, if it has one."""
+    part, *others = statistic.parts
+    is_carried = not statistic.analytic or statistic.link == "log"
+    return part if is_carried and not others and isinstance(part, Statistic) else None
+
+
+def _path(limits: Floats, centre: Floats) -> Floats:
+    """Points along each interval. An endless one has only its ends and its centre."""
+    low, high = limits.T
+    inner = np.where(np.isfinite(high - low), low + _PATH[1:-1] * (high - low), centre)
+    return np.vstack([low, inner, high])
+
+
+def _within(limits: Floats, bounds: Bounds, unknown: Flags) -> Floats:
+    limits[unknown | np.isnan(limits).any(axis=1)] = bounds
+    return np.asarray(limits.clip(*bounds))
 
 
 def _some(queries: Indices, generator: np.random.Generator) -> Indices:

@@ -57,18 +57,25 @@ def grow(
             break
         plan = replace(plan, intervals=intervals, degrees=degrees)
         last = plan, fit(plan)
-    if dependence.time is None or last is first:
+    if dependence.time is None or last is first or shows_detail(last[1], first[1], dependence):
         return last
+    return first
 
-    # What looks like detail in time may be the noise's memory, so the two accounts compete. A fine
-    # spline leaves a hole in the residuals' spectrum, which a long autoregression would exploit.
+
+def shows_detail(rich: Solution, smooth: Solution, dependence: Dependence) -> bool:
+    """What looks like detail in time may be the noise's memory, so the two accounts compete by BIC.
+
+    A fine spline leaves a hole in the spectrum, which a long autoregression would exploit.
+    """
+    assert dependence.time is not None
+    n_times = int(dependence.time.max()) + 1
+
     def bic(solution: Solution, most: int | None) -> float:
         rows = solution.normal.rows
         fit = dependence.autoregression(rows.values / np.sqrt(rows.weights + 1e-300), most)
         return fit.deviance + math.log(n_times) * (len(fit.coef) + float(solution.freedom.sum()))
 
-    n_times = int(dependence.time.max()) + 1
-    return last if bic(last[1], 1) < bic(first[1], None) else first
+    return bic(rich, 1) < bic(smooth, None)
 
 
 def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int]:

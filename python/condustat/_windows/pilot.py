@@ -12,7 +12,7 @@ from condustat._inference.sandwich import meat
 from condustat._inputs.data import Data
 from condustat._links import LINKS
 from condustat._smooth.axes import Axis, Functions, NumberAxis
-from condustat._smooth.growth import grow
+from condustat._smooth.growth import grow, shows_detail
 from condustat._smooth.plan import FEW_COVARIATES, Plan, axes_of, penalties_of, with_smooths
 from condustat._smooth.quasi import QuasiLikelihood
 from condustat._smooth.solve import Solution, solve
@@ -20,6 +20,7 @@ from condustat._sums.local import Options
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Floats
 from condustat._windows.pseudo_values import pseudo_values
+from condustat._windows.support import LEAST_UNITS, TIED_ROWS
 
 # In standard errors.
 _TOLERANCE = 1.0
@@ -27,7 +28,9 @@ _TOLERANCE = 1.0
 
 def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | None) -> Solution:
     """θ on the diagonal, with y as it is."""
-    columns, n = [np.ascontiguousarray(column) for column in data.z.T], len(data.z)
+    has_tails = ~data.covariates.exact & (data.covariates.periods == 0)
+    n, pairs = len(data.z), zip(data.z.T, has_tails, strict=True)
+    columns = [_winsorised(z) if tails else np.ascontiguousarray(z) for z, tails in pairs]
     axes = axes_of(columns, data.covariates)
     places = [] if statistic.is_linear else [_place(a, columns[j], n_jobs) for j, a in axes.items()]
     dimension = min(max(len(places), 1), FEW_COVARIATES)
@@ -35,14 +38,12 @@ def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | 
     constant = Regressors.constant(n, n_jobs)
     factors: dict[Functions, Factor] = {}
 
-    def fit(plan: Plan) -> Solution:
+    def fit(plan: Plan, from_constant: bool = False) -> Solution:
         regressors = with_smooths(constant, plan.smooths, columns, factors)
         equations = QuasiLikelihood(regressors, *response, LINKS["identity"], data.sample_weight)
         penalties = penalties_of(1, plan.smooths, selects=True)
         covariance = None
-        if data.time is not None:
-            # A fit that starts from independent rows takes a long memory for signal, and its
-            # residuals then confirm it. This one starts from the memory about a constant.
+        if from_constant:
             rows, no_leverage = (
                 equations.at(equations.start).rows,
                 np.zeros((regressors.width,) * 2),
@@ -52,7 +53,13 @@ def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | 
 
     worth = data.dependence.effective_rows(columns)
     plan = replace(Plan.automatic(axes, data.covariates.names, worth), trends=True)
-    return grow(plan, fit, columns, data.dependence)[1] if plan.smooths else fit(plan)
+    grown = grow(plan, fit, columns, data.dependence)[1]
+    if data.time is None or grown.freedom.sum().round() <= 1:
+        return grown
+    # A fit that starts from independent rows may take a long memory for signal, and its residuals
+    # then confirm it. Its rival starts from the memory about a constant.
+    rival = fit(plan, from_constant=True)
+    return grown if shows_detail(grown, rival, data.dependence) else rival
 
 
 def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, Data]:
@@ -81,6 +88,13 @@ def units_for_windows(data: Data, scores: Floats) -> Units:
         if np.any((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)):
             return data.dependence.units_along_time(scores)
     return data.dependence.units(scores)
+
+
+def _winsorised(column: Floats) -> Floats:
+    """Without its few most extreme values, which could stretch a spline over empty space."""
+    tail = min(TIED_ROWS, len(column) // LEAST_UNITS)
+    low, high = np.partition(column, [tail, -1 - tail])[[tail, -1 - tail]]
+    return np.asarray(column.clip(low, high))
 
 
 def _place(axis: Axis, column: Floats, n_jobs: int | None) -> Floats:

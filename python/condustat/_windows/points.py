@@ -9,7 +9,7 @@ import numpy as np
 
 from condustat._types import Flags, Floats, Indices
 from condustat._windows.design import Design
-from condustat._windows.support import LEAST_UNITS, category_cells, check_covariates
+from condustat._windows.support import category_cells, check_covariates
 
 if TYPE_CHECKING:
     from condustat._inputs.covariates import Covariates
@@ -126,12 +126,19 @@ def _axis(column: Floats, wraps: bool, reach: float, steps: int, most: int) -> F
     n = len(ordered)
     tail = 0 if wraps else min(max(n // 40, 2), n // 10)  # A cycle has no ends.
     first, last = tail, n - 1 - tail
-    # The tails are left out only where they are within reach, or too sparse to fill a window.
-    dense = np.flatnonzero(ordered[LEAST_UNITS:] - ordered[:-LEAST_UNITS] <= reach)
-    if len(dense) and ordered[dense[0]] < ordered[first] - reach:
-        first = dense[0]
-    if len(dense) and ordered[dense[-1] + LEAST_UNITS] > ordered[last] + reach:
-        last = dense[-1] + LEAST_UNITS
+    if math.isfinite(reach):
+        # A tail is left out only if it is within reach, or too sparse for a window: with fewer
+        # rows than √n, and than half of a typical one's.
+        some = ordered[:: math.isqrt(n)]
+        typical = np.median(
+            ordered.searchsorted(some + reach, "right") - ordered.searchsorted(some)
+        )
+        rows = max(int(min(math.sqrt(n), typical / 2)), 1)
+        dense = np.flatnonzero(ordered[rows:] - ordered[:-rows] <= reach)
+        if len(dense) and ordered[dense[0]] <= ordered[first] - reach:
+            first = dense[0]
+        if len(dense) and ordered[dense[-1] + rows] >= ordered[last] + reach:
+            last = dense[-1] + rows
     bulk = ordered[first : last + 1]
     if bulk[0] == bulk[-1]:
         bulk = ordered

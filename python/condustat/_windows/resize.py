@@ -15,7 +15,7 @@ from condustat._sums.sample import Sample
 from condustat._sums.step import window_sizes
 from condustat._types import Flags, Floats
 from condustat._windows.points import thin
-from condustat._windows.support import LEAST_UNITS, category_cells
+from condustat._windows.support import LEAST_UNITS, TIED_ROWS, category_cells
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -24,8 +24,6 @@ Count = Callable[[Sample, Floats, Floats, Options], Floats]
 
 # Each step multiplies a window's volume by a factor in this range.
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 1.9
-# Cochran's rule of five: so many rows at one value of z stand alone.
-_TIED_ROWS = 5 - 1e-9
 # Evaluations of g that one automatic window may cost: in all, or for each row of a large sample.
 _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 # A window that can't be narrowed is refused at this many times that cost.
@@ -127,7 +125,7 @@ def widen(
     smooth, rows = ~sample.covariates.exact, np.broadcast_to(rows, len(points))
     if apart is not None and apart.any():
         _grow(sample, points, widths, options, rows, smooth & ~apart, count)
-        rows = np.minimum(rows, _TIED_ROWS)
+        rows = np.minimum(rows, TIED_ROWS - 1e-9)
     _grow(sample, points, widths, options, rows, smooth, count)
     return widths
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # The rows that a window needs: ten for each parameter, its level and its variance.
 LEAST_UNITS = 20
+# Cochran's rule of five: so many rows at one value of z stand alone.
+TIED_ROWS = 5
 # By the number of continuous covariates: the rows that a typical category needs before a window
 # can be both local and more than noise.
 _ROWS_NEEDED = (3, 5, 40, 200)
