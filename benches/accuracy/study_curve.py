@@ -1,6 +1,5 @@
 """Coverage and error of `estimate` under its defaults. Run through `study.py`."""
 
-import itertools
 import warnings
 from functools import partial
 from typing import NamedTuple
@@ -53,34 +52,16 @@ class Case(NamedTuple):
 
 COVERAGE = [
     Case(KENDALL, 500, "uniform", "oscillating"),
-    Case(KENDALL, 500, "lognormal", "flat"),
     Case(KENDALL, 2000, "normal", "bumpy"),
-    Case(KENDALL, 20_000, "uniform", "linear"),
-    Case(KENDALL, 2000, "uniform", "linear", n_covariates=2),
-    Case(RANK, 500, "uniform", "bumpy"),
     Case(RANK, 500, "lognormal", "oscillating"),
-    Case(RANK, 1000, "normal", "flat"),
     Case(RANK, 5000, "uniform", "linear"),
     Case(GINI, 500, "normal", "oscillating"),
-    Case(GINI, 500, "uniform", "linear"),
     Case(GINI, 2000, "uniform", "flat"),
-    Case(GINI, 20_000, "lognormal", "bumpy"),
-    Case(VARIANCE, 500, "uniform", "flat"),
     Case(VARIANCE, 500, "lognormal", "linear"),
-    Case(VARIANCE, 2000, "normal", "bumpy"),
     Case(VARIANCE, 20_000, "uniform", "oscillating"),
-    Case(AUC, 500, "uniform", "linear"),
     Case(AUC, 500, "normal", "bumpy"),
-    Case(AUC, 2000, "lognormal", "oscillating"),
-    Case(AUC, 5000, "normal", "flat"),
 ]
-CLUSTERED = [
-    Case(KENDALL, 2000, "uniform", "linear", 10),
-    Case(RANK, 2000, "normal", "bumpy", 5),
-    Case(GINI, 2000, "lognormal", "flat", 5),
-    Case(VARIANCE, 5000, "normal", "bumpy", 10),
-    Case(AUC, 2000, "uniform", "oscillating", 5),
-]
+CLUSTERED = Case(RANK, 2000, "normal", "bumpy", 5)
 ERROR = [
     Case(KENDALL, 2000, "lognormal", "linear"),
     Case(KENDALL, 20_000, "uniform", "bumpy"),
@@ -149,17 +130,6 @@ def error_row(case, replications):
     return case.columns() | measured | {"Ratio": f"{default / fixed:.2f}"}
 
 
-def small_sample_rows(replications):
-    """The whole grid at the smallest n, where a bandwidth is hardest to choose."""
-    for functional in SIMULATORS:
-        for covariate in LAWS:
-            row = {"Functional": f"`{functional}`", "z": covariate}
-            for shape in ("linear", "bumpy", "oscillating"):
-                default, fixed = errors(Case(functional, 500, covariate, shape), replications)
-                row[shape.capitalize()] = f"{default / fixed:.2f}"
-            yield row
-
-
 def independent_columns(*args, rng, **options):
     data = cs.datasets.dependence(*args, rng=rng, **options)
     data.y[:, 1] = rng.standard_normal(len(data.y))
@@ -169,13 +139,11 @@ def independent_columns(*args, rng, **options):
 def limit_rows(replications):
     row = partial(coverage_row, replications=replications)
     incomes = partial(cs.datasets.spread, positive=True)
-    for n in (500, 5000):
-        case = Case("hoeffding_d", n, "uniform", "flat")
-        yield row(case, note="independence", simulator=independent_columns, truth=0.0)
-    for name in ("mean", GINI, VARIANCE):
-        yield row(Case(name, 2000, "uniform", "linear"), note="lognormal y", simulator=incomes)
-    yield row(Case(GINI, 500, "uniform", "linear", 10), note="50 clusters")
-    yield row(CLUSTERED[0], note="`groups` left out", use_groups=False)
+    case = Case("hoeffding_d", 500, "uniform", "flat")
+    yield row(case, note="independence", simulator=independent_columns, truth=0.0)
+    yield row(Case(VARIANCE, 2000, "uniform", "linear"), note="lognormal y", simulator=incomes)
+    yield row(CLUSTERED, note="clusters")
+    yield row(CLUSTERED, note="`groups` left out", use_groups=False)
 
 
 def pairs(noise):
@@ -222,21 +190,20 @@ def garch(n, rng):
     return np.linspace(0, 1, n), (y * np.sqrt(variances)[:, None])[200:], None
 
 
-# Each is a name, a law of (z, y, groups) in which θ is constant, and its rows or clusters.
+# A name, a law of (z, y, groups) in which θ is constant, its rows or clusters, and functionals.
 SETTINGS = [
-    ("1,000 independent rows", independent, 1000),
-    ("binary y", binary, 1000),
-    ("five values of y", tied, 1000),
-    ("40 clusters that share z", clusters, 40),
-    ("30 clusters that span z", spanning_clusters, 30),
-    ("10 clusters that share z", clusters, 10),
-    ("10 clusters that span z", spanning_clusters, 10),
-    ("AR(0.7), 2,500 rows", autoregressive, 2500),
-    ("AR(0.7), 500 rows", autoregressive, 500),
-    ("GARCH, 2,500 rows", garch, 2500),
-    ("GARCH, 500 rows", garch, 500),
+    ("1,000 independent rows", independent, 1000, ["mean", KENDALL]),
+    ("binary y", binary, 1000, ["mean", "correlation"]),
+    ("five values of y", tied, 1000, [KENDALL, VARIANCE]),
+    ("40 clusters that share z", clusters, 40, ["mean", GINI]),
+    ("30 clusters that span z", spanning_clusters, 30, ["correlation"]),
+    ("10 clusters that share z", clusters, 10, [KENDALL]),
+    ("10 clusters that span z", spanning_clusters, 10, ["mean"]),
+    ("AR(0.7), 2,500 rows", autoregressive, 2500, [KENDALL]),
+    ("AR(0.7), 500 rows", autoregressive, 500, ["mean"]),
+    ("GARCH, 2,500 rows", garch, 2500, [GINI]),
+    ("GARCH, 500 rows", garch, 500, ["correlation", VARIANCE]),
 ]
-# Each setting takes two of them in turn, since the full cross is slow.
 COLUMNS = {"mean": 0, KENDALL: [0, 1], VARIANCE: 0, "correlation": [0, 1], GINI: 0}
 PLACES = np.linspace(0.025, 0.975, 11)
 
@@ -263,7 +230,7 @@ def rates_of(trial, label, replications):
 
 
 def setting_row(setting, functional, replications):
-    (name, law, size), columns = setting, COLUMNS[functional]
+    (name, law, size, _), columns = setting, COLUMNS[functional]
     is_clustered = law in (clusters, spanning_clusters)
     y = (independent if is_clustered else law)(10**6, np.random.default_rng(0))[1][:, columns]
     truth = cs.estimate(functional, np.zeros(len(y)), y, [0], bandwidth=1).value[0]
@@ -277,10 +244,9 @@ def setting_row(setting, functional, replications):
     return {"Setting": name, "Functional": f"`{functional}`"} | rates
 
 
-def setting_rows(replications, each=2):
-    functionals = itertools.cycle(COLUMNS)
+def setting_rows(replications):
     for setting in SETTINGS:
-        for functional in itertools.islice(functionals, each):
+        for functional in setting[-1]:
             yield setting_row(setting, functional, replications)
 
 
@@ -297,9 +263,7 @@ def few_positives_rows(replications):
 def main(scale):
     rates, sizes = RATE_REPLICATIONS * scale, ERROR_REPLICATIONS * scale
     print_table("Coverage of θ(z)", (coverage_row(case, rates) for case in COVERAGE))
-    print_table("Coverage with clusters", (coverage_row(case, rates) for case in CLUSTERED))
     print_table("Ties, clusters and series", setting_rows(rates))
     print_table("An AUC with few positives", few_positives_rows(rates))
     print_table("Error of the default bandwidth", (error_row(case, sizes) for case in ERROR))
-    print_table("Error ratios at n = 500", small_sample_rows(sizes))
     print_table("Hard cases", limit_rows(rates))

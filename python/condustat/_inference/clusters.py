@@ -4,6 +4,7 @@ The working model is that the rows of a cluster share all their noise (Imbens an
 """
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -110,23 +111,23 @@ def clusters_per_query(request: Request, n_effective: Floats) -> Floats:
 
 
 def _monomials(offsets: Floats, degree: int) -> Floats:
-    offsets = offsets / np.abs(offsets).max(axis=0, initial=1e-300)
-    factors = itertools.combinations_with_replacement([np.ones(len(offsets)), *offsets.T], degree)
-    return np.column_stack([np.prod([np.ones(len(offsets)), *each], axis=0) for each in factors])
+    ones, scaled = np.ones(len(offsets)), offsets / np.abs(offsets).max(axis=0, initial=1e-300)
+    factors = itertools.combinations_with_replacement([ones, *scaled.T], degree)
+    return np.array([math.prod(each, start=ones) for each in factors]).T
 
 
 def _overlap(x: Floats, weights: Floats, labels: Indices) -> tuple[float, float, float]:
     """The clusters' scores are M·u for their noise u, with M = diag(shares) − loads·fitsᵀ."""
 
     def totals(columns: Floats) -> Floats:
-        return np.column_stack([np.bincount(labels, column) for column in columns.T])
+        return np.array([np.bincount(labels, column) for column in columns.T], np.float64).T
 
     # As in the core, a monomial that the rows can't tell from the earlier ones is left out.
     pivots = np.zeros(x.shape[1])
     weighted = x * np.sqrt(weights)[:, None]
     pivots[: len(x)] = np.abs(np.diagonal(np.linalg.qr(weighted, "r")))
     x = x[:, pivots > 1e-6 * np.linalg.norm(weighted, axis=0)]
-    by_row = (x * weights[:, None]) @ np.linalg.pinv((x.T * weights) @ x, hermitian=True)
+    by_row = (x * weights[:, None]) @ np.linalg.inv((x.T * weights) @ x)
     fits, loads = totals(by_row), totals(by_row[:, :1] * x)
     shares, identity = fits[:, :1], np.eye(x.shape[1])
     # M·Mᵀ = diag(shares²) + sides·middle·sidesᵀ, so its traces take no large matrix.

@@ -27,9 +27,16 @@ _MOST_CONTRASTS = 10
 _SCREENED_DEGREE, _MOST_SMOOTH_PRODUCTS = 4, 3
 _CHUNK = 1 << 14
 
+# What an information criterion charges for a degree of freedom, among so many times. BIC's is log.
+Charge = Callable[[int], float]
+
 
 def grow(
-    plan: Plan, fit: Callable[[Plan], Solution], columns: Sequence[Floats], dependence: Dependence
+    plan: Plan,
+    fit: Callable[[Plan], Solution],
+    columns: Sequence[Floats],
+    dependence: Dependence,
+    charge: Charge = math.log,
 ) -> tuple[Plan, Solution]:
     """Fit the plan, and richer ones. `columns` holds the covariates of the fit's rows."""
     first = last = plan, fit(plan)
@@ -57,25 +64,29 @@ def grow(
             break
         plan = replace(plan, intervals=intervals, degrees=degrees)
         last = plan, fit(plan)
-    if dependence.time is None or last is first or shows_detail(last[1], first[1], dependence):
+    if (
+        dependence.time is None
+        or last is first
+        or shows_detail(last[1], first[1], dependence, charge)
+    ):
         return last
     return first
 
 
-def shows_detail(rich: Solution, smooth: Solution, dependence: Dependence) -> bool:
-    """What looks like detail in time may be the noise's memory, so the two accounts compete by BIC.
+def shows_detail(rich: Solution, smooth: Solution, dependence: Dependence, charge: Charge) -> bool:
+    """What looks like detail in time may be the noise's memory, so the two accounts compete.
 
     A fine spline leaves a hole in the spectrum, which a long autoregression would exploit.
     """
     assert dependence.time is not None
     n_times = int(dependence.time.max()) + 1
 
-    def bic(solution: Solution, most: int | None) -> float:
+    def criterion(solution: Solution, most: int | None) -> float:
         rows = solution.normal.rows
         fit = dependence.autoregression(rows.values / np.sqrt(rows.weights + 1e-300), most)
-        return fit.deviance + math.log(n_times) * (len(fit.coef) + float(solution.freedom.sum()))
+        return fit.deviance + charge(n_times) * (len(fit.coef) + float(solution.freedom.sum()))
 
-    return bic(rich, 1) < bic(smooth, None)
+    return criterion(rich, 1) < criterion(smooth, None)
 
 
 def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """A penalised spline through the pseudo-values, for kernel estimates to take settings from."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -53,13 +54,13 @@ def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | 
 
     worth = data.dependence.effective_rows(columns)
     plan = replace(Plan.automatic(axes, data.covariates.names, worth), trends=True)
-    grown = grow(plan, fit, columns, data.dependence)[1]
+    grown = grow(plan, fit, columns, data.dependence, _hannan_quinn)[1]
     if data.time is None or grown.freedom.sum().round() <= 1:
         return grown
     # A fit that starts from independent rows may take a long memory for signal, and its residuals
     # then confirm it. Its rival starts from the memory about a constant.
     rival = fit(plan, from_constant=True)
-    return grown if shows_detail(grown, rival, data.dependence) else rival
+    return grown if shows_detail(grown, rival, data.dependence, _hannan_quinn) else rival
 
 
 def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, Data]:
@@ -88,6 +89,11 @@ def units_for_windows(data: Data, scores: Floats) -> Units:
         if np.any((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)):
             return data.dependence.units_along_time(scores)
     return data.dependence.units(scores)
+
+
+def _hannan_quinn(n_times: int) -> float:
+    """Their (1979) charge is the least that is consistent. BIC's would hide clear seasons."""
+    return max(2 * math.log(math.log(n_times)), 2)
 
 
 def _winsorised(column: Floats) -> Floats:
