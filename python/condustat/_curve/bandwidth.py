@@ -74,16 +74,11 @@ def _nearest(
     sample, (low, high, spread) = Sample(data, n_jobs), extents
     smooth, n = ~data.covariates.exact, len(data.z)
     affordable = affordable_rows(statistic, n, options, on_tuples=False)
-    statistic.check(data.y, None)
     # Where only tiny windows are affordable, two doublings of the least, the widest is the best.
-    if affordable < 4 * LEAST_UNITS or not _is_defined(
-        statistic, sample, high, affordable, options
-    ):
+    pilot = None if affordable < 4 * LEAST_UNITS else pilot_fit(statistic, data, options, n_jobs)
+    if pilot is None:
         return high
-    pilot = pilot_fit(statistic, data, options, n_jobs)
     rows = pilot.normal.rows
-    if not rows.values.any():
-        return high
     probes = representative_rows(data.z, _PROBES * (1 + smooth.sum()), chances)
     points, target = data.z[probes], rows.regressors.take(probes).times(pilot.coef)
     least = min(least_rows(n, rows_per_event(data.y)), affordable)
@@ -105,17 +100,6 @@ def _nearest(
     return np.asarray(
         bandwidth * _variance_left(pilot, data, chances) ** (1 / (2 * bias_order + local))
     )
-
-
-def _is_defined(
-    statistic: Statistic, sample: Sample, widest: Floats, affordable: float, options: Options
-) -> bool:
-    """Whether some wide window has an estimate. If none has, there is nothing to choose by."""
-    if np.ptp(sample.data.y, axis=0).all():
-        return True
-    widths = narrow(sample, sample.data.z[:1], widest, options, affordable)
-    step = FirstStep(statistic, sample, sample.data.z[:1], None, widths, options)
-    return bool(np.isfinite(step.value[0]))
 
 
 def _minimise(error: Callable[[Floats], float], start: Floats, low: Floats, high: Floats) -> Floats:

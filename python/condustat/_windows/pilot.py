@@ -20,28 +20,37 @@ from condustat._smooth.solve import Solution, solve
 from condustat._sums.local import Options
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Floats
-from condustat._windows.pseudo_values import pseudo_values
+from condustat._windows.pseudo_values import UndefinedError, pseudo_values
 from condustat._windows.support import LEAST_UNITS, TIED_ROWS
 
 # In standard errors.
 _TOLERANCE = 1.0
 
 
-def pilot_fit(statistic: Statistic, data: Data, options: Options, n_jobs: int | None) -> Solution:
-    """θ on the diagonal, with y as it is."""
+def pilot_fit(
+    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+) -> Solution | None:
+    """θ on the diagonal, with y as it is. None if the pseudo-values are undefined or all equal."""
     has_tails = ~data.covariates.exact & (data.covariates.periods == 0)
     n, pairs = len(data.z), zip(data.z.T, has_tails, strict=True)
     columns = [_winsorised(z) if tails else np.ascontiguousarray(z) for z, tails in pairs]
     axes = axes_of(columns, data.covariates)
     places = [] if statistic.is_linear else [_place(a, columns[j], n_jobs) for j, a in axes.items()]
     dimension = min(max(len(places), 1), FEW_COVARIATES)
-    response = pseudo_values(statistic, data, places, dimension, options, n_jobs)
+    try:
+        values, weights = pseudo_values(statistic, data, places, dimension, options, n_jobs)
+    except UndefinedError:
+        return None
+    if values.min() == values.max():
+        return None
     constant = Regressors.constant(n, n_jobs)
     factors: dict[Functions, Factor] = {}
 
     def fit(plan: Plan, from_constant: bool = False) -> Solution:
         regressors = with_smooths(constant, plan.smooths, columns, factors)
-        equations = QuasiLikelihood(regressors, *response, LINKS["identity"], data.sample_weight)
+        equations = QuasiLikelihood(
+            regressors, values, weights, LINKS["identity"], data.sample_weight
+        )
         penalties = penalties_of(1, plan.smooths, selects=True)
         covariance = None
         if from_constant:
@@ -77,7 +86,9 @@ def independent_units(
         return data.dependence.units(np.empty(len(data.z)))
     if statistic.comparison:
         statistic, data = mean_rank(data, 0, n_jobs)
-    return units_for_windows(data, pilot_fit(statistic, data, options, n_jobs).normal.rows.values)
+    pilot = pilot_fit(statistic, data, options, n_jobs)
+    scores = np.zeros(len(data.z)) if pilot is None else pilot.normal.rows.values
+    return units_for_windows(data, scores)
 
 
 def units_for_windows(data: Data, scores: Floats) -> Units:

@@ -27,6 +27,10 @@ _ENOUGH_FOR_RANKS = 1500
 _FEWEST_CLUSTERS = 30
 
 
+class UndefinedError(ValueError):
+    """No window has an estimate."""
+
+
 class PseudoValues(NamedTuple):
     """`weights` are the sample weights times the information in each row's window."""
 
@@ -63,7 +67,7 @@ def pseudo_values(
     step, sample = estimate_in_cells(statistic, data, labels, None, options, n_jobs)
     theta, defined = step.value, np.isfinite(step.value)
     if not defined.any():
-        raise ValueError(
+        raise UndefinedError(
             f"{statistic.name} is undefined in every window, as when {statistic.undefined_when}. "
             "Check y."
         )
