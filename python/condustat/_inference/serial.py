@@ -22,12 +22,12 @@ class Autoregression(NamedTuple):
     @classmethod
     def of(cls, series: Floats, most: int | None = None) -> "Autoregression":
         n, x = len(series), series - series.mean()
-        x /= np.abs(x).max() or 1.0
+        x /= (unit := np.abs(x).max() or 1.0)
         lags = range(min(int(10 * math.log10(n)), n // 4, most or n) + 1)
         covariances = np.array([x[lag:] @ x[: n - lag] for lag in lags]) / n
         if not covariances[0]:
             return cls(np.empty(0), np.ones(1), 1.0, -math.inf)
-        offset = n * math.log(np.var(series) / covariances[0])
+        offset = 2 * n * math.log(unit)
         coef, innovation = np.empty(0), float(covariances[0])
         fits = [cls(coef, covariances[:1], innovation, n * math.log(innovation) + offset)]
         for order in lags[1:]:  # Durbin's recursion
