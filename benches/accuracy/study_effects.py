@@ -12,6 +12,8 @@ from study import RATE_REPLICATIONS, covers, percent, print_table, replicate
 import condustat as cs
 
 ROWS = 1000
+# Each gives about a hundred intervals.
+CONTRAST_REPLICATIONS = 200
 LEVELS = np.array(["a", "b", "c"])
 TERMS = ["x", "w", "g=b", "g=c", "average"]
 
@@ -149,7 +151,9 @@ def main(scale):
     replications = RATE_REPLICATIONS * scale
     rows = (effects_row(*model, replications) for model in MODELS)
     print_table(f"Coverage of 95% intervals for effects and averages, n = {ROWS:,}", rows)
-    rows = (contrast_row(name, *rest, replications) for name, _, *rest in MODELS[:5])
+    rows = (
+        contrast_row(name, *rest, CONTRAST_REPLICATIONS * scale) for name, _, *rest in MODELS[:5]
+    )
     print_table(f"Coverage of 95% intervals and bands for contrasts, n = {2 * ROWS:,}", rows)
     print_table(
         "Size of 5% tests in `y + v ~ s(x) + w + g`, at a constant tau", [size_row(replications)]

@@ -21,10 +21,8 @@ def profiles_of(data: Data) -> Floats:
         z = data.z
     count = min(_MOST_PROFILES, max(len(z) // _LEAST_ROWS_EACH, 1))
     # An arbitrary order that doesn't depend on the rows' own.
-    keys = np.sin(z * 1e4 / np.maximum(np.abs(z).max(axis=0), 1e-300)) @ np.sqrt(
-        np.arange(2, 2 + z.shape[1])
-    )
-    order = np.argsort(keys)
+    scaled = z / np.maximum(np.abs(z).max(axis=0), 1e-300)
+    order = np.argsort(np.sin(1e4 * scaled) @ np.sqrt(2.0 + np.arange(z.shape[1])))
     z, weights = z[order], None if weights is None else weights[order]
     some, profiles = z[representative_rows(weights, len(z), count)], np.empty((count, z.shape[1]))
     edges = np.linspace(0, 1, count + 1)
