@@ -14,7 +14,7 @@ from condustat._types import Floats, Indices
 
 BAND = {"alpha": 0.2, "linewidth": 0}
 REFERENCE = {"color": "0.4", "linewidth": 0.8, "zorder": 1}
-_MOST_TICKS = 60
+_LABELS_PER_INCH = 8
 
 
 def get_axes(ax: Any, n_rows: int | None = None) -> Any:
@@ -142,7 +142,8 @@ def draw_rows(
     (dots,) = ax.plot(values, places, **{"marker": "o", "linestyle": "none", **style})
     if limits is not None:
         ax.hlines(places, *limits.T, color=dots.get_color())
-    step = -(-len(names) // _MOST_TICKS)
+    room = max(int(_LABELS_PER_INCH * ax.bbox.height / ax.figure.dpi), 10)
+    step = -(-len(names) // room)
     ax.set_yticks(range(0, len(names), step), [*map(as_typed, names[::step])])
     ax.set_ylim(len(names) - 0.5, -0.5)
     if style.get("label"):
