@@ -103,7 +103,7 @@ def test_covariance_is_the_sum_of_squared_influence_values(name, tuples, cluster
     influence, groups = estimate(*arguments, **options).influence(), None
     if clustered:
         groups = np.random.default_rng(0).integers(60, size=len(weight))
-        influence = (groups == np.arange(60)[:, None]) @ influence
+        influence = (groups == np.arange(60)[:, None]) @ influence * np.sqrt(60 / 59)
     result, expected = estimate(*arguments, groups=groups, **options), influence.T @ influence
     np.testing.assert_allclose(result.cov(), expected, atol=1e-10 * expected.max())
     np.testing.assert_allclose(result.stderr**2, expected.diagonal(), atol=1e-10 * expected.max())
