@@ -1,5 +1,6 @@
 """The base install needs no extra, and a plain estimate loads nothing heavy."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +61,13 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
             plot()
     with pytest.raises(ImportError, match=r'numba.*pip install "\.\[compile\]"'):
         cs.estimate(cs.Functional(lambda a, b: a * b, order=2, compile=True), data.z, data.y)
+
+
+def test_imports_run_one_way():
+    root = Path(cs.__file__).parent
+    layers = "_inputs _functionals _sums _inference _smooth _windows _margins basis _plots _curve"
+    layers = [*layers.split(), "_rolling", "_regression", "_formula", "bounds", "datasets"]
+    assert {path.parent.name for path in root.glob("*/__init__.py")} == set(layers)
+    for place, layer in enumerate(layers):
+        source = "".join(path.read_text("utf-8") for path in (root / layer).rglob("*.py"))
+        assert not set(re.findall(r"from condustat\.(\w+)", source)) & set(layers[place + 1 :])

@@ -106,3 +106,9 @@ def test_copies_of_a_row_in_one_cluster_add_no_information():
         fit("win_odds", "auto", z[rows], y[rows], groups=rows),
     )
     assert_allclose([thrice.coef_, thrice.stderr_], [once.coef_, once.stderr_], rtol=1e-7)
+
+
+def test_progress_is_shown(capsys):
+    z, y, _ = sample(tied=False)
+    cs.UStatRegression("probabilistic_index", progress=True).fit(z, y)
+    assert "condustat" in capsys.readouterr().err

@@ -5,7 +5,7 @@ With d = a_i + b_j on the link's scale and p(d) the chance that row i loses to r
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -102,6 +102,7 @@ class PairEquations:
     mirrored: bool
     start: Floats
     margin: float = 0.0
+    on_pass: Callable[[], None] = lambda: None
 
     def reach(self, step: Floats) -> float:
         moves = [self.regressors.times(each @ step) for each in self.maps[self.mirrored :]]
@@ -112,6 +113,7 @@ class PairEquations:
 
     def at(self, coef: Floats) -> Normal:
         x, w, (first, second) = self.regressors, self.weights, self.maps
+        self.on_pass()
         b = x.times(second @ coef)
         a = -b if self.mirrored else x.times(first @ coef)
         step = max(self.chance.unit / _NODES_PER_LOGIT, (np.ptp(a) + np.ptp(b)) / _MOST_NODES)

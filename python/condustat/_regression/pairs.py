@@ -1,6 +1,8 @@
 """The first step on pairs: every two rows are an observation of a comparison."""
 
+import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from condustat._regression.terms import expand_basis, variables_of
 from condustat._smooth.growth import grow
 from condustat._smooth.plan import Plan, axes_of, penalties_of
 from condustat._smooth.solve import Solution, solve
+from condustat._sums.progress import progress_bar
 from condustat._types import Floats
 from condustat._windows.pseudo_values import PseudoValues
 from condustat.basis._terms import Joined
@@ -82,26 +85,30 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             mirrored,
             start,
             margin,
+            on_pass,
         )
 
     is_logit = np.ptp(chance(np.array([-1.0, 0.5]))[2]) < 1e-12 and link.domain[0] == 0
     edge, tolerance = Edge(), _LOGIT_TOLERANCE if is_logit else _TOLERANCE
-    for margin in (0.0, 1 / (2 * len(y) + 2)):
 
-        def fit(plan: Plan, margin: float = margin) -> Solution:
-            own = equations(plan, margin)
-            smooths = plan.smooths * (1 if mirrored else 2)
-            penalties = penalties_of(len(own.start) - sum(len(s.penalty) for s in smooths), smooths)
-            return solve(
-                own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else tolerance
+    def fit(plan: Plan, margin: float = 0.0) -> Solution:
+        own, smooths = equations(plan, margin), plan.smooths * (1 if mirrored else 2)
+        penalties = penalties_of(len(own.start) - sum(len(s.penalty) for s in smooths), smooths)
+        return solve(own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else tolerance)
+
+    with progress_bar(settings.options.progress) as report:
+        passes = itertools.count()
+
+        def on_pass() -> None:
+            if report:  # A fit takes about six passes, but how many isn't known in advance.
+                report(1 - 0.7 ** next(passes))
+
+        richer, solution = grow(plan, fit, columns, data.dependence)
+        if not solution.converged:
+            edge = Edge(len(y), 1 / (2 * len(y) + 2))
+            richer, solution = grow(
+                plan, partial(fit, margin=edge.margin), columns, data.dependence
             )
-
-        richer, solution = (
-            grow(plan, fit, columns, data.dependence) if plan.smooths else (plan, fit(plan))
-        )
-        if solution.converged and not margin:
-            break
-        edge = Edge(len(y), 1 / (2 * len(y) + 2))
 
     if settings.has_formula:
         model = on_differences(linear, richer.smooths, p, chance.index(0.5))
