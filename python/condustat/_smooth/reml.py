@@ -85,10 +85,11 @@ def reml(
             return lams
         gains = _gains(root, target, penalties, lams, noise)
         gains[low == high] = np.inf
-        # By AIC, a variance component must add 1 to the log likelihood. Those that add next to
-        # nothing go at once, and the rest one by one, since they may stand in for each other.
+        # By the one-sided AIC (Hughes and King, 2003), a variance component must add ½ to the log
+        # likelihood. Those that add next to nothing go at once, and the rest one by one, since they
+        # may stand in for each other.
         if not (idle := gains < 0.05).any():
-            idle = (gains == gains.min()) & (gains < 1)
+            idle = (gains == gains.min()) & (gains < 0.5)
         if not idle.any():
             return lams
         lams[idle] = low[idle] = high[idle]
