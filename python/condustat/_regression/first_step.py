@@ -15,6 +15,10 @@ from condustat._smooth.reml import bread_of
 from condustat._smooth.solve import Solution
 from condustat._types import Floats, Indices
 
+# Intervals allow for detail that the data can't establish. Their splines have a tenth of REML's
+# penalty, and with the level and the trend at least mgcv's default of ten terms.
+_LEAST_DETAIL = 8
+
 
 class Estimates(NamedTuple):
     """Estimates in windows, for a fit to show: at points, or at tuples of them."""
@@ -68,8 +72,7 @@ class Solved:
         (gram, _, rows), penalties = solution.normal, solution.penalties
         fit = reference = LinearFit(solution.coef, solution.bread)
         if penalties.n_blocks:
-            # These halve only the roughest column, and are an order of magnitude below REML's.
-            weak = np.minimum(penalties.halving(gram)[0], solution.lams / 10)
+            weak = np.minimum(penalties.halving(gram, _LEAST_DETAIL)[0], solution.lams / 10)
             bread = bread_of(gram, penalties.scaled(weak))
             pull = penalties.scaled(solution.lams - weak) * solution.coef
             reference = LinearFit(solution.coef + bread @ pull, bread)

@@ -147,8 +147,10 @@ class Plan:
         totals = np.add.outer(first, second).ravel()
         # Whole degrees are kept, from the lowest, as far as there is room.
         counts = np.cumsum(np.bincount(totals))
-        kept = (totals <= degree) & (counts[totals] <= _MOST_IN_PRODUCT)
-        i, j = np.divmod(np.flatnonzero(kept), len(second))
+        is_kept = (totals <= degree) & (counts[totals] <= _MOST_IN_PRODUCT)
+        kept = np.flatnonzero(is_kept)
+        kept = kept[np.argsort(np.add.outer(first**2, second**2).ravel()[kept], kind="stable")]
+        i, j = np.divmod(kept, len(second))
         columns = (left[:, None, i] * right[None, :, j]).reshape(len(left) * len(right), -1)
         straight, roughness = totals[kept] == 2, (first[i] ** 2.0 + second[j] ** 2) ** 2
         families = [

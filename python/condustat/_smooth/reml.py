@@ -28,12 +28,17 @@ class Penalties(NamedTuple):
     def by_block(self, values: Floats) -> Floats:
         return np.asarray(np.bincount(self.block, values, self.n_blocks + 1)[:-1], np.float64)
 
-    def halving(self, gram: Floats) -> tuple[Floats, Floats]:
-        """The lams that halve the roughest column of each block, and the smoothest."""
+    def halving(self, gram: Floats, most: int | None = None) -> tuple[Floats, Floats]:
+        """The lams that halve the roughest of each block's first `most` columns, and the smoothest."""
         information = self.by_block(gram.diagonal()) / self.by_block(np.ones(len(gram)))
         information = np.maximum(information, 1e-9 * gram.diagonal().max(initial=0))
         roughest = np.zeros(self.n_blocks + 1)
-        np.maximum.at(roughest, self.block, self.each)
+        each = self.each
+        if most is not None:  # A block's columns are side by side, from the smoothest.
+            firsts = np.flatnonzero(np.diff(self.block, prepend=-1))
+            ranks = np.arange(len(each)) - np.repeat(firsts, np.diff(firsts, append=len(each)))
+            each = each * (ranks < most)
+        np.maximum.at(roughest, self.block, each)
         return information / roughest[:-1], information
 
 
