@@ -12,7 +12,7 @@ from condustat._inference.dependence import Dependence
 from condustat._inference.sandwich import RowScores, design_effect
 from condustat._inference.serial import short_memory
 from condustat._smooth.axes import NumberAxis
-from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan
+from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan, Smooth, starting_intervals
 from condustat._smooth.solve import Solution
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Floats
@@ -53,7 +53,13 @@ def grow(
             shared = (totals @ totals) / (rows.values @ rows.values or 1)
             inflation = short_memory(totals) * max(float(shared), 1)
         intervals = _finer_knots(plan, rows, inflation)
-        degrees = _richer_products(plan, solution)
+        crowded = _crowded(plan, solution)
+        degrees = _richer_products(plan, crowded)
+        if dependence.groups is not None and not plan.trends:
+            # Clusters start with few knots, and leave Haar's contrasts little power to add more.
+            for j in (smooth.key[0] for smooth in crowded if len(smooth.key) == 1):
+                if plan.intervals[j] < starting_intervals(len(rows.values), len(intervals)):
+                    intervals[j] = max(intervals[j], 2 * plan.intervals[j])
         if plan.screens:
             found = _screen(plan, rows, columns, inflation)
             degrees |= dict.fromkeys(found, 2)
@@ -125,17 +131,25 @@ def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int
     return intervals
 
 
-def _richer_products(plan: Plan, solution: Solution) -> dict[Pair, int]:
-    """A product that uses half of its columns gets twice as many."""
-    degrees, end = dict(plan.degrees), len(solution.coef)
+def _crowded(plan: Plan, solution: Solution) -> list[Smooth]:
+    """The curved terms that use over half of their columns' degrees of freedom."""
+    crowded, end = [], len(solution.coef)
     for smooth in reversed(plan.smooths):
         own = solution.freedom[end - len(smooth.penalty) : end]
         end -= len(own)
-        if len(smooth.key) == 2 and smooth.block.any() and own.sum() > len(own) / 2:
-            pair = smooth.key[0], smooth.key[1]
-            richer = replace(plan, intervals={}, degrees={pair: round(degrees[pair] * 2**0.5)})
-            if len(richer.smooths[0].penalty) > len(own):
-                degrees |= richer.degrees
+        if smooth.block.max() > 0 and own.sum() > len(own) / 2:
+            crowded.append(smooth)
+    return crowded
+
+
+def _richer_products(plan: Plan, crowded: list[Smooth]) -> dict[Pair, int]:
+    """A crowded product gets twice as many columns, if there is room."""
+    degrees = dict(plan.degrees)
+    for smooth in (smooth for smooth in crowded if len(smooth.key) == 2):
+        pair = smooth.key[0], smooth.key[1]
+        richer = replace(plan, intervals={}, degrees={pair: round(degrees[pair] * 2**0.5)})
+        if len(richer.smooths[0].penalty) > len(smooth.penalty):
+            degrees |= richer.degrees
     return degrees
 
 

@@ -93,7 +93,7 @@ def _iterate(
     coef = equations.start if guess is None else guess.coef
     normal = equations.at(coef)
     # The first step is hardly penalised, so that REML starts from residuals without the signal.
-    n_rows = np.count_nonzero(normal.rows.weights)
+    n_rows = int(np.count_nonzero(normal.rows.weights))
     lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
     lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
     first, boldness, drifting, last_reach = _dispersion(normal, 0), 1.0, 0, 0.0
@@ -122,7 +122,8 @@ def _iterate(
         # Once a step is small beside the residuals and the link's bend, the penalties are settled.
         small = reach < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
         tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
-        drifting = (drifting + 1) * (reach > max(0.5, 0.8 * last_reach) and gain < 1e-3 * first)
+        is_idle = reach > max(0.5, 0.8 * last_reach) and gain < 1e-3 * first
+        drifting = drifting + 1 if is_idle else 0
         last_reach = reach
         if drifting == _DRIFTING_STEPS:
             break
