@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from condustat._functionals.statistic import Statistic
+from condustat._inference.dependence import Dependence
 from condustat._inference.sandwich import design_effect
 from condustat._inputs.data import Data
 from condustat._smooth.axes import NumberAxis
@@ -154,7 +155,7 @@ def _subsample(data: Data, n_rows: float) -> tuple[Data, Floats | None]:
     common, n_rare = n_rows / n, int(rare.sum())
     chances = np.where(rare, max(min(n_rows / max(n_rare, 1), 1), common), common)
     kept = np.flatnonzero(np.random.default_rng(0).random(n) < chances)
-    dependence, chances = data.dependence.take(kept), chances[kept]
+    dependence, chances = Dependence.of(data).take(kept), chances[kept]
     part = replace(data.take(kept), groups=dependence.groups, strata=None, time=dependence.time)
     if n_rare:
         weights = chances.min() / chances
@@ -167,6 +168,6 @@ def _variance_left(pilot: Solution, data: Data, chances: Floats) -> float:
     """The whole sample's variance over the subsample's, which adds that of its own drawing."""
     rows = pilot.normal.rows
     squares, effect = np.square(rows.values), 1.0
-    if data.dependence.clustered:
-        effect = design_effect(rows, pilot.bread, data.dependence.units(rows.values))
+    if Dependence.of(data).clustered:
+        effect = design_effect(rows, pilot.bread, Dependence.of(data).units(rows.values))
     return float(1 - squares @ (1 - chances) / squares.sum() / effect)

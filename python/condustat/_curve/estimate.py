@@ -11,6 +11,7 @@ from condustat._curve.margins import adjusted, read_adjust
 from condustat._curve.queries import read_queries
 from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
+from condustat._inference.dependence import Dependence
 from condustat._inputs.column import Column
 from condustat._inputs.data import read_data, read_outcomes
 from condustat._inputs.frames import frame_library
@@ -169,7 +170,7 @@ def estimate(
     undefined = np.isnan(step.value)
     if undefined.any():
         warn_undefined(statistic, undefined, step.empty, options)
-    provenance = Provenance(automatic, adjust, data is not given, data.dependence, z is None)
+    provenance = Provenance(automatic, adjust, data is not given, Dependence.of(data), z is None)
     return Estimate(request, step, design, frame_library(z, y), provenance)
 
 

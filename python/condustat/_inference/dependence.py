@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condustat._inference.serial import Autoregression
+from condustat._inputs.data import Data
 from condustat._types import Codes, Floats, Indices
 
 
@@ -51,6 +52,10 @@ class Dependence:
     groups: Codes | None = None
     strata: Codes | None = None
     time: Codes | None = None
+
+    @classmethod
+    def of(cls, data: Data) -> "Dependence":
+        return cls(data.groups, data.strata, data.time)
 
     @property
     def clustered(self) -> bool:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat._checks import one_of
-from condustat._inference.dependence import Dependence
 from condustat._inputs.column import Column, from_array
 from condustat._inputs.covariates import Covariates, as_plain
 from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
@@ -34,10 +33,6 @@ class Data:
     strata: Codes | None = None
     time: Codes | None = None
     n_missing: int = 0  # rows dropped for a missing value
-
-    @property
-    def dependence(self) -> Dependence:
-        return Dependence(self.groups, self.strata, self.time)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "Data":
         """Some of the rows, in the order given."""

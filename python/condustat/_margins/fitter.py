@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._inference.dependence import Dependence
 from condustat._inference.sandwich import design_effect
 from condustat._inputs.data import Data
 from condustat._links import LINKS
@@ -56,7 +57,8 @@ class MarginFitter:
         chosen = _pilot_rows(data, axes, n_jobs)
         self.rows = slice(None) if chosen is None else chosen
         self._columns = [column[self.rows] for column in self._all]
-        self._dependence = data.dependence if chosen is None else data.dependence.take(chosen)
+        dependence = Dependence.of(data)
+        self._dependence = dependence if chosen is None else dependence.take(chosen)
         self._constant = Regressors.constant(len(self._columns[0]), n_jobs)
         self._factors: dict[Functions, Factor] = {}
         self._all_factors: dict[Functions, Factor] = {}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
 from condustat._links import LINKS, Link, resolve_link
 from condustat._margins.adjust import remove_margins
@@ -126,18 +127,17 @@ def _solve_on_rows(
     statistic, n = settings.statistic, len(data.z)
     data = replace(data, z=np.asfortranarray(data.z))
     columns, variables = list(data.z.T), variables_of(data.covariates, [data.z])
+    dependence = Dependence.of(data)
     needs_axes = settings.basis is None or not statistic.is_linear
     axes = axes_of(columns, data.covariates) if needs_axes else {}
     terms, plan = expand_basis(
-        settings.basis, variables, axes, data.dependence.effective_rows(columns), flat
+        settings.basis, variables, axes, dependence.effective_rows(columns), flat
     )
     weights = np.ones(n) if data.sample_weight is None else data.sample_weight
     linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
-    fitter = RowFitter(
-        fixed, settings.fit_intercept, columns, link, data.dependence, data.sample_weight
-    )
+    fitter = RowFitter(fixed, settings.fit_intercept, columns, link, dependence, data.sample_weight)
     fit = fit_rows(statistic, data, axes, fitter, plan, settings.adjust, settings.options)
-    units = data.dependence.units(fit.solution.normal.rows.values)
+    units = dependence.units(fit.solution.normal.rows.values)
     model = Model(linear, fit.plan.smooths, settings.fit_intercept)
     constancy = fitter.constancy(plan, fit.response, units)
     solved = Solved.of(model, link, fit.solution, units, constancy, fit.edge)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from condustat import _core
+from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._regression.first_step import Edge, Solved
@@ -40,7 +41,8 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     weights = np.ones(len(y)) if data.sample_weight is None else data.sample_weight
     columns = list(data.z.T)
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}
-    worth = data.dependence.effective_rows(columns)
+    dependence = Dependence.of(data)
+    worth = dependence.effective_rows(columns)
     if settings.has_formula:
         slots = [variables_of(data.covariates, [data.z])]
     else:  # The terms of one point serve both, under each one's names.
@@ -62,7 +64,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             + (cause if chance.is_symmetric else f"link {link.name!r} lacks that symmetry.")
         )
     linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs)
-    fitter = RowFitter(fixed, True, columns, link, data.dependence, data.sample_weight)
+    fitter = RowFitter(fixed, True, columns, link, dependence, data.sample_weight)
     shares = np.bincount(ties.codes, weights) / weights.sum()
     ties_share = (shares @ shares - weights @ weights / weights.sum() ** 2) * tied
     tie = statistic.win.tie
@@ -94,7 +96,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     def fit(plan: Plan, margin: float = 0.0) -> Solution:
         own, smooths = equations(plan, margin), plan.smooths * (1 if mirrored else 2)
         penalties = penalties_of(len(own.start) - sum(len(s.penalty) for s in smooths), smooths)
-        return solve(own, penalties, data.dependence, _SMOOTH_TOLERANCE if smooths else tolerance)
+        return solve(own, penalties, dependence, _SMOOTH_TOLERANCE if smooths else tolerance)
 
     with progress_bar(settings.options.progress) as report:
         passes = itertools.count()
@@ -103,12 +105,10 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             if report:  # A fit takes about six passes, but how many isn't known in advance.
                 report(1 - 0.7 ** next(passes))
 
-        richer, solution = grow(plan, fit, columns, data.dependence)
+        richer, solution = grow(plan, fit, columns, dependence)
         if not solution.converged:
             edge = Edge(len(y), 1 / (2 * len(y) + 2))
-            richer, solution = grow(
-                plan, partial(fit, margin=edge.margin), columns, data.dependence
-            )
+            richer, solution = grow(plan, partial(fit, margin=edge.margin), columns, dependence)
 
     if settings.has_formula:
         model = on_differences(linear, richer.smooths, p, chance.index(0.5))
@@ -121,7 +121,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         model = on_two_points(linear, smooths, twice, places, p, intercept)
         if mirrored:
             model = replace(model, mirror=_mirror(model, linear, places), offset=chance.index(0.5))
-    units = data.dependence.units(solution.normal.rows.values)
+    units = dependence.units(solution.normal.rows.values)
     # If θ is constant, a row's score is its rank, as in Kruskal and Wallis's test.
     ranks = (np.cumsum(shares) - shares / 2)[ties.codes]
     constancy = fitter.constancy(plan, PseudoValues(ranks, weights), units)

@@ -8,7 +8,7 @@ import numpy as np
 from condustat import _core
 from condustat._functionals.built_ins import BUILT_INS
 from condustat._functionals.statistic import Statistic
-from condustat._inference.dependence import Units
+from condustat._inference.dependence import Dependence, Units
 from condustat._inference.sandwich import meat
 from condustat._inputs.data import Data
 from condustat._links import LINKS
@@ -58,18 +58,18 @@ def pilot_fit(
                 equations.at(equations.start).rows,
                 np.zeros((regressors.width,) * 2),
             )
-            covariance = meat(rows, no_leverage, data.dependence.units(rows.values))
-        return solve(equations, penalties, data.dependence, _TOLERANCE, covariance)
+            covariance = meat(rows, no_leverage, Dependence.of(data).units(rows.values))
+        return solve(equations, penalties, Dependence.of(data), _TOLERANCE, covariance)
 
-    worth = data.dependence.effective_rows(columns)
+    worth = Dependence.of(data).effective_rows(columns)
     plan = replace(Plan.automatic(axes, data.covariates.names, worth), trends=True)
-    grown = grow(plan, fit, columns, data.dependence, _hannan_quinn)[1]
+    grown = grow(plan, fit, columns, Dependence.of(data), _hannan_quinn)[1]
     if data.time is None or grown.freedom.sum().round() <= 1:
         return grown
     # A fit that starts from independent rows may take a long memory for signal, and its residuals
     # then confirm it. Its rival starts from the memory about a constant.
     rival = fit(plan, from_constant=True)
-    return grown if shows_detail(grown, rival, data.dependence, _hannan_quinn) else rival
+    return grown if shows_detail(grown, rival, Dependence.of(data), _hannan_quinn) else rival
 
 
 def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, Data]:
@@ -83,7 +83,7 @@ def independent_units(
 ) -> Units:
     """Only serial dependence takes a fit, whose residuals show its memory."""
     if data.time is None:
-        return data.dependence.units(np.empty(len(data.z)))
+        return Dependence.of(data).units(np.empty(len(data.z)))
     if statistic.comparison:
         statistic, data = mean_rank(data, 0, n_jobs)
     pilot = pilot_fit(statistic, data, options, n_jobs)
@@ -98,8 +98,8 @@ def units_for_windows(data: Data, scores: Floats) -> Units:
         steps = np.diff(data.z[rows[np.argsort(data.time[rows])]], axis=0)
         steps = steps[:, ~data.covariates.exact]
         if np.any((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)):
-            return data.dependence.units_along_time(scores)
-    return data.dependence.units(scores)
+            return Dependence.of(data).units_along_time(scores)
+    return Dependence.of(data).units(scores)
 
 
 def _hannan_quinn(n_times: int) -> float:
