@@ -6,6 +6,7 @@ number, and spin against the core's own workers or any other load.
 
 from functools import partial
 
+import scipy.linalg  # noqa: F401 (A controller sees only the libraries that are loaded.)
 from threadpoolctl import ThreadpoolController
 
 from condustat._process import SharedSetting

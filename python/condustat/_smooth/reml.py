@@ -29,7 +29,7 @@ class Penalties(NamedTuple):
         return np.asarray(np.bincount(self.block, values, self.n_blocks + 1)[:-1], np.float64)
 
     def halving(self, gram: Floats, most: int | None = None) -> tuple[Floats, Floats]:
-        """The lams that halve the roughest of each block's first `most` columns, and the smoothest."""
+        """The lams that halve the roughest of a block's first `most` columns, and its smoothest."""
         information = self.by_block(gram.diagonal()) / self.by_block(np.ones(len(gram)))
         information = np.maximum(information, 1e-9 * gram.diagonal().max(initial=0))
         roughest = np.zeros(self.n_blocks + 1)
