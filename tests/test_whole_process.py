@@ -108,9 +108,12 @@ def test_a_forked_child_does_not_wait_for_its_parents_calls():
 
 
 def test_our_own_text_can_be_written_to_any_console():
-    """Figures aside, every string but the docstrings is ASCII."""
+    """Figures and LaTeX's table of users' characters aside, every string but the docstrings is ASCII."""
     found = []
-    for path in set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("_plots/*")):
+    for path in set(PACKAGE.rglob("*.py")) - {
+        *PACKAGE.glob("_plots/*"),
+        *PACKAGE.rglob("latex.py"),
+    }:
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         constants = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)

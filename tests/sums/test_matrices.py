@@ -116,8 +116,10 @@ def test_gaps_match_pandas_and_missing_z_drops_its_row():
 
 def test_the_automatic_bandwidth_of_one_pair_with_gaps_is_that_of_its_rows():
     z, y = problem(6, gaps=True)
-    found = cs.pairwise("kendall_tau", z, y[:, [5, 6, 8]], AT[:2], nan_policy="pairwise")
-    alone = cs.estimate("kendall_tau", z, y[:, [5, 6]], AT[:2], nan_policy="omit")
+    found = cs.pairwise(
+        "kendall_tau", z, y[:, [5, 6, 8]], AT[:2], nan_policy="pairwise", adjust=False
+    )
+    alone = cs.estimate("kendall_tau", z, y[:, [5, 6]], AT[:2], nan_policy="omit", adjust=False)
     assert_allclose(found[:, 0, 1], alone.value)
     with pytest.raises(ValueError, match="row in common"):
         cs.pairwise("kendall_tau", z, y[:, [5, 8]], AT, nan_policy="pairwise")

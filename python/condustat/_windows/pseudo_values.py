@@ -155,6 +155,14 @@ def _windows(
         sizes = np.bincount(data.groups) / n
         units = min(units, 1 / float(sizes @ sizes))
         fewest = max(fewest, _FEWEST_CLUSTERS * (total * float(sizes @ sizes) - 1))
+    for j in range(data.y.shape[1]) if dimension > 1 else ():
+        # Where one value fills most of a column, a ratio rests on the few other rows.
+        middle = np.partition(data.y[:, j], n // 2)[n // 2]
+        if (
+            j not in statistic.binary_columns
+            and 0 < (rare := np.mean(data.y[:, j] != middle)) < 0.5
+        ):
+            fewest = max(fewest, 8 * order * total / n / float(rare))
     # A ratio's bias falls like 1/m in a window of m units, and that of unlike rows grows like
     # (m/n)^(2/dimension). Halving leaves cells of one to two times the least size.
     least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), fewest)
