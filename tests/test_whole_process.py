@@ -108,7 +108,7 @@ def test_a_forked_child_does_not_wait_for_its_parents_calls():
 
 
 def test_our_own_text_can_be_written_to_any_console():
-    """Figures and LaTeX's table of users' characters aside, every string but the docstrings is ASCII."""
+    """Figures and LaTeX aside, every string but the docstrings is ASCII."""
     found = []
     for path in set(PACKAGE.rglob("*.py")) - {
         *PACKAGE.glob("_plots/*"),
