@@ -7,7 +7,6 @@ import numpy as np
 from study import (
     ERROR_REPLICATIONS,
     LAWS,
-    RATE_REPLICATIONS,
     SIMULATORS,
     covers,
     draw,
@@ -109,29 +108,6 @@ def curve_coverage(case, replications):
     return case.describe() | {"Mean": percent(rates.mean()), "Worst point": percent(rates.min())}
 
 
-def block_clusters(n_blocks, replications):
-    case = Case(KENDALL, 2000, "uniform", "flat")
-    queries = case.queries()
-
-    def trial(rng):
-        data = draw(case, rng)
-        blocks = (data.z * n_blocks).astype(int)
-        model = cs.UStatRegression(KENDALL, lam=0).fit(data.z, data.y, groups=blocks)
-        return {
-            "rejected": model.wald_test().pvalue < 0.05,
-            "covered": covers(model.predict_interval(*queries), data.theta(KENDALL, *queries)),
-        }
-
-    runs = replicate(trial, ("blocks", n_blocks), replications)
-    rates = runs["covered"].mean(axis=0)
-    return {
-        "Blocks": n_blocks,
-        "Test size": percent(runs["rejected"].mean()),
-        "Coverage of θ": percent(rates.mean()),
-        "Worst point": percent(rates.min()),
-    }
-
-
 def error_ratio(case, replications):
     queries, design = case.queries(), case.design()
     first, third = LAWS[case.covariate].ppf([0.25, 0.75])
@@ -184,10 +160,9 @@ def selection(n, replications):
 
 
 def main(scale):
-    rates, errors = scale * RATE_REPLICATIONS, scale * ERROR_REPLICATIONS
+    rates, errors = scale * 300, scale * ERROR_REPLICATIONS
     tables = {
         "Coverage of θ under the defaults": (curve_coverage, CURVES, rates),
-        "Blocks of z as clusters": (block_clusters, [10, 20, 50, 200], rates),
         "Root mean squared error": (error_ratio, ERRORS, errors),
         "Selection on the paper's example": (selection, [500, 2000], rates),
     }
