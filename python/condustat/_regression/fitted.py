@@ -134,18 +134,19 @@ class Fitted:
             eta[unknown] = -np.inf, np.inf
             with np.errstate(over="ignore"):
                 limits = np.sort(np.reshape(link.inverse(eta.ravel()), (-1, 2)))  # It may decrease.
+            theta = self._theta(part)
             if solved.edge.n_held:  # The data allow the edge itself.
                 (low, high), near = link.domain, 2 * solved.edge.margin
                 near *= (
                     high - low
                     if np.isfinite(high - low)
-                    else np.median(np.abs(self._theta(part) - (low if np.isfinite(low) else high)))
+                    else np.median(np.abs(theta - (low if np.isfinite(low) else high)))
                 )
                 limits[limits[:, 0] < low + near, 0], limits[limits[:, 1] > high - near, 1] = (
                     low,
                     high,
                 )
-            limits, theta = limits.clip(*self.bounds), self._theta(part)
+            limits = limits.clip(*self.bounds)
             ends[rows, 0], ends[rows, 1] = (
                 np.minimum(limits[:, 0], theta),
                 np.maximum(limits[:, 1], theta),

@@ -59,11 +59,11 @@ def pseudo_values(
     labels = _windows(statistic, data, axes, dimension, options, n_jobs, 1.0)
     # A window's bias is about the variance of the levels in it, and its noise about 1/√m. Where
     # the first is the greater, as in a long tail, it gets fewer rows and then less weight.
-    excess = 2 * _mixing(labels, levels) * np.sqrt(np.bincount(labels))
+    excess = _excess(labels, levels)
     if excess.max() > 1:
         crowding = np.maximum(excess, 1)[labels]
         labels = _windows(statistic, data, axes, dimension, options, n_jobs, crowding)
-        excess = 2 * _mixing(labels, levels) * np.sqrt(np.bincount(labels))
+        excess = _excess(labels, levels)
     step, sample = estimate_in_cells(statistic, data, labels, None, options, n_jobs)
     theta, defined = step.value, np.isfinite(step.value)
     if not defined.any():
@@ -121,15 +121,17 @@ def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
     return enumerated and options.n_tuples is None and statistic.order > 1
 
 
-def _mixing(labels: Codes, levels: Sequence[Level]) -> Floats:
-    """The variance of the levels in each window, in units of its noise."""
-    sizes, variances = np.bincount(labels), [np.zeros(labels.max() + 1)]
+def _excess(labels: Codes, levels: Sequence[Level]) -> Floats:
+    """Each window's bias from mixing levels, relative to the noise of its estimate."""
+    sizes = np.bincount(labels)
+    variances = [np.zeros(len(sizes))]
     for level, log_scale in levels:
         if log_scale is not None:
             squares = np.square(level - (np.bincount(labels, level) / sizes)[labels])
             noises = np.bincount(labels, np.exp(2 * log_scale))
             variances.append(np.bincount(labels, squares) / noises)
-    return np.asarray(np.sum(variances, axis=0) / max(len(variances) - 1, 1))
+    mixing = np.sum(variances, axis=0) / max(len(variances) - 1, 1)
+    return np.asarray(2 * mixing * np.sqrt(sizes))
 
 
 def _windows(
