@@ -1,7 +1,6 @@
 """Links: the scale on which θ is linear in the basis."""
 
 import math
-import pickle
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
@@ -9,13 +8,14 @@ import numpy as np
 
 from condustat import _core
 from condustat._checks import one_of
+from condustat._pickling import HoldsFunctions
 from condustat._types import Floats
 
 Transform = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
-class Link:
+class Link(HoldsFunctions):
     """A smooth, strictly monotone function Λ, for the model Λ(θ) = intercept + ψ(z)·β.
 
     Parameters
@@ -90,16 +90,6 @@ class Link:
                 f"The inverse of link {self.name!r} must undo its function, and doesn't."
             )
         return index, slope
-
-    def __getstate__(self) -> bytes:
-        # The standard pickle refuses lambdas and local functions, which is how links are written.
-        import cloudpickle
-
-        state: bytes = cloudpickle.dumps(vars(self))
-        return state
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
 
 def _logit(p: Floats) -> Floats:

@@ -3,23 +3,23 @@
 import ast
 import builtins
 import difflib
-import pickle
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
+
+from condustat._pickling import HoldsFunctions
 
 # A string, which stays as it is, or a name in backticks.
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
 @dataclass(frozen=True)
-class Expression:
+class Expression(HoldsFunctions):
     """`code` calls its `columns` _0, _1, ... A plain column has none.
 
     `state` is what transforms such as center() learn the first time that they run.
@@ -42,14 +42,6 @@ class Expression:
             raise ValueError(
                 f"formula can't evaluate {self.label}: {type(error).__name__}: {error}"
             ) from error
-
-    def __getstate__(self) -> bytes:
-        # The standard pickle refuses the modules and local functions that a scope may hold.
-        state: bytes = cloudpickle.dumps(vars(self))
-        return state
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
 
 
 class Names:

@@ -1,7 +1,6 @@
 """What the package knows about a functional: its terms, and how their means give its value."""
 
 import math
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
@@ -13,6 +12,7 @@ from condustat._functionals.terms import BuiltInTerm, Term, UserTerm
 from condustat._functionals.traits import UNBOUNDED, Bounds, Invariance, Range, Win
 from condustat._inputs.tables import describe_outcome
 from condustat._lazy import lazy
+from condustat._pickling import HoldsFunctions
 from condustat._types import Floats
 
 # Rounding moves a value of order 1 by less than this.
@@ -20,7 +20,7 @@ ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Statistic:
+class Statistic(HoldsFunctions):
     """A term's mean, or a smooth function of other statistics."""
 
     name: str
@@ -119,11 +119,8 @@ class Statistic:
             "roles": (),
             "binary_columns": tuple(columns[j] for j in self.binary_columns),
         }
-        return Statistic(**self._settings | moved)
-
-    @lazy
-    def _settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        # `replace` would call the constructor of a `Functional`, which takes other arguments.
+        return Statistic(**{f.name: getattr(self, f.name) for f in fields(self)} | moved)
 
     def check(self, y: Floats, tuple_order: int | None, names: Sequence[str] = ()) -> None:
         """Refuse observations or tuples of points that this statistic is not defined for."""
@@ -244,16 +241,6 @@ class Statistic:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-    def __getstate__(self) -> bytes:
-        # The standard pickle refuses lambdas and local functions, which is how g is often written.
-        import cloudpickle
-
-        state: bytes = cloudpickle.dumps(self._settings)
-        return state
-
-    def __setstate__(self, state: bytes) -> None:
-        self.__dict__.update(pickle.loads(state))
 
 
 def compose(name: str, func: Callable[..., Any], parts: tuple[Statistic, ...]) -> Statistic:
