@@ -56,12 +56,10 @@ class Names:
 
     def unquote(self, text: str) -> str:
         """Put an identifier in place of each name in backticks, so that no name is parsed."""
-        return _QUOTED.sub(lambda match: match[1] or self.alias(match[2], new=True), text)
+        return _QUOTED.sub(lambda match: match[1] or self.alias(match[2]), text)
 
-    def alias(self, name: str, new: bool = False) -> str:
-        if new:
-            self._aliases.setdefault(name, f"_quoted_{len(self._aliases)}_")
-        return self._aliases.get(name, name)
+    def alias(self, name: str) -> str:
+        return self._aliases.setdefault(name, f"_quoted_{len(self._aliases)}_")
 
     def as_typed(self, text: str) -> str:
         names = list(self._aliases)

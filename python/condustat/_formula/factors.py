@@ -72,12 +72,8 @@ class Interaction(Terms):
     factors: Sequence[Coded]
 
     @lazy
-    def _names(self) -> list[str]:
-        return [*map(":".join, itertools.product(*(each.names for each in self.factors)))]
-
-    @property
     def names(self) -> list[str]:
-        return self._names
+        return [*map(":".join, itertools.product(*(each.names for each in self.factors)))]
 
     @property
     def uses(self) -> Uses:
@@ -117,7 +113,7 @@ def learn_source(factor: Factor, covariates: Covariates, columns: Columns) -> So
             f"formula has {expression.label}, whose value depends on the other rows, so new rows "
             "couldn't be predicted. Use center() or scale(), or add it to data as a column."
         )
-    # What stays whole between the rows' own values moves in steps.
+    # A term that is an integer both at the rows' values and just off them moves in steps.
     between = [
         column if exact else column + (np.median(column) - column) * np.pi * 1e-4
         for column, exact in zip(trial, covariates.exact, strict=True)

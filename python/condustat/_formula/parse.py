@@ -51,7 +51,7 @@ def parse(text: str, names: Names, reserved: Collection[str]) -> Parsed:
     plain = names.unquote(text)
     outcomes = [_outcome(term, names) for term in _sides(plain, text, names, ["_"])[0]]
     taken = {*reserved, *(name for each in outcomes for name in each.columns)}
-    others = [names.alias(name, new=True) for name in names.columns if name not in taken]
+    others = [names.alias(name) for name in names.columns if name not in taken]
     right = _sides(plain, text, names, others)[1]
     terms = [_term(term, names) for term in right if str(term) != "1"]
     if not outcomes or not terms:

@@ -72,7 +72,7 @@ class Formula(Specification):
             (column,) = read_parts("data", [(name, given[name])]).columns
             if column.kind == "categories" or name not in numbers:
                 columns[name] = _reordered(as_categories(column), factor)
-        # A covariate that also has a trend must keep its cycles apart.
+        # A covariate that also has a trend can't be reduced to its place in the cycle.
         others = _columns(tuple(self.factors))
         periods = {n: UNFOLDED if n in others else each for n, each in self.periods.items()}
         return columns, periods or None
@@ -128,7 +128,7 @@ class Formula(Specification):
             raise ValueError(
                 f"A spline needs from 2 to about 100 categories of {self.names[crowded[0][1]]!r}."
             )
-        # No table shows a spline's trend, so the intercept must not lie at its far-off zero.
+        # A spline's trend is centred, so that the intercept is a level within the data.
         linear = Joined(
             [
                 trends({part: self._trend_name(part)}, numbers, centred=True)
@@ -200,8 +200,8 @@ def _implied(term: tuple[Factor, ...] | Spline) -> list[tuple[Factor, ...]]:
     """The unpenalised terms. A spline has its trends, and a level for each category."""
     if not isinstance(term, Spline):
         return [term]
-    lines = [(Factor.plain(name),) for name in term.columns if term.period is None]
-    return lines + ([(term.by,)] if term.by else [])
+    slopes = [(Factor.plain(name),) for name in term.columns if term.period is None]
+    return slopes + ([(term.by,)] if term.by else [])
 
 
 def _reordered(column: Column, factor: Factor) -> Column:
@@ -216,7 +216,7 @@ def _reordered(column: Column, factor: Factor) -> Column:
 def _full_rank(
     terms: list[list[str]], is_category: dict[str, bool], intercept: bool
 ) -> list[list[tuple[str, bool]]]:
-    """Ask formulaic which categories lose a column in which terms. Stand-ins of two rows do."""
+    """Ask formulaic, on a made-up frame, which categories lose a column in which terms."""
     if not terms or not any(is_category.values()):
         return [[(label, False) for label in term] for term in dict.fromkeys(map(tuple, terms))]
     stand_in = {label: f"f{j}" for j, label in enumerate(is_category)}

@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple, Self
-
-import numpy as np
 
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
@@ -15,7 +14,7 @@ from condustat._types import Floats
 from condustat.basis._base import check_size, expand
 from condustat.basis._features import Features
 from condustat.basis._terms import Joined, Products, contrasts
-from condustat.basis._variables import Variable, design_variables
+from condustat.basis._variables import Variable
 
 
 class Expansion(NamedTuple):
@@ -74,13 +73,15 @@ def trends(names: Mapping[int, str], axes: Mapping[int, Axis], centred: bool = F
 
 def variables_of(covariates: Covariates, slots: list[Floats]) -> list[Variable]:
     """The variables of a design with one (M, p) array of points for each argument of g."""
-    ends = [
-        [min(s[:, j].min() for s in slots), max(s[:, j].max() for s in slots)]
-        for j in range(len(covariates.names))
-    ]
-    span, cyclic = np.transpose(ends), covariates.periods > 0
-    span[0, cyclic], span[1, cyclic] = 0, covariates.periods[cyclic]
-    return design_variables(covariates, slots, span)
+    variables: list[Variable] = []
+    for (slot, points), (j, covariate) in product(enumerate(slots), enumerate(covariates.names)):
+        name = covariate if len(slots) == 1 else covariates.in_slot(covariate, slot)
+        low, high = min(s[:, j].min() for s in slots), max(s[:, j].max() for s in slots)
+        if covariates.periods[j]:
+            low, high = 0, covariates.periods[j]
+        own = covariates.scales[j], points[:, j], float(low), float(high)
+        variables.append(Variable(name, len(variables), slot, covariate, *own))
+    return variables
 
 
 def expand_basis(

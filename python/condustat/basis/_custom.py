@@ -21,16 +21,12 @@ class FunctionTerms(Terms):
         labels = output if isinstance(output, Mapping) else getattr(output, "columns", None)
         stem = getattr(function, "__name__", "")
         stem = stem if stem.isidentifier() else "psi"
-        self._names = (
+        self.names = (
             [f"{stem}[{j}]" for j in range(width)] if labels is None else [*map(str, labels)]
         )
 
-    @property
-    def names(self) -> list[str]:
-        return self._names
-
     def matrix(self, columns: Columns) -> Floats:
-        return _as_matrix(self._call(columns), len(columns[0]), len(self._names))
+        return _as_matrix(self._call(columns), len(columns[0]), len(self.names))
 
     def _call(self, columns: Columns) -> Any:
         # Stacking copies, so the function can't change the design.
@@ -53,15 +49,11 @@ class TransformerTerms(Terms):
             labels = self._transformer.get_feature_names_out([v.name for v in variables])
         except AttributeError:  # A pipeline has the method even if one of its steps doesn't.
             labels = [f"{type(transformer).__name__}[{j}]" for j in range(width)]
-        self._names = [*map(str, labels)]
-
-    @property
-    def names(self) -> list[str]:
-        return self._names
+        self.names = [*map(str, labels)]
 
     def matrix(self, columns: Columns) -> Floats:
         values = np.column_stack([columns[position] for position in self._positions])
-        return _as_matrix(self._transformer.transform(values), len(values), len(self._names))
+        return _as_matrix(self._transformer.transform(values), len(values), len(self.names))
 
 
 def _as_matrix(output: Any, n_rows: int, n_terms: int | None) -> Floats:

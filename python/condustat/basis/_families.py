@@ -1,6 +1,7 @@
 """The built-in bases."""
 
 import math
+from abc import abstractmethod
 from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -88,7 +89,7 @@ class Legendre(_Graded):
         return self._graded(
             {
                 v.position: LegendrePolynomials(
-                    numbered("P", v.name, self.degree), Unit(v.low, v.high)
+                    _numbered("P", v.name, self.degree), Unit(v.low, v.high)
                 )
                 for v in variables
             }
@@ -102,8 +103,8 @@ class _Additive(Family):
     def terms(self, variables: list[Variable]) -> Terms:
         return Products.additive({v.position: self._features(v) for v in variables})
 
-    def _features(self, variable: Variable) -> Features:
-        raise NotImplementedError
+    @abstractmethod
+    def _features(self, variable: Variable) -> Features: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,7 +168,7 @@ class Spline(_Additive):
                 f"{variable.show(low)} to {variable.show(high)}; got {self.knots!r}."
             )
         knots = np.pad(inner, self.degree + 1, constant_values=(low, high))
-        return BSplines(numbered("B", variable.name, len(inner) + self.degree), knots, self.degree)
+        return BSplines(_numbered("B", variable.name, len(inner) + self.degree), knots, self.degree)
 
 
 @dataclass(frozen=True, repr=False)
@@ -215,15 +216,12 @@ class Exponential(_Additive):
             rates = np.array([(i // 2 + 1) * (-1.0) ** i for i in range(int(self.rates))])
             name, unit = f"unit({variable.name})", Unit(variable.low, variable.high)
         else:
-            rates, name, unit = (
-                np.array(self.rates, np.float64, ndmin=1),
-                variable.name,
-                Unit(0.0, 1.0),
-            )
+            rates = np.array(self.rates, np.float64, ndmin=1)
+            name, unit = variable.name, Unit(0.0, 1.0)
         return Exponentials(tuple(f"exp({rate:g}*{name})" for rate in rates), rates, unit)
 
 
-def numbered(letter: str, name: str, count: int) -> tuple[str, ...]:
+def _numbered(letter: str, name: str, count: int) -> tuple[str, ...]:
     """P1(z), P2(z), ..."""
     return tuple(f"{letter}{number}({name})" for number in range(1, count + 1))
 

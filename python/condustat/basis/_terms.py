@@ -28,9 +28,7 @@ _CHUNK = 16384
 class Terms(ABC):
     """r named functions of the variables."""
 
-    @property
-    @abstractmethod
-    def names(self) -> list[str]: ...
+    names: list[str]
 
     @abstractmethod
     def matrix(self, columns: Columns) -> Floats:
@@ -164,15 +162,11 @@ class Contrasts(Terms):
     """An indicator for each category of one variable but the first."""
 
     position: int
-    labels: list[str]
-
-    @property
-    def names(self) -> list[str]:
-        return self.labels
+    names: list[str]
 
     def matrix(self, columns: Columns) -> Floats:
         codes = columns[self.position][:, None]
-        return np.asarray(codes == np.arange(1, len(self.labels) + 1), np.float64)
+        return np.asarray(codes == np.arange(1, len(self.names) + 1), np.float64)
 
     def combine(self, columns: Columns, coef: Floats) -> Floats:
         return np.asarray(np.r_[0, coef][columns[self.position].astype(np.intp)])
@@ -183,7 +177,7 @@ class Contrasts(Terms):
 
     @property
     def uses(self) -> Uses:
-        return [{self.position}] * len(self.labels)
+        return [{self.position}] * len(self.names)
 
 
 @dataclass(frozen=True)
@@ -193,7 +187,7 @@ class Difference(Terms):
     terms: Terms
     n_covariates: int
 
-    @property
+    @lazy
     def names(self) -> list[str]:
         return self.terms.names
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from condustat._inputs.column import from_array
-from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Scale
 from condustat._types import Floats
 
@@ -52,18 +51,3 @@ class Variable:
         if isinstance(decoded, np.datetime64):
             return str(np.datetime_as_string(decoded, unit="auto"))
         return f"{decoded:.6g}" if isinstance(decoded, float) else str(decoded)
-
-
-def design_variables(covariates: Covariates, slots: list[Floats], reach: Floats) -> list[Variable]:
-    """The variables of a design with one (M, p) array a slot, which spans the (2, p) `reach`."""
-    variables: list[Variable] = []
-    for slot, points in enumerate(slots):
-        for j, (covariate, scale) in enumerate(
-            zip(covariates.names, covariates.scales, strict=True)
-        ):
-            name = covariate if len(slots) == 1 else covariates.in_slot(covariate, slot)
-            low, high = reach[:, j].tolist()
-            variables.append(
-                Variable(name, len(variables), slot, covariate, scale, points[:, j], low, high)
-            )
-    return variables
