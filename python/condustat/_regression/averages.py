@@ -10,7 +10,7 @@ import numpy as np
 from condustat._inference.limits import holding
 from condustat._lazy import lazy
 from condustat._regression.fitted import Fitted
-from condustat._regression.profiles import representative_rows
+from condustat._regression.profiles import stratified_rows
 from condustat._types import Floats
 from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
@@ -19,6 +19,7 @@ from condustat.basis._variables import Columns
 _GRADIENT_ROWS = 1 << 13
 # Grouping the index in so many bins moves a mean by its curvature times 1e-9 of its range squared.
 _BINS = 1 << 13
+# A budget: the values of terms to hold at a time.
 _MOST_ENTRIES = 1 << 21
 # Of the scale of a covariate or an index, for central differences.
 _STEP = 1e-5
@@ -29,8 +30,8 @@ class Linearised(NamedTuple):
 
     value: Floats
     gradient: Floats
-    above: float | None = None  # the known number that they are θ less, if they are
-    most: float = math.inf  # their greatest size
+    baseline: float | None = None  # if set, each is a value of θ less this known number
+    bound: float = math.inf  # on their absolute values
 
     def inference(self, fitted: Fitted, confidence_level: float) -> tuple[Floats, Floats]:
         """Standard errors, and limits that hold the values.
@@ -46,15 +47,15 @@ class Linearised(NamedTuple):
         centre = self.value + shift + features @ solved.reference.parameters
         limits = solved.noise.limits(centre, combinations, confidence_level)
         stderr[unknown], limits[unknown] = np.inf, (-np.inf, np.inf)
-        if (above := self.above) is not None:
-            theta = self.value + above
+        if (baseline := self.baseline) is not None:
+            theta = self.value + baseline
             inside = (link.domain[0] < theta) & (theta < link.domain[1])
             theta, slope = theta[inside], link.slope(theta[inside])
             index = link(theta) + (shift + features @ solved.fit.parameters)[inside] * slope
             own = features[inside] * slope[:, None], unknown[inside]
-            limits[inside] = fitted.limits(theta, index, *own, confidence_level) - above
-            limits = limits.clip(*np.subtract(fitted.bounds, above))
-        return stderr, holding(limits.clip(-self.most, self.most), self.value)
+            limits[inside] = fitted.limits(theta, index, *own, confidence_level) - baseline
+            limits = limits.clip(*np.subtract(fitted.bounds, baseline))
+        return stderr, holding(limits.clip(-self.bound, self.bound), self.value)
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,12 @@ class Averages:
 
     def mean(self) -> Linearised:
         value = self.weights @ self.fitted.theta(self._index)
-        return Linearised(np.array([value]), self._sums(self._rates)[None], above=0.0)
+        return Linearised(np.array([value]), self._sums(self._rates)[None], baseline=0.0)
 
     def slope(self, position: int) -> Linearised:
         """The mean derivative by one variable."""
-        fitted, few = self.fitted, self._few
-        own, coef = fitted.model.involving([position]), fitted.coefficients[1:]
+        fitted, model, few = self.fitted, self.fitted.model, self._subsample
+        own, coef = model.involving([position]), fitted.coefficients[1:]
         x, j = few.columns[position], position % len(fitted.support.covariates.names)
         (low, high), (least, most) = fitted.support.ends[:, j], fitted.support.limits[:, j]
         scale = np.ptp(np.quantile(x, [0.25, 0.75])) or high - low or 1.0
@@ -88,30 +89,25 @@ class Averages:
                 np.maximum(below, low, out=below, where=x >= least)
             if above.max() > high:
                 np.minimum(above, high, out=above, where=x <= most)
-            return (
-                _with(columns, {position: below}),
-                _with(columns, {position: above}),
-                above - below,
-            )
+            left, right = _with(columns, {position: below}), _with(columns, {position: above})
+            return left, right, above - below
 
         totals = np.zeros(len(own))
         for rows, part in chunks(self.columns):
             below, above, widths = sides(part)
             rates = self._rates[rows] / widths
-            totals[own] += fitted.model.sums(above, rates, own) - fitted.model.sums(
-                below, rates, own
-            )
+            totals[own] += model.sums(above, rates, own) - model.sums(below, rates, own)
         # Every coefficient also moves the slope of the link's inverse.
         below, above, widths = sides(few.columns)
-        slopes = fitted.model.combine(above, coef * own) - fitted.model.combine(below, coef * own)
+        slopes = model.combine(above, coef * own) - model.combine(below, coef * own)
         nudge = 10 * _STEP * (float(np.abs(few._index).mean()) or 1.0)
-        bends = (few._rate(few._index + nudge) - few._rate(few._index - nudge)) / (2 * nudge)
-        gradient = np.r_[0, totals] + few._sums(few.weights * bends * slopes / widths)
+        curvatures = (few._rate(few._index + nudge) - few._rate(few._index - nudge)) / (2 * nudge)
+        gradient = np.r_[0, totals] + few._sums(few.weights * curvatures * slopes / widths)
         return Linearised(np.array([totals @ coef]), gradient[None])
 
     def at(self, settings: Mapping[int, Floats]) -> Linearised:
         """The means with some variables set to each of N values in turn, in every row."""
-        fitted, model, few = self.fitted, self.fitted.model, self._few
+        fitted, model, few = self.fitted, self.fitted.model, self._subsample
         coef, count = fitted.coefficients[1:], len(next(iter(settings.values())))
         own = model.involving(settings)
         mixed = own & model.involving(set(range(len(self.columns))) - set(settings))
@@ -137,7 +133,7 @@ class Averages:
             terms[:, pure] = gradient[part, :1] * alone[part]
         if few is not self:
             value = self._exactly_at(settings, shifts, coef * own, coef * mixed)
-        return Linearised(value, gradient, above=0.0)
+        return Linearised(value, gradient, baseline=0.0)
 
     def _exactly_at(
         self, settings: Mapping[int, Floats], shifts: Floats, own: Floats, mixed: Floats
@@ -162,10 +158,10 @@ class Averages:
         return value
 
     @lazy
-    def _few(self) -> "Averages":
+    def _subsample(self) -> "Averages":
         if len(self.weights) <= _GRADIENT_ROWS:
             return self
-        rows = representative_rows(self.weights, len(self.weights), _GRADIENT_ROWS)
+        rows = stratified_rows(self.weights, len(self.weights), _GRADIENT_ROWS)
         return Averages(
             self.fitted, [c[rows] for c in self.columns], np.full(len(rows), 1 / len(rows))
         )

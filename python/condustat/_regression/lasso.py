@@ -12,6 +12,7 @@ from condustat import _core
 from condustat._types import Flags, Floats
 from condustat._warnings import warn
 
+# Of coordinate descent, before the active-set steps take over.
 _SWEEPS = 50
 # Violations of the optimality conditions, as a share of the penalty.
 _SOUGHT, _ACCEPTED = 1e-9, 1e-6
@@ -34,8 +35,8 @@ class Lasso:
         if free.any():
             columns = self._factor[:, free]
             residual = residual - columns @ np.linalg.lstsq(columns, residual)[0]
-        pull = np.abs(residual @ self._factor[:, ~free]) / self._penalty[~free]
-        return 2 * float(pull.max(initial=0.0))
+        score = np.abs(residual @ self._factor[:, ~free]) / self._penalty[~free]
+        return 2 * float(score.max(initial=0.0))
 
     def solve(self, lams: Floats) -> Iterator[Floats]:
         """Yield the coefficients for each of a decreasing sequence of positive `lams`."""
@@ -67,8 +68,10 @@ class Lasso:
         if np.count_nonzero(values > _SINGULAR) == active.sum():
             slope[active] = (right @ (self._penalty * np.sign(b))[active] / values**2) @ right
         path, bounds = b + np.outer(lams[0] - lams, slope / 2), np.outer(lams, self._penalty / 2)
-        pulls = self._pull(path)
-        excess = np.where(path == 0, np.abs(pulls) - bounds, np.abs(pulls - bounds * np.sign(path)))
+        scores = self._score(path)
+        excess = np.where(
+            path == 0, np.abs(scores) - bounds, np.abs(scores - bounds * np.sign(path))
+        )
         excess -= self._rounding(path)[:, None]
         holds = np.all(excess[1:] <= _SOUGHT * bounds[1:], axis=1)
         is_optimal = (excess[0] <= _ACCEPTED * bounds[0] + 3 * self._rounding(b)).all()
@@ -88,33 +91,35 @@ class Lasso:
                 b[leaving] = signs[leaving] = 0
                 continue
             b[active] += step
-            pull = self._pull(b)
-            excess = np.abs(pull) - bound * (1 + _SOUGHT) - self._rounding(b)
+            score = self._score(b)
+            excess = np.abs(score) - bound * (1 + _SOUGHT) - self._rounding(b)
             excess[active] = 0
             if excess.max() <= 0:
                 break
-            signs[excess.argmax()] = np.sign(pull[excess.argmax()])
+            signs[excess.argmax()] = np.sign(score[excess.argmax()])
         return b
 
-    def _step(self, active: Flags, b: Floats, push: Floats) -> tuple[Floats, bool]:
+    def _step(self, active: Flags, b: Floats, subgradient: Floats) -> tuple[Floats, bool]:
         """The move to the optimum for these signs; or, if the columns are dependent, a direction
         that keeps the fit and doesn't raise the penalty (and False).
         """
         left, values, right = self._decomposed(active)
         if np.count_nonzero(values > _SINGULAR) < len(b):
-            slope = right[-1] @ push or right[-1] @ np.sign(b)
+            slope = right[-1] @ subgradient or right[-1] @ np.sign(b)
             return (-right[-1] if slope > 0 else right[-1]), False
         residual = self._target - self._factor[:, active] @ b
-        return ((residual @ left[:, : len(b)] - right @ push / values) / values) @ right, True
+        return (
+            (residual @ left[:, : len(b)] - right @ subgradient / values) / values
+        ) @ right, True
 
     def _decomposed(self, active: Flags) -> tuple[Floats, Floats, Floats]:
         if self._last is None or self._last[0] != active.tobytes():
             self._last = active.tobytes(), np.linalg.svd(self._factor[:, active])
         return self._last[1]
 
-    def _pull(self, b: Floats) -> Floats:
+    def _score(self, b: Floats) -> Floats:
         return (self._target - b @ self._factor.T) @ self._factor
 
     def _rounding(self, b: Floats) -> Floats:
-        """The error of `_pull`, below which no violation can be told from zero."""
+        """The error of `_score`, below which no violation can be told from zero."""
         return np.asarray(4 * _EPSILON * (np.abs(b).sum(axis=-1) + np.abs(self._target).sum()))

@@ -16,8 +16,9 @@ from condustat.basis._terms import Contrasts, Joined, Terms, chunks
 from condustat.basis._variables import Columns
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
-RANK_TOLERANCE = 1e-10
-FAINT = 1e-7
+_RANK_TOLERANCE = 1e-10
+# If some are lost, those below this are too near them to tell an exact dependence from rounding.
+_ILL_CONDITIONED = 1e-7
 # A Gram matrix is accurate enough while its eigenvalues stay above the first, and can't tell one
 # below the second from zero.
 _WELL_CONDITIONED, _SINGULAR = 1e-5, 1e-11
@@ -35,7 +36,7 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, columns: Floats) -> "Span":
         left, values, right = np.linalg.svd(columns, full_matrices=False)
-        rank = np.count_nonzero(values > RANK_TOLERANCE)
+        rank = np.count_nonzero(values > _RANK_TOLERANCE)
         return cls(left[:, :rank], values[:rank], right[:rank])
 
     def pseudo_inverse(self) -> Floats:
@@ -99,9 +100,8 @@ def orthonormalise(
     means: list[Floats] = [np.zeros(len(table))]
     for part in (part for part in terms.parts if isinstance(part, Contrasts)):
         codes = np.ascontiguousarray(columns[part.position])
-        shares = np.bincount(codes.astype(np.intp), weights, len(part.names) + 1)[1:].astype(
-            np.float64
-        )
+        totals = np.bincount(codes.astype(np.intp), weights, len(part.names) + 1)
+        shares = totals[1:].astype(np.float64)
         deviation = np.sqrt(np.maximum(shares * (1 - shares), 0))
         deviation[deviation < 1e-7] = 0
         own = deviation if intercept else np.sqrt(shares)
@@ -110,10 +110,8 @@ def orthonormalise(
         transforms.append(np.eye(len(shares) + 1)[:, 1:] * scale)
         means.append(shares * scale * intercept)
         centre, spread = np.r_[centre, shares * intercept], np.r_[spread, deviation]
-        length, factor = (
-            np.r_[length, np.where(own > 0, own, 1)],
-            block_diagonal([factor, np.diag(1.0 * (own > 0))]),
-        )
+        length = np.r_[length, np.where(own > 0, own, 1)]
+        factor = block_diagonal([factor, np.diag(1.0 * (own > 0))])
     transform = block_diagonal(transforms)
     transform[0] -= np.concatenate(means)
     regressors = Regressors(blocks, transform, n_jobs)
@@ -155,11 +153,7 @@ def _standardised(
         if not intercept:
             row += mean
         row *= 1 / own if own else 0
-        centre[j], length[j], spread[j] = (
-            mean * intercept * size,
-            (own or 1) * size,
-            deviation * size,
-        )
+        centre[j], length[j], spread[j] = np.array([mean * intercept, own or 1, deviation]) * size
     return table, centre, length, spread
 
 
@@ -171,9 +165,9 @@ def _preconditioned(table: Floats, weights: Floats) -> tuple[Floats, Floats, Ind
     parts = [(table[1:, rows] * np.sqrt(w)).T for rows, (w,) in chunks([weights])]
     triangle = np.vstack([np.linalg.qr(part, mode="r") for part in parts])
     _, values, right = np.linalg.svd(triangle, full_matrices=False)
-    kept, blurred = values > RANK_TOLERANCE, np.empty(0, np.intp)
-    if not kept.all() and values[kept].min(initial=1.0) <= FAINT:
-        blurred = np.flatnonzero(np.linalg.norm(right[values <= FAINT], axis=0) > 0.01)
+    kept, blurred = values > _RANK_TOLERANCE, np.empty(0, np.intp)
+    if not kept.all() and values[kept].min(initial=1.0) <= _ILL_CONDITIONED:
+        blurred = np.flatnonzero(np.linalg.norm(right[values <= _ILL_CONDITIONED], axis=0) > 0.01)
     kept = values > _ROUNDING
     turned = (right[kept] / values[kept, None]) @ table[1:]
     factor = right[kept] * values[kept, None] * table[1:].any(axis=1)

@@ -7,6 +7,7 @@ With d = a_i + b_j on the link's scale and p(d) the chance that row i loses to r
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,7 @@ from condustat._functionals.traits import Win
 from condustat._inference.sandwich import RowScores
 from condustat._lazy import lazy
 from condustat._links import Link
-from condustat._regression.pair_sums import (
-    Grid,
-    Separated,
-    Ties,
-    convolved,
-    ordered_sums,
-    rows_in_cache,
-)
+from condustat._regression.pair_sums import Grid, LowRank, Ties, convolved, ordered_sums
 from condustat._smooth.solve import Normal
 from condustat._sums.regressors import Regressors
 from condustat._types import Floats
@@ -79,7 +73,7 @@ class _Slot(NamedTuple):
     """The sums over j for each row i in one argument of g, or over i for each j."""
 
     grids: tuple[Grid, Grid]
-    parts: list[Separated]
+    parts: list[LowRank]
     upwards: bool
     expected: Floats  # on the grid: Σ w·ω·p times each raw regressor of the other row
 
@@ -107,9 +101,8 @@ class PairEquations:
     def reach(self, step: Floats) -> float:
         moves = [self.regressors.times(each @ step) for each in self.maps[self.mirrored :]]
         moves.append(-moves[0] if self.mirrored else np.zeros(1))
-        return (
-            float(max(sum(m.max() for m in moves), -sum(m.min() for m in moves))) / self.chance.unit
-        )
+        largest = max(sum(m.max() for m in moves), -sum(m.min() for m in moves))
+        return float(largest) / self.chance.unit
 
     def at(self, coef: Floats) -> Normal:
         x, w, (first, second) = self.regressors, self.weights, self.maps
@@ -142,48 +135,33 @@ class PairEquations:
             weights, values = 2 * w * informations[0], -2 * w * excesses[0]
             gram, score = second.T @ x.gram(weights) @ second, x.sums(values) @ second
         else:
-            weights, values = (
-                w * (informations[0] + informations[1]),
-                w * (excesses[1] - excesses[0]),
-            )
-            gram = np.add.reduce(
-                [
-                    m.T @ x.gram(w * each) @ m
-                    for m, each in zip(self.maps, informations, strict=True)
-                ]
-            )
+            weights = w * (informations[0] + informations[1])
+            values = w * (excesses[1] - excesses[0])
+            gram = first.T @ x.gram(w * informations[0]) @ first
+            gram += second.T @ x.gram(w * informations[1]) @ second
             gram -= (first + second).T @ x.gram(w * own_information) @ (first + second)
             score = x.sums(w * excesses[0]) @ first + x.sums(w * excesses[1]) @ second
         # A row's score is mostly its excess of wins, times its distance from the mean row.
         centring = np.eye(x.width)
         centring[0] -= x.sums(weights) / weights.sum()
-        exact = lambda: self._scores(slots, excesses, itself)  # noqa: E731
-        rows = RowScores(
-            x.mapped(centring @ (second - first) / 2),
-            weights.clip(min=0),
-            values,
-            self.sample_weight,
-            exact,
-        )
+        regressors = x.mapped(centring @ (second - first) / 2)
+        exact = partial(self._scores, slots, excesses, itself)
+        rows = RowScores(regressors, weights.clip(min=0), values, self.sample_weight, exact)
         return Normal(gram + cross + cross.T, np.asarray(score), rows)
 
     def _slot(
         self, grids: tuple[Grid, Grid], tables: tuple[Floats, ...], moments: Floats, upwards: bool
     ) -> _Slot:
         tie, size = self.chance.win.tie, grids[0].size
-        parts = [Separated.of(tables[0], size, 1.0, tie or 0.0)]
-        if tie is None and self._has_ties:
-            parts.append(Separated.of(tables[1], size, 0.0, 1.0))
+        parts = [LowRank.of(tables[0], size, 1.0, tie or 0.0)]
+        if tie is None and self.ties.any:
+            parts.append(LowRank.of(tables[1], size, 0.0, 1.0))
         return _Slot(grids, parts, upwards, convolved(tables[1], moments))
-
-    @property
-    def _has_ties(self) -> bool:
-        return len(self.ties.starts) <= len(self.weights)
 
     def _with_itself(self, a: Floats, b: Floats) -> tuple[Floats | float, Floats | float]:
         """What the sums hold for each row's pair with itself, which is no observation."""
         tie = self.chance.win.tie
-        if (tie is None and self._has_ties) or (self.mirrored and tie == 0.5):
+        if (tie is None and self.ties.any) or (self.mirrored and tie == 0.5):
             return 0.0, np.zeros(len(a))
         p, rate, omega = self.chance(
             np.full(1, self.offset) if self.mirrored else self.offset + a + b
@@ -194,15 +172,7 @@ class PairEquations:
     def _residuals(self, slot: _Slot, values: Regressors) -> Iterator[tuple[slice, Floats]]:
         """Σ w·ω·(I − p) times the other row's raw `values`."""
         width = len(values.transform)
-        sums = ordered_sums(
-            slot.parts,
-            slot.grids,
-            self.ties,
-            self.weights,
-            values,
-            slot.upwards,
-            rows_in_cache(width),
-        )
+        sums = ordered_sums(slot.parts, slot.grids, self.ties, self.weights, values, slot.upwards)
         for rows, total in sums:
             total -= slot.grids[0].at_rows(slot.expected[:, :width], rows)
             yield rows, total
@@ -213,12 +183,9 @@ class PairEquations:
         """Take the tied pairs out of each row's information, and return their cross-products."""
         x = self.regressors
         cross = np.zeros((len(x.transform),) * 2)
-        for slot, information in zip(slots if self._has_ties else (), informations, strict=False):
-            parts = [Separated.of(table, slot.grids[0].size, 0.0, 1.0)]
-            length = rows_in_cache(len(x.transform))
-            for rows, sums in ordered_sums(
-                parts, slot.grids, self.ties, self.weights, x, False, length
-            ):
+        for slot, information in zip(slots if self.ties.any else (), informations, strict=False):
+            parts = [LowRank.of(table, slot.grids[0].size, 0.0, 1.0)]
+            for rows, sums in ordered_sums(parts, slot.grids, self.ties, self.weights, x, False):
                 information[rows] -= sums[:, 0]
                 if slot.upwards:
                     raw = x.take(rows).raw.times(np.eye(len(x.transform)))

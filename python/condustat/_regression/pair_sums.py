@@ -16,9 +16,7 @@ from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Codes, Floats, Indices
 
 # The cubics through the nodes −1, 0, 1 and 2, on the interval from 0 to 1.
-_LAGRANGE = np.ascontiguousarray(np.linalg.inv(np.vander(np.arange(-1.0, 3), increasing=True)))[
-    None
-]
+_LAGRANGE = np.linalg.inv(np.vander(np.arange(-1.0, 3), increasing=True))[None].copy()
 _RANK_TOLERANCE = 1e-13
 # Numbers in the running totals of one range of rows.
 _IN_CACHE = 1 << 18
@@ -51,7 +49,7 @@ def convolved(table: Floats, moments: Floats) -> Floats:
     return np.asarray(fft.irfft(spectrum, size, axis=0)[len(moments) - 1 : len(table)])
 
 
-class Separated(NamedTuple):
+class LowRank(NamedTuple):
     """table[k + l] = own[k]·other[l]. A row beyond counts `beyond` times, and a tied one `tied`."""
 
     own: Floats
@@ -60,12 +58,12 @@ class Separated(NamedTuple):
     tied: float
 
     @classmethod
-    def of(cls, table: Floats, n_own: int, beyond: float, tied: float) -> "Separated":
+    def of(cls, table: Floats, n_own: int, beyond: float, tied: float) -> "LowRank":
         """A cross approximation on Chebyshev's nodes, whose number grows with the range."""
         n_other = len(table) + 1 - n_own
         if np.ptp(table) <= _RANK_TOLERANCE * np.abs(table).max():
             return cls(np.full((n_own, 1), table[0]), np.ones((n_other, 1)), beyond, tied)
-        own, other = _skeleton(n_own), _skeleton(n_other)
+        own, other = _chebyshev_nodes(n_own), _chebyshev_nodes(n_other)
         left, values, right = np.linalg.svd(table[own[:, None] + other], full_matrices=False)
         kept = values > _RANK_TOLERANCE * values[0]
         windows = np.lib.stride_tricks.sliding_window_view
@@ -90,6 +88,10 @@ class Ties(NamedTuple):
             np.cumsum(is_new, dtype=np.uint32) - 1, np.r_[np.flatnonzero(is_new), len(ordered)]
         )
 
+    @property
+    def any(self) -> bool:
+        return len(self.starts) <= len(self.codes)
+
     def ranges(self, length: int) -> Iterator[slice]:
         """Ranges of about `length` rows that split no ties."""
         edges = np.unique(np.r_[self.starts[self.codes[::length]], len(self.codes)])
@@ -97,18 +99,18 @@ class Ties(NamedTuple):
 
 
 def ordered_sums(
-    parts: Sequence[Separated],
+    parts: Sequence[LowRank],
     grids: tuple[Grid, Grid],
     ties: Ties,
     weights: Floats,
     values: Regressors,
     upwards: bool,
-    length: int,
 ) -> Iterator[tuple[slice, Floats]]:
     """For each row i, Σ weights[j]·f·(raw row j of `values`) over the rows j above it, or below.
 
-    `grids` are those of i and of j. The sums come for at most `length` rows at a time.
+    `grids` are those of i and of j. The sums come for a range of rows at a time.
     """
+    length = max(_IN_CACHE // (len(values.transform) + 8), 256)
     own, other = (np.hstack([part[side] for part in parts]) for side in (0, 1))
     beyond, tied = (np.concatenate([np.full(p.own.shape[1], p[k]) for p in parts]) for k in (2, 3))
     passed = np.zeros((len(beyond), len(values.transform)))
@@ -127,11 +129,8 @@ def ordered_sums(
             tables.append(running)
         for start in range(0, len(codes), length):
             piece = slice(rows.start + start, min(rows.start + start + length, rows.stop))
-            own_codes = (
-                slice(start, start + length)
-                if count == len(codes)
-                else codes[start : start + length]
-            )
+            local = slice(start, start + length)
+            own_codes = local if count == len(codes) else codes[local]
             factors = grids[0].at_rows(own, piece)
             total = factors[:, :1] * tables[0][own_codes]
             for f in range(1, len(tables)):
@@ -139,11 +138,7 @@ def ordered_sums(
             yield piece, total
 
 
-def rows_in_cache(width: int) -> int:
-    return max(_IN_CACHE // (width + 8), 256)
-
-
-def _skeleton(size: int) -> Indices:
+def _chebyshev_nodes(size: int) -> Indices:
     count = min(32 + size // 32, 600)
     return np.unique(
         np.round((size - 1) * np.sin(np.linspace(0, np.pi / 2, count)) ** 2).astype(np.intp)

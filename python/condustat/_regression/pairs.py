@@ -26,7 +26,7 @@ from condustat._types import Floats
 from condustat._windows.pseudo_values import PseudoValues
 from condustat.basis._terms import Joined
 
-# In standard errors. Under the logit the last step squares the error.
+# In standard errors. Under the logit the steps are Newton's, so the last one squares the error.
 _LOGIT_TOLERANCE, _TOLERANCE, _SMOOTH_TOLERANCE = 1e-4, 1e-9, 0.03
 
 
@@ -42,7 +42,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     columns = list(data.z.T)
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}
     dependence = Dependence.of(data)
-    worth = dependence.effective_rows(columns)
+    n_effective = dependence.effective_rows(columns)
     if settings.has_formula:
         slots = [variables_of(data.covariates, [data.z])]
     else:  # The terms of one point serve both, under each one's names.
@@ -51,11 +51,11 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             [replace(v, position=j, slot=0) for j, v in enumerate(each)]
             for each in (both[:p], both[p:])
         ]
-    terms, plan = expand_basis(settings.basis, slots[0], axes, worth, False)
+    terms, plan = expand_basis(settings.basis, slots[0], axes, n_effective, False)
 
-    chance, tied = Chance(link, statistic.win), len(ties.starts) <= len(y)
+    chance, tie = Chance(link, statistic.win), statistic.win.tie
     intercept = settings.fit_intercept or settings.has_formula
-    mirrored = chance.is_symmetric and (statistic.win.tie in (0.5, None) or not tied)
+    mirrored = chance.is_symmetric and (tie in (0.5, None) or not ties.any)
     mirrored &= intercept or abs(chance.index(0.5)) < 1e-12
     if settings.has_formula and not mirrored:
         cause = f"{statistic.name} lacks it when y has ties. Use 'probabilistic_index'."
@@ -66,8 +66,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs)
     fitter = RowFitter(fixed, True, columns, link, dependence, data.sample_weight)
     shares = np.bincount(ties.codes, weights) / weights.sum()
-    ties_share = (shares @ shares - weights @ weights / weights.sum() ** 2) * tied
-    tie = statistic.win.tie
+    ties_share = (shares @ shares - weights @ weights / weights.sum() ** 2) * ties.any
     overall = 0.5 if tie is None or mirrored else 0.5 + (tie - 0.5) * ties_share
 
     def equations(plan: Plan, margin: float) -> PairEquations:
@@ -113,7 +112,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     if settings.has_formula:
         model = on_differences(linear, richer.smooths, p, chance.index(0.5))
     else:
-        second, other = expand_basis(settings.basis, slots[1], axes, worth, False)
+        second, other = expand_basis(settings.basis, slots[1], axes, n_effective, False)
         doubled = {j + k: axis for j, axis in axes.items() for k in (0, p)}
         twice = expand_basis(settings.basis, both, doubled, 0, False, smooths=False).linear
         places = _places(twice, [*terms.names, *second.names])
@@ -141,11 +140,8 @@ def _maps(n_linear: int, n_smooth: int, mirrored: bool, intercept: bool) -> tupl
     own = np.eye(1 + n_linear + n_smooth)
     if mirrored:
         return -own[:, 1:], own[:, 1:]
-    level, linear, smooth = (
-        own[:, : int(intercept)],
-        own[:, 1 : 1 + n_linear],
-        own[:, 1 + n_linear :],
-    )
+    level = own[:, : int(intercept)]
+    linear, smooth = np.hsplit(own[:, 1:], [n_linear])
     return (
         np.hstack([level, linear, 0 * linear, smooth, 0 * smooth]),
         np.hstack([0 * level, 0 * linear, linear, 0 * smooth, smooth]),

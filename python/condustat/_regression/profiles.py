@@ -16,7 +16,7 @@ def profiles_of(data: Data) -> Floats:
     """
     weights = data.sample_weight
     if len(data.z) > _MOST_ROWS:
-        z, weights = data.z[representative_rows(weights, len(data.z), _MOST_ROWS)], None
+        z, weights = data.z[stratified_rows(weights, len(data.z), _MOST_ROWS)], None
     else:
         z = data.z
     count = min(_MOST_PROFILES, max(len(z) // _LEAST_ROWS_EACH, 1))
@@ -24,7 +24,7 @@ def profiles_of(data: Data) -> Floats:
     scaled = z / np.maximum(np.abs(z).max(axis=0), 1e-300)
     order = np.argsort(np.sin(1e4 * scaled) @ np.sqrt(2.0 + np.arange(z.shape[1])))
     z, weights = z[order], None if weights is None else weights[order]
-    some, profiles = z[representative_rows(weights, len(z), count)], np.empty((count, z.shape[1]))
+    some, profiles = z[stratified_rows(weights, len(z), count)], np.empty((count, z.shape[1]))
     edges = np.linspace(0, 1, count + 1)
     for j, (column, exact) in enumerate(zip(z.T, data.covariates.exact, strict=True)):
         if weights is None:
@@ -42,7 +42,7 @@ def profiles_of(data: Data) -> Floats:
     return profiles
 
 
-def representative_rows(weights: Floats | None, n_rows: int, count: int) -> Indices:
+def stratified_rows(weights: Floats | None, n_rows: int, count: int) -> Indices:
     """One row from each of `count` equal slices of the weight; the same ones every time."""
     places = (np.arange(count) + np.random.default_rng(0).random(count)) / count
     if weights is None:

@@ -42,16 +42,12 @@ class Settings:
         return isinstance(self.basis, Specification)
 
     @property
-    def has_own_basis(self) -> bool:
-        return self.basis is not None and not self.has_formula
-
-    @property
     def route(self) -> Literal["rows", "pairs", "windows"]:
         if self.has_design or not is_automatic(self.bandwidth):
             return "windows"
         if not self.on_tuples:
             return "windows" if self.statistic.comparison else "rows"
-        additive = not self.has_own_basis or is_additive(self.basis)
+        additive = self.basis is None or self.has_formula or is_additive(self.basis)
         return "pairs" if self.statistic.win and additive else "windows"
 
     @classmethod

@@ -11,7 +11,7 @@ from scipy.special import erf, erfinv, expit, log_ndtr, ndtr, ndtri
 from condustat._types import Floats
 
 
-class Line(NamedTuple):
+class LinearPredictor(NamedTuple):
     """link(θ) = intercept + Σ slopes[i]·s(z_i), with a single slope on the diagonal."""
 
     link: str
@@ -25,11 +25,11 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Truth:
-    """θ as a function of `n_points` scores, and its line on the link's scale if it has one."""
+    """θ as a function of `n_points` scores, and its linear predictor if it has one."""
 
     function: Callable[..., Floats]
     n_points: int = 1
-    line: Line | None = None
+    predictor: LinearPredictor | None = None
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Model:
     truths: dict[str, Truth]
 
 
-_KENDALL = Line("atanh", 0.4, (0.3,))
-_MEAN = Line("identity", 0.0, (0.5,))
-_LOG_STD = Line("log", 0.0, (0.3,))
-_GINI_INDEX = Line("logit", -0.6, (0.4,))
-_AUC = Line("logit", 1.0, (0.6,))
+_KENDALL = LinearPredictor("atanh", 0.4, (0.3,))
+_MEAN = LinearPredictor("identity", 0.0, (0.5,))
+_LOG_STD = LinearPredictor("log", 0.0, (0.3,))
+_GINI_INDEX = LinearPredictor("logit", -0.6, (0.4,))
+_AUC = LinearPredictor("logit", 1.0, (0.6,))
 _SHIFT = 0.6
 _PREVALENCE = 0.4
 
@@ -103,9 +103,11 @@ def _marker_and_status(s: Floats, noise: Floats, liability: Floats) -> Floats:
     return np.column_stack([_gumbel(noise) + status * _AUC(s), status])
 
 
-def _comparisons(inverse: Callable[[Floats], Floats], line: Line) -> dict[str, Truth]:
+def _comparisons(
+    inverse: Callable[[Floats], Floats], predictor: LinearPredictor
+) -> dict[str, Truth]:
     """Without ties the two comparisons are equal."""
-    truth = Truth(lambda s1, s2: inverse(line(s1, s2)), 2, line)
+    truth = Truth(lambda s1, s2: inverse(predictor(s1, s2)), 2, predictor)
     return {"rank_probability": truth, "probabilistic_index": truth}
 
 
@@ -114,9 +116,11 @@ MODELS = {
         lambda s, noise: s + noise,
         1,
         {
-            **_comparisons(ndtr, Line("probit", 0.0, (-sqrt(0.5), sqrt(0.5)))),
-            "mean": Truth(lambda s: s, 1, Line("identity", 0.0, (1.0,))),
-            "variance": Truth(lambda s1, s2: 1 + s1 * (s1 - s2), 2, Line("log", 0.0, (0.0,))),
+            **_comparisons(ndtr, LinearPredictor("probit", 0.0, (-sqrt(0.5), sqrt(0.5)))),
+            "mean": Truth(lambda s: s, 1, LinearPredictor("identity", 0.0, (1.0,))),
+            "variance": Truth(
+                lambda s1, s2: 1 + s1 * (s1 - s2), 2, LinearPredictor("log", 0.0, (0.0,))
+            ),
         },
     ),
     "dependence": Model(
@@ -136,9 +140,13 @@ MODELS = {
         {
             "mean": Truth(lambda s: _MEAN(s), 1, _MEAN),
             "std": Truth(_std, 1, _LOG_STD),
-            "variance": Truth(_normal_variance, 2, Line("log", 0.0, (2 * _LOG_STD.slopes[0],))),
+            "variance": Truth(
+                _normal_variance, 2, LinearPredictor("log", 0.0, (2 * _LOG_STD.slopes[0],))
+            ),
             "gini_mean_difference": Truth(
-                _normal_mean_difference, 2, Line("log", log(2 / sqrt(pi)), _LOG_STD.slopes)
+                _normal_mean_difference,
+                2,
+                LinearPredictor("log", log(2 / sqrt(pi)), _LOG_STD.slopes),
             ),
         },
     ),
@@ -146,7 +154,7 @@ MODELS = {
         _unit_mean_lognormal,
         1,
         {
-            "mean": Truth(np.ones_like, 1, Line("identity", 1.0, (0.0,))),
+            "mean": Truth(np.ones_like, 1, LinearPredictor("identity", 1.0, (0.0,))),
             "std": Truth(lambda s: np.sqrt(np.expm1(_log_scale(s) ** 2))),
             "variance": Truth(lambda s1, s2: np.expm1(_log_scale(s1) ** 2), 2),
             "gini_mean_difference": Truth(_lognormal_mean_difference, 2),
@@ -156,7 +164,7 @@ MODELS = {
     "location": Model(
         lambda s, noise: _SHIFT * s + _gumbel(noise),
         1,
-        _comparisons(expit, Line("logit", 0.0, (-_SHIFT, _SHIFT))),
+        _comparisons(expit, LinearPredictor("logit", 0.0, (-_SHIFT, _SHIFT))),
     ),
     "marker": Model(_marker_and_status, 2, {"auc": Truth(lambda s: expit(_AUC(s)), 1, _AUC)}),
 }

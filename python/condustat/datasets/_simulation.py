@@ -88,16 +88,16 @@ class Simulation:
         -------
         Coefficients
         """
-        line = self._truth(functional).line
-        if line is None or self._score.shape not in POLYNOMIALS:
+        predictor = self._truth(functional).predictor
+        if predictor is None or self._score.shape not in POLYNOMIALS:
             raise ValueError(
                 f"functional {functional!r} is not a polynomial on the scale of its link in this "
                 f"simulation, whose shape is {self._score.shape!r}."
             )
         constant, linear, quadratic = self._score.polynomial()
-        slopes = np.repeat(line.slopes, self._score.n_covariates)
-        intercept = line.intercept + constant * sum(line.slopes)
-        return Coefficients(line.link, intercept, linear * slopes, quadratic * slopes)
+        slopes = np.repeat(predictor.slopes, self._score.n_covariates)
+        intercept = predictor.intercept + constant * sum(predictor.slopes)
+        return Coefficients(predictor.link, intercept, linear * slopes, quadratic * slopes)
 
     def _truth(self, functional: str) -> Truth:
         truths = MODELS[self._model].truths
