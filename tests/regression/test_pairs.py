@@ -112,3 +112,12 @@ def test_progress_is_shown(capsys):
     z, y, _ = sample(tied=False)
     cs.UStatRegression("probabilistic_index", progress=True).fit(z, y)
     assert "condustat" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(600) % 40])
+def test_a_comparison_on_the_diagonal_warns_and_is_a_half(groups):
+    data = cs.datasets.location(600, rng=0)
+    model = cs.UStatRegression("probabilistic_index", design="diagonal")
+    with pytest.warns(cs.CondustatWarning, match="compares each point with itself"):
+        model.fit(data.z, data.y, groups=groups)
+    assert_allclose(model.predict([0.3, 0.7]), 0.5)

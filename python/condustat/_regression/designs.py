@@ -41,9 +41,8 @@ class Cells(NamedTuple):
             centroids[:, j] += (
                 np.bincount(labels, weights * (data.z[:, j] - centroids[labels, j])) / sizes
             )
-        steps = (len(sizes) / len(np.unique(centroids[:, exact], axis=0))) ** (
-            1 / max((~exact).sum(), 1)
-        )
+        in_category = len(sizes) / len(np.unique(centroids[:, exact], axis=0))
+        steps = in_category ** (1 / max((~exact).sum(), 1))
         extent = np.ptp(centroids, axis=0)
         return cls(labels, centroids, sizes, np.where(extent > 0, extent, 1) / steps / 2 * ~exact)
 
@@ -55,6 +54,7 @@ def cells_in_z(data: Data, least: float, n_jobs: int | None) -> Codes:
     if not exact.any():
         return cells(axes, np.ones(len(data.z)), least, n_jobs)
     category = category_cells(data.z[:, exact])[1]
+    # Categories lie far apart on their axis, so cells split on them first.
     labels = cells([1e6 * category.astype(np.float64), *axes], np.ones(len(data.z)), least, n_jobs)
     return category_cells(np.column_stack([labels, category]))[1].astype(np.uint32)
 
@@ -67,14 +67,13 @@ def _standardised(column: Floats) -> Floats:
 def automatic_cells(
     statistic: Statistic, data: Data, on_tuples: bool, options: Options, n_jobs: int | None
 ) -> tuple[Cells, Indices | None]:
-    """As many cells as can be afforded, of √n rows or more, and on tuples the tuples of them."""
+    """As many cells as can be afforded, of about √n rows or more; and any tuples of them."""
     n, order, exact = len(data.z), statistic.order, data.covariates.exact
     n_categories = len(category_cells(data.z[:, exact])[0]) if exact.any() else 1
-    most = (
-        min(n_categories * _MOST_STEPS ** int((~exact).sum()), _MOST_POINTS)
-        if on_tuples
-        else _MOST_POINTS
-    )
+    most = _MOST_POINTS
+    if on_tuples:
+        most = min(n_categories * _MOST_STEPS ** int((~exact).sum()), most)
+    # A cell has from one to two times the least size.
     least = max(math.sqrt(n) / 2, n / most / 1.5, 2 * order)
     if not on_tuples:
         return Cells.of(data, cells_in_z(data, least / 2, n_jobs)), None

@@ -12,7 +12,7 @@ from condustat._inference.influence import combination_covariance
 from condustat._inference.noise import Loadings, Noise
 from condustat._inputs.data import Data
 from condustat._links import LINKS, Link
-from condustat._regression.designs import automatic_cells, bandwidth_by_count
+from condustat._regression.designs import Cells, automatic_cells, bandwidth_by_count
 from condustat._regression.first_step import Edge, Estimates, Solved
 from condustat._regression.linear import orthonormalise
 from condustat._regression.model import Model
@@ -36,79 +36,89 @@ _EDGE = 1e-12
 
 
 class Windows(NamedTuple):
-    """The first step at a design. `weights` is None if criterion (3) counts its rows equally."""
+    """The first step at a design.
+
+    Overlapping windows count equally, as in criterion (3). Disjoint cells count by their sizes.
+    """
 
     step: FirstStep
+    request: Request
     points: Floats
     tuples: Indices | None
     bandwidth: Floats
-    weights: Floats | None
-    units: Floats  # the effective rows, or clusters, in each query's smallest window
-    sample: Sample
+    weights: Floats
+    are_cells: bool
 
 
-def run_windows(settings: Settings, data: Data) -> Windows:
+def _run_windows(settings: Settings, data: Data) -> Windows:
     statistic, options, n_jobs = settings.statistic, settings.options, settings.n_jobs
     automatic = is_automatic(settings.bandwidth)
     if automatic:
         check_covariates(data)
-    if settings.design is None or isinstance(settings.design, str):
-        statistic.check(data.y, statistic.order if settings.on_tuples else None)
-        cells, tuples = automatic_cells(statistic, data, settings.on_tuples, options, n_jobs)
-        if automatic:
-            assert tuples is not None
-            step, sample = estimate_in_cells(statistic, data, cells.labels, tuples, options, n_jobs)
-            keys = np.arange(len(cells.sizes), dtype=np.float64)[:, None]
-            request = Request(statistic, sample, keys, tuples, np.full(1, 0.25), options)
-            units = np.minimum(step.n_effective, clusters_per_query(request, step.n_effective))
-            weights = (cells.sizes / cells.sizes.mean())[tuples].prod(axis=1)
-            return Windows(step, cells.centroids, tuples, cells.bandwidth, weights, units, sample)
-        sample, points = Sample(data, n_jobs), cells.centroids
-        widths = data.covariates.encode_bandwidth(settings.bandwidth)
-        if widths.ndim == 2:
-            raise ValueError(
-                "bandwidth can have a row for each point only if design gives the points."
-            )
-    else:
-        sample = Sample(data, n_jobs)
+    if settings.has_design:
         design, points = read_design(settings.design, statistic, data, "design")
         if not len(design):
             raise ValueError("design must have at least one point; got none.")
         tuples = design.indices
+    else:
+        statistic.check(data.y, statistic.order if settings.on_tuples else None)
+        cells, tuples = automatic_cells(statistic, data, settings.on_tuples, options, n_jobs)
         if automatic:
-            widths = bandwidth_by_count(statistic, sample, points, tuples is not None, options)
-        else:
-            widths = read_bandwidth(settings.bandwidth, data.covariates, len(points))
+            return _run_cells(settings, data, cells, tuples)
+        points = cells.centroids
+    sample = Sample(data, n_jobs)
+    if automatic:
+        widths = bandwidth_by_count(statistic, sample, points, tuples is not None, options)
+    elif settings.has_design:
+        widths = read_bandwidth(settings.bandwidth, data.covariates, len(points))
+    elif (widths := data.covariates.encode_bandwidth(settings.bandwidth)).ndim == 2:
+        raise ValueError("bandwidth can have a row for each point only if design gives the points.")
     request = Request(statistic, sample, points, tuples, widths, options)
-    step = request.run()
-    units = np.minimum(step.n_effective, clusters_per_query(request, step.n_effective))
-    shown = np.median(widths, axis=0) if automatic else widths
-    return Windows(step, points, tuples, shown, None, units, sample)
+    step, shown = request.run(), np.median(widths, axis=0) if automatic else widths
+    return Windows(step, request, points, tuples, shown, np.ones(len(step.value)), are_cells=False)
+
+
+def _run_cells(settings: Settings, data: Data, cells: Cells, tuples: Indices | None) -> Windows:
+    """Without `tuples`, each cell fills all the arguments of g."""
+    statistic, options = settings.statistic, replace(settings.options, kernel="uniform", degree=0)
+    keys = np.arange(len(cells.sizes))[:, None]
+    queries = keys.repeat(statistic.order, axis=1) if tuples is None else tuples
+    step, sample = estimate_in_cells(
+        statistic, data, cells.labels, queries, options, settings.n_jobs
+    )
+    request = Request(statistic, sample, keys.astype(float), queries, np.full(1, 0.25), options)
+    weights = (cells.sizes / cells.sizes.mean())[queries].prod(axis=1)
+    return Windows(step, request, cells.centroids, tuples, cells.bandwidth, weights, are_cells=True)
 
 
 def solve_in_windows(
     settings: Settings, data: Data, link: Link, units: Units, flat: bool
 ) -> tuple[Solved, Estimates]:
     """The data's `groups` are the labels of the `units`."""
-    windows = run_windows(settings, data)
-    used = _usable(settings.statistic, windows, units.labels is not None and data.time is None)
+    windows = _run_windows(settings, data)
+    used, n_effective = _usable(settings.statistic, windows), windows.step.n_effective
+    # The effective rows, or clusters, in each query's smallest window.
+    counts = np.minimum(n_effective, clusters_per_query(windows.request, n_effective))[used]
+    if units.labels is not None and data.time is None and np.median(counts) < 1.5:
+        raise ValueError(
+            "groups must vary within a window; a typical one holds 1 cluster. Use smaller clusters "
+            "or a larger bandwidth, and no covariate that names the cluster."
+        )
     tuples = np.flatnonzero(used)[:, None] if windows.tuples is None else windows.tuples[used]
     theta = without_rounding(windows.step.value[used])
     variables = variables_of(data.covariates, [windows.points[slot] for slot in tuples.T])
     columns = [np.ascontiguousarray(variable.values) for variable in variables]
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}
     terms, plan = expand_basis(settings.basis, variables, axes, len(data.z), flat)
-    weights = np.ones(len(theta)) if windows.weights is None else windows.weights[used]
+    weights = windows.weights[used]
     linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
-    inside, edge = _inside_link(settings, data, link, theta, windows.step.n_effective[used])
+    inside, edge = _inside_link(settings, data, link, theta, n_effective[used])
 
-    # Λ(θ̂) is biased in small windows, so an automatic design fits θ̂ itself by quasi-likelihood.
+    # Λ(θ̂) is biased in small windows, so cells fit θ̂ itself by quasi-likelihood.
     transformed, slope = link.checked(inside)
-    response, own_link = (
-        (transformed, LINKS["identity"]) if windows.weights is None else (theta, link)
-    )
+    response, own_link = (theta, link) if windows.are_cells else (transformed, LINKS["identity"])
     fitter = RowFitter(fixed, settings.fit_intercept, columns, own_link, INDEPENDENT, None)
-    counts = windows.units[used] / units.inflation
+    counts /= units.inflation
     # A window's own estimate takes one unit out of its influence values.
     correction = np.sum(1 / np.maximum(counts - 1, counts / 2)) / np.sum(1 / counts)
 
@@ -117,10 +127,10 @@ def solve_in_windows(
     ) -> tuple[Floats, Floats, Floats]:
         """Without and with a correction for each window's own estimate; and the map from θ̂."""
         equations = fitter.equations(plan, PseudoValues(response, weights), margin)
-        gains = slope if windows.weights is None else equations.gains(parameters)
+        gains = equations.gains(parameters) if windows.are_cells else slope
         maps = np.zeros((len(used), len(parameters)))
         maps[used] = equations.regressors.dense() * gains[:, None]
-        covariance = combination_covariance(windows.step, windows.sample, units, maps)
+        covariance = combination_covariance(windows.step, windows.request.sample, units, maps)
         return covariance, covariance * correction, maps[used]
 
     for margin in (None, 1 / (2 * len(data.z) + 2)):
@@ -133,23 +143,23 @@ def solve_in_windows(
     if margin is not None:
         solution = replace(solution, normal=equations.without_walls(solution.coef)[0])
         edge = Edge(max(edge.n_held, 1), margin)
-    elif windows.weights is not None:
+    elif windows.are_cells:
         edge = Edge()
     reported, robust, maps = score_covariances(solution.coef, margin)
     # Welch's formula, with a variance in each window that falls with its size.
     stands_for = np.maximum(counts - 1, 0.5)
     loadings = Loadings(maps / stands_for[:, None], np.arange(len(maps)), stands_for)
     gram = solution.normal.gram
+    # Windows have no pooled variance, and their estimates have the kurtosis of a normal law.
     noise = Noise(reported, robust, 0 * gram, 3.0, loadings, units, np.empty((0, len(gram))), gram)
     model = Model(linear, plan.smooths, settings.fit_intercept)
     kept, places = np.unique(tuples, return_inverse=True)
     shown = None if windows.tuples is None else places.reshape(tuples.shape)
-    widths = windows.bandwidth
-    estimates = Estimates(windows.points[kept], shown, theta, widths)
+    estimates = Estimates(windows.points[kept], shown, theta, windows.bandwidth)
     return Solved.of(model, link, solution, None, edge, noise), estimates
 
 
-def _usable(statistic: Statistic, windows: Windows, has_groups: bool) -> Flags:
+def _usable(statistic: Statistic, windows: Windows) -> Flags:
     """The design rows that have an estimate. The rest are dropped, with one warning."""
     used, causes = np.isfinite(windows.step.value), []
     if count := windows.step.empty.sum():
@@ -167,13 +177,8 @@ def _usable(statistic: Statistic, windows: Windows, has_groups: bool) -> Flags:
             f"design must have at least 2 rows with an estimate; got {used.sum()}. "
             + (" ".join(causes) or "Use a larger bandwidth, or more points.")
         )
-    if causes and windows.weights is None:
+    if causes and not windows.are_cells:
         warn(f"The fit drops {(~used).sum():,} of {len(used):,} design rows. {' '.join(causes)}")
-    if has_groups and np.median(windows.units[used]) < 1.5:
-        raise ValueError(
-            "groups must vary within a window; a typical one holds 1 cluster. Use smaller clusters "
-            "or a larger bandwidth, and no covariate that names the cluster."
-        )
     if statistic.comparison and windows.tuples is None:
         warn(
             f"design is diagonal, where {statistic.name} compares each point with itself. Use "
@@ -200,10 +205,8 @@ def _inside_link(
             "when y is constant. Check y, or use link='identity'."
         )
     # Noise alone takes an estimate past the edge under signed weights, or out of its own range.
-    options, (least, most) = (
-        settings.options,
-        settings.statistic.range_for(data.y, settings.on_tuples).bounds,
-    )
+    options = settings.options
+    least, most = settings.statistic.range_for(data.y, settings.on_tuples).bounds
     may_overshoot = (
         options.degree > 0 or KERNELS[options.kernel].order > 2 or low <= least <= most <= high
     )
