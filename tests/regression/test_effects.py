@@ -146,3 +146,9 @@ def test_the_effect_of_an_arm_has_the_limits_of_its_comparison():
     limits = model.effects(data)[["lower", "upper"]].to_numpy()
     pair = {"arm": ["control"]}, {"arm": ["treated"]}
     assert_allclose(limits + 0.5, model.predict_interval(*pair))
+
+
+def test_an_average_takes_one_column_of_weights():
+    data = simulate(300)
+    with pytest.raises(ValueError, match="sample_weight must be one column"):
+        cs.regress("std", "y ~ x", data).average(data, sample_weight=np.ones((300, 2)))

@@ -36,6 +36,8 @@ def read_rows(
     full = {name: table for name, table in full.items() if sizes[name] == max(sizes.values())}
     if sample_weight is not None:
         full["sample_weight"] = read_table("sample_weight", sample_weight)
+        if (width := len(full["sample_weight"].columns)) != 1:
+            raise ValueError(f"sample_weight must be one column; got {width}.")
     tables |= usable_rows(full, nan_policy)[0]
     columns = fitted.columns(tuple(tuple(tables[name].columns) for name in names))
     if sample_weight is None:
