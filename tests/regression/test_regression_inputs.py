@@ -240,3 +240,13 @@ def test_predict_takes_one_set_of_points_for_each_argument():
 def test_bad_input(options, error, message):
     with pytest.raises(error, match=message):
         fit(**options)
+
+
+def test_a_dropped_design_point_takes_its_bandwidth_with_it():
+    data = cs.datasets.spread(300, rng=0)
+    model = cs.UStatRegression(
+        "std", basis=cs.basis.Polynomial(1), design=[0.2, 5, 0.5, 0.8], bandwidth=[0.2, 1, 0.3, 0.4]
+    )
+    with pytest.warns(cs.CondustatWarning, match="drops 1 of 4"):
+        model.fit(data.z, data.y)
+    assert model.bandwidth_.tolist() == [0.2, 0.3, 0.4]

@@ -155,7 +155,8 @@ def solve_in_windows(
     model = Model(linear, plan.smooths, settings.fit_intercept)
     kept, places = np.unique(tuples, return_inverse=True)
     shown = None if windows.tuples is None else places.reshape(tuples.shape)
-    estimates = Estimates(windows.points[kept], shown, theta, windows.bandwidth)
+    widths = windows.bandwidth[kept] if windows.bandwidth.ndim == 2 else windows.bandwidth
+    estimates = Estimates(windows.points[kept], shown, theta, widths)
     return Solved.of(model, link, solution, None, edge, noise), estimates
 
 
