@@ -97,24 +97,26 @@ class Dependence:
 
         return Dependence(part(self.groups), part(self.strata), part(self.time), self.clock)
 
-    def with_memory(self, scores: Floats) -> "Dependence":
+    def memory_in(self, scores: Floats, has_curve: bool = True) -> Memory:
         """`scores` has a residual for each row, which may still hold a curve in the clock."""
         assert self.time is not None
         totals = np.bincount(self.time, scores).astype(np.float64)
-        return replace(self, memory=Memory.of(totals, self.clock is not None))
+        return Memory.of(totals, has_curve and self.clock is not None)
+
+    def with_memory(self, scores: Floats) -> "Dependence":
+        return replace(self, memory=self.memory_in(scores))
 
     def design_effect_in_time(self, scores: Floats) -> float:
         """What sharing times, and the memory across them, multiply a long mean's variance by."""
         assert self.time is not None
-        scores = (scores - scores.mean()) / (np.ptp(scores) or 1.0)
-        totals = np.bincount(self.time, scores).astype(np.float64)
-        memory = self.memory or Memory.of(totals, self.clock is not None)
-        return max(memory.inflation, 1) * max(float(totals @ totals / (scores @ scores or 1)), 1)
+        scores = scores - scores.mean()
+        memory = self.memory or self.memory_in(scores)
+        return max(memory.inflation, 1) * max(effect_of_sharing(self.time, scores), 1)
 
     def units(self, scores: Floats, in_windows: bool = False) -> Units:
         """`scores` has one residual for each row. They show the memory, unless it is known."""
         if self.time is not None:
-            memory = self.memory or Memory.of(np.bincount(self.time, scores).astype(np.float64))
+            memory = self.memory or self.memory_in(scores, has_curve=False)
             is_along = in_windows and self.clock is not None
             return (_single_times if is_along else _blocks)(self.time, memory)
         within = "" if self.strata is None else f" in {int(self.strata.max()) + 1:,} strata"
@@ -122,6 +124,14 @@ class Dependence:
             return Units(len(scores), None, self.strata, 1.0, f"independent rows{within}")
         count = int(self.groups.max()) + 1
         return Units(count, self.groups, self.strata, 1.0, f"{count:,} clusters{within}")
+
+
+def effect_of_sharing(labels: Codes, scores: Floats) -> float:
+    """The variance of the centred scores' totals by label, over that of independent rows."""
+    if not (unit := np.ptp(scores)):
+        return 1.0
+    totals = np.bincount(labels, scores := scores / unit)
+    return float(totals @ totals / (scores @ scores))
 
 
 def _single_times(time: Codes, memory: Memory) -> Units:

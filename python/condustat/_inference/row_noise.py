@@ -43,8 +43,9 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
             pooled += shared * (totals - rows.regressors.gram(np.square(rows.weights)))
         ratio = shared / (sandwich.dispersion or 1.0)
         loadings = _sample_loadings(rows, shares, widest, units, ratio)
-    figures = reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent, skewness
-    return Noise(*figures)
+    return Noise(
+        reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent, skewness
+    )
 
 
 def _of_clusters(rows: RowScores, labels: Codes, leverages: Floats) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from condustat._curve.units import serial_units
 from condustat._functionals.statistic import Statistic
-from condustat._inference.dependence import Units
+from condustat._inference.dependence import Units, effect_of_sharing
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
 from condustat._windows.pseudo_values import UndefinedError, is_costly, pseudo_values
@@ -43,7 +43,6 @@ def _within_budget(statistic: Statistic, n_rows: int, options: Options) -> Optio
 def _effect_of_shared_times(
     statistic: Statistic, data: Data, stretch: int, options: Options, n_jobs: int | None
 ) -> float:
-    """The variance of the scores' totals at each time, over that of independent rows."""
     assert data.time is not None
     try:
         values, weights = pseudo_values(statistic, data, [data.z[:, 0]], 1, options, n_jobs)
@@ -51,9 +50,4 @@ def _effect_of_shared_times(
         return 1.0
     stretches = data.time // stretch
     means = np.bincount(stretches, weights * values) / np.bincount(stretches, weights).clip(1e-300)
-    scores = weights * (values - means[stretches])
-    if not (unit := np.ptp(scores)):
-        return 1.0
-    return float(
-        np.square(np.bincount(data.time, scores / unit)).sum() / np.square(scores / unit).sum()
-    )
+    return effect_of_sharing(data.time, weights * (values - means[stretches]))

@@ -36,43 +36,39 @@ def grow(
     """Fit the plan, and richer ones. `columns` holds the covariates of the fit's rows."""
     if dependence.time is not None and dependence.memory is None:
         dependence = _with_memory(dependence, plan, solution := fit(plan, INDEPENDENT))
-        if plan.smooths:
-            solution = fit(plan, dependence)
+        is_penalised = bool(plan.smooths)
+        solution = (
+            fit(plan, dependence) if is_penalised else replace(solution, dependence=dependence)
+        )
     else:
         solution = fit(plan, dependence)
-    first = plan
+    first, room = plan, min(2 * MOST_COLUMNS, len(columns[0]) / 2)
     for _ in range(_ROUNDS if plan.smooths or plan.screens else 0):
-        room = min(2 * MOST_COLUMNS, len(columns[0]) / 2)
         if not solution.converged or len(solution.coef) > room:
             break
-        rows, inflation = solution.normal.rows, 1.0
-        if dependence.groups is not None:
-            inflation = solution.design_effect
-        elif dependence.time is not None:
-            inflation = dependence.design_effect_in_time(rows.values)
-        crowded = _crowded(plan, solution)
-        intervals, on_trial = _finer_knots(plan, rows, inflation, crowded)
-        degrees = _richer_products(plan, crowded)
-        if plan.screens:
-            found = _screen(plan, rows, columns, inflation)
-            degrees |= dict.fromkeys(found, 2)
-            # A smooth product costs four times as much, so only the strongest get one.
-            if sum(degree > 2 for degree in degrees.values()) < _MOST_SMOOTH_PRODUCTS:
-                degrees |= dict.fromkeys(found[:1], _SCREENED_DEGREE)
-        is_settled = on_trial and degrees == plan.degrees
-        if (shorter := _shorter_memory(dependence, plan, first, rows)) is not None:
-            dependence, is_settled = shorter, False
-        if is_settled and intervals == plan.intervals:
+        rows, inflation = solution.normal.rows, _inflation(solution)
+        intervals = _finer_knots(plan, rows, inflation)
+        degrees = _richer_products(plan, solution, columns, inflation)
+        shorter = _shorter_memory(solution.dependence, plan, first, rows)
+        if shorter or (intervals, degrees) != (plan.intervals, plan.degrees):
+            plan = replace(plan, intervals=intervals, degrees=degrees)
+            solution = fit(plan, shorter or solution.dependence)
+            continue
+        # The residuals can't show what a crowded spline half fits, so more knots get a trial.
+        if (doubled := _doubled_knots(plan, solution)) is None:
             break
-        if on_trial and not is_settled:
-            intervals = dict(plan.intervals)
-        richer = replace(plan, intervals=intervals, degrees=degrees)
-        finer = fit(richer, dependence)
-        if is_settled and not (finer.converged and _lowers_cp(finer, solution, inflation)):
-            plan = replace(plan, doubles=False)
-            break
-        plan, solution = richer, finer
-    return plan, replace(solution, dependence=dependence)
+        finer = fit(doubled, solution.dependence)
+        if not (finer.converged and _lowers_cp(finer, solution, inflation)):
+            return replace(plan, doubles=False), solution
+        plan, solution = doubled, finer
+    return plan, solution
+
+
+def _inflation(solution: Solution) -> float:
+    """By how much dependence raises the variance of a sum of neighbouring residuals."""
+    if solution.dependence.time is None:
+        return solution.design_effect
+    return solution.dependence.design_effect_in_time(solution.normal.rows.values)
 
 
 def _with_memory(dependence: Dependence, plan: Plan, solution: Solution) -> Dependence:
@@ -99,8 +95,7 @@ def _shorter_memory(
     is_finer = knots > memory.signal_terms
     if not (is_finer or memory.signal_terms):
         return None
-    found = dependence.with_memory(rows.values).memory
-    assert found is not None
+    found = dependence.memory_in(rows.values)
     if not is_finer and 2 * max(found.inflation, 1) >= memory.inflation:
         return None
     terms = max(knots, 2 * memory.signal_terms)
@@ -114,22 +109,21 @@ def _columns_of(plan: Plan, width: int) -> Iterator[tuple[Smooth, slice]]:
         width -= len(smooth.penalty)
 
 
-def _finer_knots(
-    plan: Plan, rows: RowScores, inflation: float, crowded: list[Smooth]
-) -> tuple[dict[int, int], bool]:
-    """Haar's contrasts of the residuals, at each scale up to the knots', show what is missed.
-
-    They can't see what a `crowded` spline half fits. So if they show nothing, its knots double on
-    trial, which the second result tells.
-    """
-    intervals, doubled = dict(plan.intervals), dict(plan.intervals)
-    splines = [j for j in intervals if isinstance(plan.axes[j], NumberAxis)]
+def _spare_doublings(plan: Plan, rows: RowScores) -> dict[int, int]:
+    """How often each spline's knots can double, for those that can."""
+    splines = [j for j in plan.intervals if isinstance(plan.axes[j], NumberAxis)]
     most = min(MOST_COLUMNS, np.count_nonzero(rows.weights) / _ROWS_PER_KNOT / max(len(splines), 1))
-    squares = np.square(rows.values)
-    for j in splines:
-        n_scales = int(np.log2(max(most / intervals[j], 1)))
-        if not n_scales or plan.axes[j].n_values <= intervals[j] + 1:
-            continue
+    return {
+        j: int(np.log2(most / count))
+        for j in splines
+        if 2 * (count := plan.intervals[j]) <= most and plan.axes[j].n_values > count + 1
+    }
+
+
+def _finer_knots(plan: Plan, rows: RowScores, inflation: float) -> dict[int, int]:
+    """Haar's contrasts of the residuals, at each scale up to the knots', show what is missed."""
+    intervals, squares = dict(plan.intervals), np.square(rows.values)
+    for j, n_scales in _spare_doublings(plan, rows).items():
         functions = plan.axes[j].shapes(intervals[j]).functions
         factors = (factor for block in rows.regressors.blocks for factor in block)
         places = next(factor for factor in factors if factor.cubics is functions.cubics)
@@ -154,8 +148,15 @@ def _finer_knots(
             if df and min(chdtrc(df, statistic), df * chdtrc(1, ratios.max())) < 1 / len(squares):
                 excesses[max(scale, 1)] = (statistic - df) / np.sqrt(df)
         intervals[j] <<= max(excesses, key=excesses.__getitem__, default=0)
-        doubled[j] <<= plan.doubles and any(smooth.key == (j,) for smooth in crowded)
-    return (doubled, True) if intervals == plan.intervals else (intervals, False)
+    return intervals
+
+
+def _doubled_knots(plan: Plan, solution: Solution) -> Plan | None:
+    """The plan with twice the knots in each crowded spline, if any has room."""
+    crowded = {smooth.key for smooth in _crowded(plan, solution)}
+    spare = _spare_doublings(plan, solution.normal.rows) if plan.doubles else {}
+    doubled = {j: 2 * plan.intervals[j] for j in spare if (j,) in crowded}
+    return replace(plan, intervals={**plan.intervals, **doubled}) if doubled else None
 
 
 def _lowers_cp(rich: Solution, plain: Solution, inflation: float) -> bool:
@@ -176,14 +177,22 @@ def _crowded(plan: Plan, solution: Solution) -> list[Smooth]:
     ]
 
 
-def _richer_products(plan: Plan, crowded: list[Smooth]) -> dict[Pair, int]:
-    """A crowded product gets twice as many columns, if there is room."""
+def _richer_products(
+    plan: Plan, solution: Solution, columns: Sequence[Floats], inflation: float
+) -> dict[Pair, int]:
+    """A crowded product gets twice as many columns, if there is room, and screening adds others."""
     degrees = dict(plan.degrees)
-    for smooth in (smooth for smooth in crowded if len(smooth.key) == 2):
+    for smooth in (each for each in _crowded(plan, solution) if len(each.key) == 2):
         pair = smooth.key[0], smooth.key[1]
         richer = replace(plan, intervals={}, degrees={pair: round(degrees[pair] * 2**0.5)})
         if len(richer.smooths[0].penalty) > len(smooth.penalty):
             degrees |= richer.degrees
+    if plan.screens:
+        found = _screen(plan, solution.normal.rows, columns, inflation)
+        degrees |= dict.fromkeys(found, 2)
+        # A smooth product costs four times as much, so only the strongest get one.
+        if sum(degree > 2 for degree in degrees.values()) < _MOST_SMOOTH_PRODUCTS:
+            degrees |= dict.fromkeys(found[:1], _SCREENED_DEGREE)
     return degrees
 
 

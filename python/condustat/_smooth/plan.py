@@ -24,6 +24,8 @@ MOST_COLUMNS = 400
 _MOST_IN_PRODUCT = 120
 # More categories share one penalty for their curves.
 _FEW_CATEGORIES = 6
+# mgcv's cubic regression spline has ten knots by default (Wood, 2017).
+_FEWEST_INTERVALS = 9
 
 Pair = tuple[int, int]
 
@@ -166,12 +168,9 @@ class Plan:
 
 
 def starting_intervals(n_rows: float, n_splines: int) -> int:
-    """2·n^(1/5), the optimal rate for a second derivative, unless the splines must share.
-
-    Under ten, the knots and not the penalty would decide the height of a peak.
-    """
+    """2·n^(1/5), the optimal rate for a second derivative, unless the splines must share."""
     room = min(MOST_COLUMNS, n_rows / 10) / max(n_splines, 1) - 1
-    return max(round(min(max(2 * n_rows**0.2, 10), room)), 1)
+    return max(round(min(max(2 * n_rows**0.2, _FEWEST_INTERVALS), room)), 1)
 
 
 def _own_curves(

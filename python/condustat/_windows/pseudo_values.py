@@ -199,9 +199,8 @@ def _windows(
     least = max(total * units ** (-dimension / (dimension + 2)) / np.sqrt(2), fewest)
     if statistic.ordinal and dimension == 1:
         least = min(least, max(_ENOUGH_FOR_RANKS, fewest))
-    masses = masses * np.minimum(
-        crowding, least / max(3 * order, fewest * Dependence.of(data).clustered)
-    )
+    is_clustered = data.groups is not None or data.time is not None
+    masses = masses * np.minimum(crowding, least / max(3 * order, fewest * is_clustered))
     if not is_costly(statistic, options, on_tuples=False):
         return cells(axes, masses, least, n_jobs)
     most = max((MOST_EVALUATIONS / n) ** (1 / (order - 1)), 2 * order + 4)
