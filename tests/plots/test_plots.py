@@ -42,6 +42,15 @@ def test_a_curve_is_drawn_in_order_with_its_band(ax, band, method):
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.lines[0].get_color()) == ("z", "Mean", "red")
 
 
+def test_a_band_that_flares_does_not_flatten_the_curve(ax):
+    z, y = np.r_[A, 1, 1], np.r_[Y, -300, 300]
+    result = cs.estimate("mean", z, y, at=np.linspace(0, 1, 40), bandwidth=0.02)
+    result.plot(ax)
+    low, high = ax.get_ylim()
+    assert low < result.value.min()
+    assert result.value.max() < high < result.conf_band().max()
+
+
 def test_without_axes_a_figure_is_made():
     plt.switch_backend("agg")
     ax = cs.estimate("mean", A, Y).plot(band=None)

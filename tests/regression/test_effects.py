@@ -152,3 +152,20 @@ def test_an_average_takes_one_column_of_weights():
     data = simulate(300)
     with pytest.raises(ValueError, match="sample_weight must be one column"):
         cs.regress("std", "y ~ x", data).average(data, sample_weight=np.ones((300, 2)))
+
+
+def test_an_effect_agrees_with_its_test_when_the_reference_is_near_the_edge():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.repeat([*"ab"], [12, 400])})
+    data["y"] = np.r_[np.arange(12) > 0, rng.random(400) < 0.65]
+    fit = cs.regress("mean", "y ~ g", data, link="logit")
+    effect = fit.effects(data).iloc[0]
+    assert effect.value + 3 * effect.stderr < 0  # The delta method would be sure.
+    assert fit.to_frame().pvalue.iloc[1] > 0.05
+    assert effect.lower < 0 < effect.upper
+
+
+def test_the_summary_says_when_p_values_exceed_those_of_the_errors():
+    few = cs.regress("mean", "y ~ x", DATA, groups=np.arange(len(DATA)) % 3)
+    assert "more cautious" in str(few.summary())
+    assert "more cautious" not in str(cs.regress("mean", "y ~ x", DATA).summary())

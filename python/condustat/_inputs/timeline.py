@@ -135,7 +135,10 @@ def _read_times(table: Table | None, index: Any) -> Column | None:
     where, (times, *others) = table.argument, table.columns
     if others or times.kind not in ("dates", "time spans", "numbers"):
         came = f"{len(table.columns)} columns" if others else times.describe_content()
-        raise TypeError(f"{where} must be one column of dates, time spans or numbers; got {came}.")
+        raise TypeError(
+            f"{where} must be one column of dates, time spans or numbers; got {came}. Dates held "
+            "as text need parsing first, as by pandas.to_datetime."
+        )
     if times.missing.any():
         raise ValueError(
             f"{where} must have no missing time; row {times.missing.argmax()} has one."

@@ -12,7 +12,6 @@ from condustat._inputs.tables import default_names
 from condustat._plots._layout import Dimension, Layout
 from condustat._types import Floats, Indices
 
-BAND = {"alpha": 0.2, "linewidth": 0}
 REFERENCE = {"color": "0.4", "linewidth": 0.8, "zorder": 1}
 _LABELS_PER_INCH = 8
 
@@ -99,8 +98,18 @@ def draw_curve(
     if limits is not None and len(values) == 1:
         ax.vlines(x, *limits.T, color=line.get_color())
     elif limits is not None:
-        ax.fill_between(x, *limits.T, color=line.get_color(), **BAND)
+        draw_band(ax, x, limits, line.get_color())
     return line.get_color()
+
+
+def draw_band(ax: Any, x: Any, limits: Floats, colour: Any) -> None:
+    """Limits beyond Tukey's outer fences run off the plot, or they would flatten its curves."""
+    low, high = ax.dataLim.intervaly
+    ax.fill_between(x, *limits.T, color=colour, alpha=0.2, linewidth=0)
+    if len(finite := limits[np.isfinite(limits)]):
+        least, first, third, most = np.quantile(finite, [0, 0.25, 0.75, 1])
+        least, most = max(least, 4 * first - 3 * third), min(most, 4 * third - 3 * first)
+        ax.dataLim.intervaly = min(low, least), max(high, most)
 
 
 def draw_values(

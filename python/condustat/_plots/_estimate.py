@@ -76,7 +76,7 @@ def plot_rolling(
     limits: Callable[[float, bool], tuple[Indices, Floats]],
     ax: Any = None,
     *,
-    band: str | None = "simultaneous",
+    band: str | None = "pointwise",
     confidence_level: float = 0.95,
     **style: Any,
 ) -> Any:
@@ -88,7 +88,7 @@ def plot_rolling(
     (line,) = ax.plot(x, estimate.value, **style)
     if band is not None:
         rows, ends = limits(confidence_level, band == "simultaneous")
-        ax.fill_between(x[rows], *ends.T, color=line.get_color(), **drawing.BAND)
+        drawing.draw_band(ax, x[rows], ends, line.get_color())
     layout = Layout(np.arange(len(times)), times[:, None], [axis], [])
     drawing.finish_curves(ax, layout, drawing.quantity(estimate.functional, estimate.y_names))
     return ax

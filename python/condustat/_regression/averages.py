@@ -1,6 +1,5 @@
 """Means of a fitted θ over some rows, with errors by the delta method."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from condustat._inference.limits import holding
 from condustat._lazy import lazy
 from condustat._regression.fitted import Fitted
 from condustat._regression.profiles import stratified_rows
-from condustat._types import Floats
+from condustat._types import Flags, Floats
 from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
 
@@ -31,7 +30,7 @@ class Linearised(NamedTuple):
     value: Floats
     gradient: Floats
     baseline: float | None = None  # if set, each is a value of θ less this known number
-    bound: float = math.inf  # on their absolute values
+    means: "Linearised | None" = None  # if set, each is one of these values of θ less the first
 
     def inference(self, fitted: Fitted, confidence_level: float) -> tuple[Floats, Floats]:
         """Standard errors, and limits that hold the values.
@@ -39,9 +38,8 @@ class Linearised(NamedTuple):
         Both belong to the fit with no Lasso and little smoothing, which has little bias. A value of
         θ gets its limits on the link's scale, to keep them in range.
         """
-        solved, link, level = fitted.solved, fitted.solved.link, self.gradient[:, 0]
-        features, unknown = fitted.model.by_parameters(level, self.gradient[:, 1:])
-        shift = level * fitted.model.offset - self.gradient @ fitted.coefficients
+        solved, link = fitted.solved, fitted.solved.link
+        features, unknown, shift = self._by_parameters(fitted)
         combinations = features @ solved.reference.bread
         stderr = solved.noise.stderr(combinations)
         centre = self.value + shift + features @ solved.reference.parameters
@@ -55,7 +53,38 @@ class Linearised(NamedTuple):
             own = features[inside] * slope[:, None], unknown[inside]
             limits[inside] = fitted.limits(theta, index, *own, confidence_level) - baseline
             limits = limits.clip(*np.subtract(fitted.bounds, baseline))
-        return stderr, holding(limits.clip(-self.bound, self.bound), self.value)
+        elif self.means is not None:
+            most = fitted.bounds[1] - fitted.bounds[0]
+            limits = holding(limits, *self.means._contrasts(fitted, confidence_level).T)
+            limits = limits.clip(-most, most)
+        return stderr, holding(limits, self.value)
+
+    def _by_parameters(self, fitted: Fitted) -> tuple[Floats, Flags, Floats]:
+        """Derivatives by the parameters, which are unknown, and the change to parameters of 0."""
+        level = self.gradient[:, 0]
+        shift = level * fitted.model.offset - self.gradient @ fitted.coefficients
+        return *fitted.model.by_parameters(level, self.gradient[:, 1:]), shift
+
+    @np.errstate(all="ignore")
+    def _contrasts(self, fitted: Fitted, confidence_level: float) -> Floats:
+        """Limits for each value of θ less the first, from their difference on the link's scale.
+
+        The delta method takes a value near the link's edge for certain. Here the two move in the
+        least favourable direction (DiCiccio and Efron, 1992), so the limits agree with a test.
+        """
+        solved, link = fitted.solved, fitted.solved.link
+        features, _, shift = self._by_parameters(fitted)
+        theta = self.value.clip(*np.nextafter(link.domain, link.domain[::-1]))
+        slope = link.slope(theta)
+        index = link(theta) + (shift + features @ solved.reference.parameters) * slope
+        combinations = (features * slope[:, None]) @ solved.reference.bread
+        first, apart = combinations[0], combinations[1:] - combinations[0]
+        steps = solved.noise.limits(np.zeros(len(apart)), apart, confidence_level)
+        pulls = apart @ solved.noise.robust
+        share = (pulls @ first / np.einsum("ij,ij->i", pulls, apart))[:, None]
+        ends = index[1:, None] + (1 + share) * steps, index[0] + share * steps
+        limits = np.subtract(*(link.inverse(each.ravel()) for each in ends)).reshape(-1, 2)
+        return np.where(np.isnan(limits), (theta[1:] - theta[0])[:, None], limits)
 
 
 @dataclass(frozen=True)

@@ -107,8 +107,8 @@ def _differences(fitted: Fitted, means: Linearised) -> Linearised:
     """Each mean less the first, which is known if it compares a point with itself."""
     value, gradient = means.value, means.gradient
     is_known = fitted.n_slots > 1 and not fitted.model.has_level
-    baseline, bound = float(value[0]) if is_known else None, fitted.bounds[1] - fitted.bounds[0]
-    return Linearised(value[1:] - value[0], gradient[1:] - gradient[0], baseline, bound)
+    baseline = float(value[0]) if is_known else None
+    return Linearised(value[1:] - value[0], gradient[1:] - gradient[0], baseline, means)
 
 
 def _table(

@@ -4,6 +4,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import erfc
 
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
@@ -96,6 +97,13 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
     if any(row.stderr == np.inf for row in linear):
         notes.append(
             "A term with an infinite error is collinear with others, or decided by one cluster."
+        )
+    if any(
+        row.pvalue > 0.01 and row.pvalue > 2 * erfc(abs(row.statistic) / 2**0.5) for row in linear
+    ):
+        notes.append(
+            "Limits and p-values are more cautious than coef / std err where a few rows or "
+            "clusters decide the error."
         )
     test, constancy = test_if_possible(fitted, None), "too few clusters to test"
     if test.df or test.pvalue == 1:
