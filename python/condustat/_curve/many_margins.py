@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from condustat._functionals.traits import Invariance
 from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
-from condustat._margins.column import Column
+from condustat._margins.column import RankedColumn
 from condustat._smooth.blas import ONE_BLAS_THREAD
 from condustat._smooth.plan import Plan, axes_of, with_smooths
 from condustat._sums.regressors import Regressors
@@ -62,7 +62,7 @@ def _responses(
     """What to fit for each column that may be adjusted, by the rules of `remove_margins`."""
     responses = {}
     for j in columns:
-        column = Column(y[rows, j], n_jobs)
+        column = RankedColumn(y[rows, j], n_jobs)
         is_tied = minds_ties and column.tie_share() > 1 / math.sqrt(len(rows))
         if column.y.min() < column.y.max() and not is_tied:
             responses[j] = column.scores(slice(None)) if kind == "monotone" else column.y

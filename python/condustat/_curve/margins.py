@@ -47,13 +47,13 @@ def adjusted(statistic: Statistic, data: Data, n_jobs: int | None) -> Data:
 
 def _additive_columns(statistic: Statistic, y: Floats, n_jobs: int | None) -> list[Floats]:
     """The columns to adjust, each on the scale on which its level is first fitted."""
-    from condustat._margins.column import Column
+    from condustat._margins.column import RankedColumn
     from condustat._margins.invariance import invariances
 
     columns = []
     for column, kind in zip(y.T, invariances(statistic, y), strict=True):
         if kind == "monotone":
-            columns.append(Column(column, n_jobs).scores(slice(None)))
+            columns.append(RankedColumn(column, n_jobs).scores(slice(None)))
         elif kind == "scale":
             columns.append(np.log(np.abs(column), out=np.zeros(len(y)), where=column != 0))
         elif kind is not None:

@@ -24,7 +24,7 @@ from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._inputs.scales import Categories
 from condustat._inputs.tables import read_parts, split_by_name
-from condustat._regression.terms import Expansion, Specification, Whole, trends
+from condustat._regression.terms import Expansion, FormulaTerm, Specification, trends
 from condustat._smooth.axes import Axis, CategoryAxis, NumberAxis
 from condustat._smooth.plan import Plan, starting_intervals
 from condustat._windows.periodic import UNFOLDED
@@ -141,7 +141,7 @@ class Formula(Specification):
         check_size(len(linear.names))
         return Expansion(linear, plan)
 
-    def wholes(self) -> dict[str, Whole]:
+    def formula_terms(self) -> dict[str, FormulaTerm]:
         parts, taken = {}, set[int]()
         # The curve in one covariate belongs to s(x) if there is one, or else to the first to ask.
         for spline in sorted(self.splines, key=lambda each: len(self._positions(each))):
@@ -149,8 +149,8 @@ class Formula(Specification):
             mains = set(positions[: len(spline.columns)]) - taken
             taken |= mains
             keys = {positions, *((j,) for j in mains)}
-            parts[spline.label] = Whole({*map(self._trend_name, mains)}, keys)
-        linear = {label: Whole(names, set()) for label, names in self.linear_names.items()}
+            parts[spline.label] = FormulaTerm({*map(self._trend_name, mains)}, keys)
+        linear = {label: FormulaTerm(names, set()) for label, names in self.linear_names.items()}
         return linear | {spline.label: parts[spline.label] for spline in self.splines}
 
     def _positions(self, spline: Spline) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Invariance
 from condustat._inputs.data import Data
-from condustat._margins.column import Column
+from condustat._margins.column import RankedColumn
 from condustat._margins.fitter import Fit, MarginFitter
 from condustat._margins.invariance import invariances
 from condustat._margins.transform import most_additive
@@ -43,7 +43,7 @@ def remove_margins(
     levels: bool = True,
 ) -> Margins:
     """With `levels`, the columns that must be left alone are fitted too, for `Margins.levels`."""
-    n, columns = len(data.z), [Column(y, n_jobs) for y in data.y.T]
+    n, columns = len(data.z), [RankedColumn(y, n_jobs) for y in data.y.T]
     kinds = invariances(statistic, data.y) if adjust else [None] * len(columns)
     varies = [bool(axes) and column.y.min() < column.y.max() for column in columns]
     for j, (column, kind) in enumerate(zip(columns, kinds, strict=True)):
@@ -69,7 +69,7 @@ def remove_margins(
     return Margins(y.T, windows, [kind is not None for kind in kinds])
 
 
-def _level(fitter: MarginFitter, column: Column, weights: Floats) -> Level:
+def _level(fitter: MarginFitter, column: RankedColumn, weights: Floats) -> Level:
     scores, weights = column.scores(fitter.rows), weights / weights.mean()
     level = fitter.level(scores, weights)
     noise, log_scale = math.sqrt(level.mean_square) or 1.0, None
@@ -79,7 +79,9 @@ def _level(fitter: MarginFitter, column: Column, weights: Floats) -> Level:
     return Level(fitter.predict(level) / noise, log_scale)
 
 
-def _adjusted(fitter: MarginFitter, column: Column, kind: Invariance, weights: Floats) -> Floats:
+def _adjusted(
+    fitter: MarginFitter, column: RankedColumn, kind: Invariance, weights: Floats
+) -> Floats:
     y, weights = column.y, weights[fitter.rows]
     if kind == "scale":
         weights = weights * (y[fitter.rows] != 0)
@@ -114,7 +116,7 @@ def _standardised(values: Floats, used: Floats) -> tuple[Floats, float, float]:
 
 
 def _most_additive(
-    fitter: MarginFitter, column: Column, weights: Floats
+    fitter: MarginFitter, column: RankedColumn, weights: Floats
 ) -> tuple[Floats, Fit, Fit]:
     """An increasing map of y at every row, with its level and scale."""
     y, scores = column.y[fitter.rows], column.scores(fitter.rows)

@@ -8,7 +8,7 @@ from condustat._lazy import lazy
 from condustat._types import Codes, Floats, Indices
 
 
-class Column:
+class RankedColumn:
     def __init__(self, y: Floats, n_jobs: int | None) -> None:
         self.y, self._n_jobs = np.ascontiguousarray(y), n_jobs
 

@@ -11,8 +11,8 @@ from condustat._sums.local import Options
 from condustat._sums.sample import Sample
 from condustat._types import Codes, Floats, Indices
 from condustat._windows.cells import canonical_order, cells, dealt
-from condustat._windows.pseudo_values import MOST_EVALUATIONS, is_costly
-from condustat._windows.resize import affordable_rows, category_rows, widen
+from condustat._windows.pseudo_values import MOST_EVALUATIONS
+from condustat._windows.resize import affordable_rows, category_rows, is_costly, widen
 from condustat._windows.support import category_cells
 
 # On tuples the cost is rows × points, so both are limited: along an axis, and in all.

@@ -222,7 +222,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         self.bandwidth_ = covariates.decode_bandwidth(estimates.bandwidth)
         self.design_ = Design(as_given(estimates.points, covariates), estimates.tuples)
         self.first_step_, self.n_on_edge_ = estimates.values, fitted.solved.edge.n_held
-        self.covariates_, self.y_names_ = covariates, data.y_names
+        self.covariates_ = covariates
         self.n_features_in_ = len(covariates.names)
         self.__dict__.pop("feature_names_in_", None)
         if covariates.named:

@@ -36,6 +36,11 @@ class Edge(NamedTuple):
     margin: float = 0.0
 
 
+def edge_margin(n_rows: float) -> float:
+    """The share of the domain that half a row of each kind adds, as Jeffreys's prior does."""
+    return 1 / (2 * n_rows + 2)
+
+
 class LinearFit(NamedTuple):
     """Parameters whose error is `bread` times that of the score."""
 

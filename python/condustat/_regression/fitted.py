@@ -15,7 +15,7 @@ from condustat._regression.first_step import Solved
 from condustat._regression.model import Model
 from condustat._regression.second_step import SecondStep
 from condustat._regression.support import Support
-from condustat._regression.terms import Whole
+from condustat._regression.terms import FormulaTerm
 from condustat._types import Flags, Floats
 from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
@@ -46,7 +46,7 @@ class Fitted:
     n_slots: int
     bounds: Bounds  # of θ
     is_bounded: bool  # whether predictions are held within them
-    wholes: dict[str, Whole] | None  # a formula's terms
+    formula_terms: dict[str, FormulaTerm] | None  # a formula's terms
 
     @property
     def solved(self) -> Solved:
@@ -89,8 +89,8 @@ class Fitted:
     @lazy
     def splines(self) -> dict[str, Flags]:
         """The terms that a table shows as one row."""
-        if self.wholes is not None:
-            return {name: self._flags_of(w) for name, w in self.wholes.items() if w.keys}
+        if self.formula_terms is not None:
+            return {name: self._flags_of(w) for name, w in self.formula_terms.items() if w.keys}
         owners = np.array([None] * len(self.model.linear.centre) + self.model.smooth_of_column)
         return {name: owners == name for name in self.model.smooth_of_column}
 
@@ -230,7 +230,7 @@ class Fitted:
     def _named(self, name: str) -> Flags | None:
         model, covariates = self.model, self.support.covariates.names
         # In a basis that the user gave, "z" is the term beside z^2.
-        is_term = name in model.names and self.wholes is None and not model.smooths
+        is_term = name in model.names and self.formula_terms is None and not model.smooths
         if name in covariates and not is_term:
             if None in model.uses and len(covariates) > 1:
                 raise ValueError(
@@ -240,13 +240,13 @@ class Fitted:
             return model.involving(self.positions(covariates.index(name)))
         if name in self.splines:
             return self.splines[name]
-        if self.wholes is not None and name in self.wholes:
-            return self._flags_of(self.wholes[name])
+        if self.formula_terms is not None and name in self.formula_terms:
+            return self._flags_of(self.formula_terms[name])
         return np.array([name == each for each in model.names]) if name in model.names else None
 
-    def _flags_of(self, whole: Whole) -> Flags:
-        linear = [name in whole.names for name in self.model.linear.terms.names]
-        smooth = [s.key in whole.keys for s in self.model.smooths for _ in s.penalty]
+    def _flags_of(self, term: FormulaTerm) -> Flags:
+        linear = [name in term.names for name in self.model.linear.terms.names]
+        smooth = [s.key in term.keys for s in self.model.smooths for _ in s.penalty]
         return np.array(linear + smooth)
 
     def columns(self, points: tuple[Any, ...]) -> Columns:

@@ -27,7 +27,7 @@ from condustat._sums.local import Options
 from condustat._types import Indices
 from condustat._warnings import warn
 from condustat._windows.pilot import independent_units
-from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells
+from condustat._windows.pseudo_values import PseudoValues, request_in_cells
 from condustat._windows.support import check_varying, uneven_weights
 from condustat.basis._base import MAX_TERMS
 
@@ -53,10 +53,10 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     if covariates.periods.any():  # Predictions take each point's place in the cycle from 0.
         cycles = np.where(covariates.periods > 0, covariates.periods, np.nan)
         data = replace(data, z=np.where(covariates.periods > 0, data.z % cycles, data.z))
-    wholes = None
+    formula_terms = None
     if settings.has_formula:
         formula = settings.basis.learn(data, settings.fit_intercept or settings.on_tuples)
-        settings, wholes = replace(settings, basis=formula), formula.wholes()
+        settings, formula_terms = replace(settings, basis=formula), formula.formula_terms()
     bounds, natural = statistic.range_for(data.y, settings.on_tuples)
     link, adjusted = resolve_link(settings.link, natural), [False] * data.y.shape[1]
     if settings.route == "rows":
@@ -85,7 +85,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     linear = solved.model.free
     if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
         linear.check_solvable(penalised=settings.lam != 0)
-    if settings.route != "windows" and not len(linear.blurred):
+    if settings.route != "windows" and not len(linear.ill_conditioned):
         _warn_of_collinearity(solved.model)
 
     second_step = SecondStep(solved, settings.standardize, settings.delta)
@@ -99,7 +99,9 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
         estimates.points if settings.route == "windows" else None,
     )
     n_slots = 1 if estimates.tuples is None else estimates.tuples.shape[1]
-    fitted = Fitted(second_step, lam, b, support, n_slots, bounds, settings.basis is None, wholes)
+    fitted = Fitted(
+        second_step, lam, b, support, n_slots, bounds, settings.basis is None, formula_terms
+    )
     return Outcome(fitted, estimates, adjusted)
 
 
@@ -189,8 +191,8 @@ def _shown_rows(data: Data, response: PseudoValues, n_jobs: int | None) -> Estim
 def _shown_pairs(settings: Settings, data: Data) -> Estimates:
     _, some, cells, kept = _shown_cells(data, _SHOWN_IN_PAIRS, settings.n_jobs)
     tuples, options = balanced_tuples(len(kept), 2), Options(progress=False)
-    step = estimate_in_cells(
+    step = request_in_cells(
         settings.statistic, some, cells.labels, kept[tuples], options, settings.n_jobs
-    )[0]
+    ).run()
     defined = np.isfinite(step.value)
     return Estimates(cells.centroids[kept], tuples[defined], step.value[defined], cells.bandwidth)

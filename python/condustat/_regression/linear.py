@@ -26,7 +26,7 @@ _WELL_CONDITIONED, _SINGULAR = 1e-5, 1e-11
 _ROUNDING = 1e-13
 
 
-class Span(NamedTuple):
+class TruncatedSVD(NamedTuple):
     """A singular value decomposition without its negligible directions."""
 
     left: Floats
@@ -34,7 +34,7 @@ class Span(NamedTuple):
     right: Floats
 
     @classmethod
-    def of(cls, columns: Floats) -> "Span":
+    def of(cls, columns: Floats) -> "TruncatedSVD":
         left, values, right = np.linalg.svd(columns, full_matrices=False)
         rank = np.count_nonzero(values > _RANK_TOLERANCE)
         return cls(left[:, :rank], values[:rank], right[:rank])
@@ -56,17 +56,17 @@ class Linear:
     length: Floats  # 1 for a term that vanishes
     spread: Floats  # each term's standard deviation
     factor: Floats
-    blurred: Indices  # the terms of which rounding has erased a combination
+    ill_conditioned: Indices  # the terms of which rounding has erased a combination
 
     @lazy
     def to_coef(self) -> Floats:
         """From coefficients of F to those of the terms; the shortest, if these are collinear."""
-        return Span.of(self.factor).pseudo_inverse() / self.length[:, None]
+        return TruncatedSVD.of(self.factor).pseudo_inverse() / self.length[:, None]
 
     @lazy
     def undetermined(self) -> Floats:
         """(r, d): the combinations of the scaled terms that vanish on the design."""
-        return Span.of(self.factor).null_space()
+        return TruncatedSVD.of(self.factor).null_space()
 
     def check_solvable(self, penalised: bool) -> None:
         """Raise if rounding has erased part of the basis, so that least squares can't be optimal.
@@ -74,7 +74,7 @@ class Linear:
         A `penalised` fit needs least squares only as a guide, and a redundant basis suits it. It
         is misled only if the loss comes from an offset in z, as with high powers of calendar years.
         """
-        involved = self.blurred
+        involved = self.ill_conditioned
         offset = np.abs(self.centre[involved]) > 10 * self.spread[involved]
         if len(involved) and (not penalised or offset.mean() > 0.5):
             raise ValueError(
@@ -91,10 +91,10 @@ def orthonormalise(
     weights = weights / weights.sum()
     dense = Joined([part for part in terms.parts if not isinstance(part, Contrasts)])
     table, centre, length, spread = _standardised(dense, columns, weights, intercept)
-    factor, blurred = np.eye(len(centre)), np.empty(0, np.intp)
+    factor, ill_conditioned = np.eye(len(centre)), np.empty(0, np.intp)
     gram = Regressors([[Factor.dense(table)]], np.eye(len(table)), n_jobs).gram(weights)[1:, 1:]
     if np.linalg.eigvalsh(gram).min(initial=1) < _WELL_CONDITIONED:
-        table, factor, blurred = _preconditioned(table, weights)
+        table, factor, ill_conditioned = _preconditioned(table, weights)
 
     blocks, transforms = [[Factor.dense(table)]], [np.eye(len(table))]
     means: list[Floats] = [np.zeros(len(table))]
@@ -122,7 +122,7 @@ def orthonormalise(
     order = np.argsort(is_sparse, kind="stable")
     back, factor = np.argsort(order), (vectors * root).T @ factor
     linear = Linear(
-        terms, centre[back], length[back], spread[back], factor[:, back], order[blurred]
+        terms, centre[back], length[back], spread[back], factor[:, back], order[ill_conditioned]
     )
     whitening = np.zeros((len(values) + 1, len(root) + 1))
     whitening[0, 0], whitening[1:, 1:] = 1, vectors / root
@@ -158,17 +158,19 @@ def _standardised(
 
 
 def _preconditioned(table: Floats, weights: Floats) -> tuple[Floats, Floats, Indices]:
-    """The table with orthonormal rows, the factor that gives the old ones, and the blurred terms.
+    """The table with orthonormal rows, the factor that gives the old ones, and the terms lost.
 
-    Repeated terms aren't blurred: they leave a clear gap between the singular values.
+    Repeated terms lose nothing: they leave a clear gap between the singular values.
     """
     parts = [(table[1:, rows] * np.sqrt(w)).T for rows, (w,) in chunks([weights])]
     triangle = np.vstack([np.linalg.qr(part, mode="r") for part in parts])
     _, values, right = np.linalg.svd(triangle, full_matrices=False)
-    kept, blurred = values > _RANK_TOLERANCE, np.empty(0, np.intp)
+    kept, ill_conditioned = values > _RANK_TOLERANCE, np.empty(0, np.intp)
     if not kept.all() and values[kept].min(initial=1.0) <= _ILL_CONDITIONED:
-        blurred = np.flatnonzero(np.linalg.norm(right[values <= _ILL_CONDITIONED], axis=0) > 0.01)
+        ill_conditioned = np.flatnonzero(
+            np.linalg.norm(right[values <= _ILL_CONDITIONED], axis=0) > 0.01
+        )
     kept = values > _ROUNDING
     turned = (right[kept] / values[kept, None]) @ table[1:]
     factor = right[kept] * values[kept, None] * table[1:].any(axis=1)
-    return np.vstack([table[:1], turned]), factor, blurred
+    return np.vstack([table[:1], turned]), factor, ill_conditioned

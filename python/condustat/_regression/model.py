@@ -183,8 +183,8 @@ def on_two_points(
     """
     twice = (np.tile(each, 2)[order] for each in (linear.centre, linear.length, linear.spread))
     factor = block_diagonal([linear.factor] * 2)[:, order]
-    blurred = np.flatnonzero(
-        np.isin(np.array(order, np.intp) % max(len(linear.centre), 1), linear.blurred)
+    ill_conditioned = np.flatnonzero(
+        np.isin(np.array(order, np.intp) % max(len(linear.centre), 1), linear.ill_conditioned)
     )
     centre, length, spread = twice
     moved = [
@@ -194,5 +194,7 @@ def on_two_points(
         for each in smooths[1]
     ]
     return Model(
-        Linear(both, centre, length, spread, factor, blurred), (*smooths[0], *moved), intercept
+        Linear(both, centre, length, spread, factor, ill_conditioned),
+        (*smooths[0], *moved),
+        intercept,
     )

@@ -98,7 +98,7 @@ class PairEquations:
     margin: float = 0.0
     on_pass: Callable[[], None] = lambda: None
 
-    def reach(self, step: Floats) -> float:
+    def largest_move(self, step: Floats) -> float:
         moves = [self.regressors.times(each @ step) for each in self.maps[self.mirrored :]]
         moves.append(-moves[0] if self.mirrored else np.zeros(1))
         largest = max(sum(m.max() for m in moves), -sum(m.min() for m in moves))

@@ -10,7 +10,7 @@ from condustat import _core
 from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
 from condustat._links import Link
-from condustat._regression.first_step import Edge, Solved
+from condustat._regression.first_step import Edge, Solved, edge_margin
 from condustat._regression.linear import Linear, orthonormalise
 from condustat._regression.model import Mirror, Model, on_differences, on_two_points
 from condustat._regression.pair_equations import Chance, PairEquations
@@ -106,7 +106,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
 
         richer, solution = grow(plan, fit, columns, dependence)
         if not solution.converged:
-            edge = Edge(len(y), 1 / (2 * len(y) + 2))
+            edge = Edge(len(y), edge_margin(len(y)))
             richer, solution = grow(plan, partial(fit, margin=edge.margin), columns, dependence)
 
     if settings.has_formula:

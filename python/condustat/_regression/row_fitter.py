@@ -9,7 +9,7 @@ from condustat._inference.dependence import Dependence
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.sandwich import RowScores
 from condustat._links import Link
-from condustat._regression.first_step import Edge
+from condustat._regression.first_step import Edge, edge_margin
 from condustat._smooth.axes import Functions
 from condustat._smooth.growth import grow
 from condustat._smooth.plan import Plan, penalties_of, with_smooths
@@ -71,7 +71,7 @@ class RowFitter:
         richer, solution = grow(plan, fit, self.columns, self.dependence)
         if solution.converged:
             return richer, solution, Edge()
-        margin = 1 / (2 * len(response.values) + 2)
+        margin = edge_margin(len(response.values))
         richer, solution = grow(plan, partial(fit, margin=margin), self.columns, self.dependence)
         normal, count = self.equations(richer, response, margin).without_walls(solution.coef)
         return richer, replace(solution, normal=normal), Edge(count, margin)

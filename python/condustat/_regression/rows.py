@@ -40,12 +40,11 @@ def fit_rows(
     axes: Mapping[int, Axis],
     fitter: RowFitter,
     plan: Plan,
-    adjust: bool | None,
+    adjust: bool,
     options: Options,
 ) -> RowFit:
-    """If `adjust` is None the margins aren't even fitted, and windows follow the index alone."""
     n_jobs, margins = fitter.fixed.n_jobs, Margins(data.y, [], [False] * data.y.shape[1])
-    if not statistic.is_linear and adjust is not None:
+    if not statistic.is_linear:
         margins = remove_margins(statistic, data, axes, n_jobs, adjust=adjust)
     adjusted = replace(data, y=margins.y)
     # Windows on the levels of two or more columns must be narrow in two directions.
@@ -68,7 +67,7 @@ def fit_rows(
     elif statistic.is_linear:
         response = respond()
     else:
-        # The index need only be right to a few hundredths of a row's noise.
+        # The index need only be right to a thirtieth of a row's noise, or √n/30 standard errors.
         plan, solution, edge = fitter.fit(plan, respond(), tolerance=1 + math.sqrt(n) / 30)
         rows, guess = solution.normal.rows, None if edge.n_held else solution
         noise = np.sqrt(rows.values @ rows.values * n) / rows.weights.sum() or 1.0

@@ -15,7 +15,7 @@ from condustat._inference.hypotheses import wald_statistic
 from condustat._lazy import lazy
 from condustat._regression.first_step import Solved
 from condustat._regression.lasso import Lasso
-from condustat._regression.linear import Span
+from condustat._regression.linear import TruncatedSVD
 from condustat._types import Flags, Floats
 
 # The adaptive path is long, since a term enters at the square of its size.
@@ -84,7 +84,7 @@ class SecondStep:
     @lazy
     def _least_squares(self) -> Floats:
         """The unpenalised b; the shortest one if the columns are collinear."""
-        b = Span.of(self._factor).pseudo_inverse() @ self._target
+        b = TruncatedSVD.of(self._factor).pseudo_inverse() @ self._target
         return np.where(self._factor.any(axis=0), b, 0.0)
 
     @lazy
@@ -94,8 +94,8 @@ class SecondStep:
         if self.delta is None:
             return penalty
         pilot = np.abs(self._least_squares)
-        if len(linear.blurred):  # Least squares is noise there, so ridge regression stands in.
-            left, values, right = Span.of(self._factor)
+        if len(linear.ill_conditioned):  # Least squares is noise there, so a ridge stands in.
+            left, values, right = TruncatedSVD.of(self._factor)
             pilot = np.abs((self._target @ left * values / (values**2 + _RIDGE)) @ right)
         # A coefficient that is zero but for rounding, as symmetry makes some, never enters.
         null = pilot <= self.rounding
@@ -118,7 +118,7 @@ class SecondStep:
         """From the parameters to the coefficients of the fit on the kept terms alone, and the kept
         terms that the design can't tell from the others.
         """
-        model, span = self.solved.model, Span.of(self._factor[:, kept])
+        model, span = self.solved.model, TruncatedSVD.of(self._factor[:, kept])
         to_b, unknown = np.zeros((len(kept), len(self._from_target))), np.zeros(len(kept), np.bool_)
         to_b[kept] = span.pseudo_inverse() @ self._to_target
         unknown[kept] = np.linalg.norm(span.null_space(), axis=1) > 1e-5
@@ -169,7 +169,7 @@ class SecondStep:
 
     def _beyond(self, kept: Flags) -> Floats:
         """The directions of the target that the kept terms can't fit."""
-        base = Span.of(self._factor[:, kept]).left
+        base = TruncatedSVD.of(self._factor[:, kept]).left
         return np.asarray(np.linalg.qr(base, mode="complete")[0][:, base.shape[1] :])
 
     def _trace(self) -> tuple[Floats, Iterator[Floats]]:
@@ -177,11 +177,11 @@ class SecondStep:
         lasso = self._lasso()
         first = lasso.largest_lam() or 1.0
         push = np.where(np.isfinite(self._penalty), self._penalty, 0) * np.sign(self._least_squares)
-        shift = np.linalg.norm(push @ Span.of(self._factor).pseudo_inverse()) * first
+        shift = np.linalg.norm(push @ TruncatedSVD.of(self._factor).pseudo_inverse()) * first
         noise = math.sqrt(max(np.trace(self._covariance), 0))
         decades = (
             math.log10(100 * shift / noise)
-            if shift and noise and not len(self.solved.model.free.blurred)
+            if shift and noise and not len(self.solved.model.free.ill_conditioned)
             else 0
         )
         lams = first * np.logspace(0, -np.clip(decades, _PATH_DECADES, 24), _PATH_STEPS)

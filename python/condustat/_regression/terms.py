@@ -22,7 +22,7 @@ class Expansion(NamedTuple):
     plan: Plan
 
 
-class Whole(NamedTuple):
+class FormulaTerm(NamedTuple):
     """The columns of one term of a formula: linear ones by name, and a spline's by their `key`."""
 
     names: set[str]
@@ -45,7 +45,7 @@ class Specification(ABC):
         """The terms of one point, for n rows. It may reuse `axes`."""
 
     @abstractmethod
-    def wholes(self) -> dict[str, Whole]:
+    def formula_terms(self) -> dict[str, FormulaTerm]:
         """Its terms, by the names that they were typed with."""
 
 

@@ -13,7 +13,7 @@ from condustat._inference.noise import Loadings, Noise
 from condustat._inputs.data import Data
 from condustat._links import LINKS, Link
 from condustat._regression.designs import Cells, automatic_cells, bandwidth_by_count
-from condustat._regression.first_step import Edge, Estimates, Solved
+from condustat._regression.first_step import Edge, Estimates, Solved, edge_margin
 from condustat._regression.linear import orthonormalise
 from condustat._regression.model import Model
 from condustat._regression.row_fitter import RowFitter
@@ -28,7 +28,7 @@ from condustat._sums.step import FirstStep
 from condustat._types import Flags, Floats, Indices
 from condustat._warnings import warn
 from condustat._windows.arguments import is_automatic, read_bandwidth, read_design
-from condustat._windows.pseudo_values import PseudoValues, estimate_in_cells, without_rounding
+from condustat._windows.pseudo_values import PseudoValues, request_in_cells, without_rounding
 from condustat._windows.support import check_covariates
 
 # Estimates this near the edge of a domain, relative to its size, differ from it by rounding.
@@ -80,15 +80,14 @@ def _run_windows(settings: Settings, data: Data) -> Windows:
 
 def _run_cells(settings: Settings, data: Data, cells: Cells, tuples: Indices | None) -> Windows:
     """Without `tuples`, each cell fills all the arguments of g."""
-    statistic, options = settings.statistic, replace(settings.options, kernel="uniform", degree=0)
+    statistic, options = settings.statistic, settings.options
     keys = np.arange(len(cells.sizes))[:, None]
     queries = keys.repeat(statistic.order, axis=1) if tuples is None else tuples
-    step, sample = estimate_in_cells(
-        statistic, data, cells.labels, queries, options, settings.n_jobs
-    )
-    request = Request(statistic, sample, keys.astype(float), queries, np.full(1, 0.25), options)
+    request = request_in_cells(statistic, data, cells.labels, queries, options, settings.n_jobs)
     weights = (cells.sizes / cells.sizes.mean())[queries].prod(axis=1)
-    return Windows(step, request, cells.centroids, tuples, cells.bandwidth, weights, are_cells=True)
+    return Windows(
+        request.run(), request, cells.centroids, tuples, cells.bandwidth, weights, are_cells=True
+    )
 
 
 def solve_in_windows(
@@ -133,7 +132,7 @@ def solve_in_windows(
         covariance = combination_covariance(windows.step, windows.request.sample, units, maps)
         return covariance, covariance * correction, maps[used]
 
-    for margin in (None, 1 / (2 * len(data.z) + 2)):
+    for margin in (None, edge_margin(len(data.z))):
         equations = fitter.equations(plan, PseudoValues(response, weights), margin)
         penalties = penalties_of(fixed.width - (not settings.fit_intercept), plan.smooths)
         known = score_covariances(equations.start, margin)[1] if plan.smooths else None
@@ -219,6 +218,6 @@ def _inside_link(
     if not (edge := room <= _EDGE * size).any():
         return theta, Edge()
     # One margin for all, or equal estimates would seem to follow the sizes of their windows.
-    margin = 1 / (2 * float(np.median(n_effective[edge])) + 2)
+    margin = edge_margin(float(np.median(n_effective[edge])))
     inside = np.where(theta - low < high - theta, low + margin * size, high - margin * size)
     return np.where(edge, inside, theta), Edge(int(edge.sum()), margin)

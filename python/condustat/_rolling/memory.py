@@ -9,7 +9,8 @@ from condustat._functionals.statistic import Statistic
 from condustat._inference.dependence import Units, effect_of_sharing
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
-from condustat._windows.pseudo_values import UndefinedError, is_costly, pseudo_values
+from condustat._windows.pseudo_values import UndefinedError, pseudo_values
+from condustat._windows.resize import is_costly
 
 # Centring a stretch of so many memories takes out a change in θ, and only 3% of the noise.
 _STRETCH = 30

@@ -158,7 +158,8 @@ class Plan:
         straight, roughness = totals[kept] == 2, (first[i] ** 2.0 + second[j] ** 2) ** 2
         families = [
             _ridge(columns[:, straight]),
-            (columns[:, ~straight], roughness[~straight] / 25),
+            # The smoothest curved product, of degrees 1 and 2, gets a penalty of 1.
+            (columns[:, ~straight], roughness[~straight] / (1**2 + 2**2) ** 2),
         ]
         for side in 0, 1:
             axis, other = self.axes[pair[side]], shapes[1 - side]

@@ -20,7 +20,7 @@ class QuasiLikelihood:
     """The variance falls towards the edges of the link's domain: like θ² for the log, and like
     θ(1 − θ) for the logit. With `margin`, a steep penalty keeps θ that far inside the domain.
 
-    The first regressor is the constant 1, unless `start` gives the coefficients to begin with.
+    The first regressor is the constant 1, if it `has_constant`.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class QuasiLikelihood:
         values, weights = self._scores_at(self.regressors.times(coef), self._walled)
         return RowScores(self.regressors, weights, values, self._sample_weight)
 
-    def reach(self, step: Floats) -> float:
+    def largest_move(self, step: Floats) -> float:
         if math.isinf(self._unit):
             return 0.0
         moves = self.regressors.times(step)

@@ -38,7 +38,7 @@ class Equations(Protocol):
 
     def at(self, coef: Floats) -> Normal: ...
 
-    def reach(self, step: Floats) -> float:
+    def largest_move(self, step: Floats) -> float:
         """The most that a step moves any row, in units over which the link is about straight."""
 
 
@@ -118,7 +118,7 @@ def _iterate(
     n_rows = int(np.count_nonzero(normal.rows.weights))
     lams = penalties.halving(normal.gram)[0] if guess is None else guess
     lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
-    first, boldness, drifting, last_reach = _dispersion(normal, 0), 1.0, 0, 0.0
+    first, boldness, drifting, last_move = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
     )
@@ -137,21 +137,21 @@ def _iterate(
         penalty = penalties.scaled(lams)
         bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
         step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())
-        gain, reach = step @ pull, equations.reach(step)
-        if gain < tolerance**2 * dispersion + floor and reach < 0.1 and tunes_now == tuning:
+        gain, move = step @ pull, equations.largest_move(step)
+        if gain < tolerance**2 * dispersion + floor and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return Solution(coef + step, left, penalties, lams, True)
         # Once a step is small beside the residuals and the link's bend, the penalties are settled.
-        small = reach < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
+        small = move < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
         tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
-        is_idle = reach > max(0.5, 0.8 * last_reach) and gain < 1e-3 * first
+        is_idle = move > max(0.5, 0.8 * last_move) and gain < 1e-3 * first
         drifting = drifting + 1 if is_idle else 0
-        last_reach = reach
+        last_move = move
         if drifting == _DRIFTING_STEPS:
             break
         # A step on the log scale overshoots by about its exponential, unless it goes on and on.
-        step *= 1.0 if reach < 1 else min(boldness * math.log1p(reach) / reach, 1)
-        boldness = 1.0 if reach < 1 else 1.5 * boldness
+        step *= 1.0 if move < 1 else min(boldness * math.log1p(move) / move, 1)
+        boldness = 1.0 if move < 1 else 1.5 * boldness
         coef, normal = _search(equations, coef, step, penalty, float(step @ pull))
     return Solution(coef, normal, penalties, lams, False)
 

@@ -16,11 +16,11 @@ from condustat._inference.dependence import Dependence
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
+from condustat._sums.request import Request
 from condustat._sums.sample import Sample
-from condustat._sums.step import FirstStep
 from condustat._types import Codes, Flags, Floats, Indices
 from condustat._windows.cells import canonical_order, cells, dealt
-from condustat._windows.resize import rare_by_column
+from condustat._windows.resize import is_costly, rare_by_column
 
 # Evaluations of g that automatic windows aim to stay within, if a sum has no fast algorithm.
 MOST_EVALUATIONS = 1e9
@@ -75,7 +75,8 @@ def pseudo_values(
         crowding = np.maximum(excess, 1)[labels]
         labels = _windows(statistic, data, axes, dimension, options, n_jobs, rare, crowding)
         excess = _excess(labels, levels)
-    step, sample = estimate_in_cells(statistic, data, labels, None, options, n_jobs)
+    request = request_in_cells(statistic, data, labels, None, options, n_jobs)
+    step = request.run()
     theta, defined = step.value, np.isfinite(step.value)
     if not defined.any():
         raise UndefinedError(
@@ -94,7 +95,7 @@ def pseudo_values(
         sizes = np.minimum(sizes, np.bincount(labels, flags))
     factor = (sizes - 1).clip(min=1) / (sizes - statistic.order).clip(min=1)
     values = np.empty(len(labels))
-    values[sample.original_rows] = step.scores((totals * factor)[:, None])[:, 0]
+    values[request.sample.original_rows] = step.scores((totals * factor)[:, None])[:, 0]
     if data.sample_weight is not None:
         values /= weights
     values += np.where(defined, theta, theta[defined][0])[cell]
@@ -105,22 +106,21 @@ def pseudo_values(
     return PseudoValues(without_rounding(values), weights)
 
 
-def estimate_in_cells(
+def request_in_cells(
     statistic: Statistic,
     data: Data,
     labels: Codes,
     tuples: Indices | None,
     options: Options,
     n_jobs: int | None,
-) -> tuple[FirstStep, Sample]:
-    """Equation (1) with flat weights in each cell, and the sample that it ran on."""
+) -> Request:
+    """Equation (1) with flat weights in each cell."""
     keys = labels.astype(np.float64)[:, None]
     groups = None if tuples is None else data.groups
     cells_as_z = Data(keys, data.y, data.sample_weight, groups, Covariates.plain(1), data.y_names)
     sample, points = Sample(cells_as_z, n_jobs), np.arange(labels.max() + 1.0)[:, None]
     options = replace(options, kernel="uniform", degree=0)
-    step = FirstStep(statistic, sample, points, tuples, np.full(1, 0.25), options)
-    return step, sample
+    return Request(statistic, sample, points, tuples, np.full(1, 0.25), options)
 
 
 def without_rounding(values: Floats) -> Floats:
@@ -131,12 +131,6 @@ def without_rounding(values: Floats) -> Floats:
 
 def is_rarer_class(label: Floats) -> Flags:
     return np.asarray(label != (label.mean() > 0.5))
-
-
-def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
-    """Whether a window of m rows takes m^k evaluations of g."""
-    enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
-    return enumerated and options.n_tuples is None and statistic.order > 1
 
 
 def _rare_values(statistic: Statistic, y: Floats) -> list[Flags]:

@@ -30,10 +30,15 @@ _EVALUATIONS, _EVALUATIONS_PER_ROW = 10**7, 100
 _MOST_EXCESS = 1000
 
 
+def is_costly(statistic: Statistic, options: Options, on_tuples: bool) -> bool:
+    """Whether a window of m rows takes m^k evaluations of g."""
+    enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
+    return enumerated and options.n_tuples is None and statistic.order > 1
+
+
 def affordable_rows(statistic: Statistic, n_rows: int, options: Options, on_tuples: bool) -> float:
     """Return the most effective rows for an automatic window, whose cost may be m^k."""
-    enumerated = statistic.is_enumerated(on_tuples) or options.method == "enumerate"
-    if options.n_tuples is not None or not enumerated:
+    if not is_costly(statistic, options, on_tuples):
         return math.inf
     evaluations = max(_EVALUATIONS, _EVALUATIONS_PER_ROW * n_rows)
     # A window reaches more rows than it effectively uses, a Gaussian one far more.
@@ -95,7 +100,7 @@ def narrow(
         return widths
     plain = dataclasses.replace(options, degree=0, kernel=KERNELS[options.kernel].base)
     shrinking = np.arange(len(points))
-    # A few rounds suffice, and no number of them would split a heap of equal z.
+    # A few rounds suffice, and no number of them would split tied values of z.
     for _ in range(4):
         sizes = window_sizes(sample, points[shrinking], widths[shrinking], plain)
         excess = np.maximum(sizes / rows[shrinking], 1)
