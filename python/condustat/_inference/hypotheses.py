@@ -97,8 +97,9 @@ def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> Wald
         values, vectors = np.linalg.eigh(gram[:width, :width])
         kept = values > _NO_VARIANCE * values[-1]
         whitenings.append(centring[:, :width] @ (vectors[:, kept] / np.sqrt(values[kept])))
-    tests = _sign_flip_tests(rows, units, whitenings)
-    return combined(tests) if tests else WaldTest(0.0, 0, 1.0)
+    return (
+        combined(_sign_flip_tests(rows, units, whitenings)) if whitenings else WaldTest(0.0, 0, 1.0)
+    )
 
 
 def combined(tests: Sequence[WaldTest]) -> WaldTest:
@@ -125,7 +126,7 @@ def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) ->
         rows, values=rows.values * (stretch[units.labels] if units.labels is not None else stretch)
     )
     forms = [regressors.quadratic(each @ each.T) for each in whitenings]
-    covariance, fourths = _unit_moments(rows, units, whitenings, forms)
+    covariances, fourths = _unit_moments(rows, units, whitenings, forms)
     squares = np.square(rows.values)
     dispersion = squares.sum() / rows.variances.sum()
     if not dispersion:
@@ -133,9 +134,8 @@ def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) ->
     squares /= dispersion
     kurtosis = squares @ squares / (rows.variances @ rows.variances)
     tests = []
-    for whitening, form, fourth in zip(whitenings, forms, fourths, strict=True):
-        own, df = whitening.T @ covariance @ whitening, whitening.shape[1]
-        leverages = rows.variances * form
+    for whitening, form, own, fourth in zip(whitenings, forms, covariances, fourths, strict=True):
+        df, leverages = len(own), np.multiply(rows.variances, form, out=form)
         pooled, n_effective = leverages.sum(), leverages.sum() ** 2 / (leverages @ leverages)
         seen = max(np.trace(own), 1e-300)
         mean = moderate(
@@ -155,19 +155,17 @@ def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) ->
 
 def _unit_moments(
     rows: RowScores, units: Units, whitenings: list[Floats], forms: list[Floats]
-) -> tuple[Floats, list[float]]:
-    """Σ s·sᵀ over the units' scores, and Σ |s|⁴ after each whitening (whose `forms` rows have)."""
-    regressors = rows.regressors
+) -> tuple[list[Floats], list[float]]:
+    """Σ s·sᵀ and Σ |s|⁴ over the units' scores, after each whitening (whose `forms` rows have)."""
     if units.labels is None:
         squares = np.square(rows.values)
-        covariance = regressors.gram(squares)
-        lengths = (squares * form for form in forms)
-        fourths = [float(each @ each) for each in lengths]
-    else:
-        covariance, fourths = np.zeros((regressors.width,) * 2), [0.0] * len(whitenings)
-        for _, totals in rows.totals(units.labels, units.size):
-            covariance += totals.T @ totals
-            for j, whitening in enumerate(whitenings):
-                whitened = totals @ whitening
-                fourths[j] += float(np.square(np.einsum("ij,ij->i", whitened, whitened)).sum())
-    return covariance, fourths
+        covariance, lengths = rows.regressors.gram(squares), (squares * form for form in forms)
+        return [each.T @ covariance @ each for each in whitenings], [float(v @ v) for v in lengths]
+    widths = [each.shape[1] for each in whitenings]
+    covariances, fourths = [np.zeros((width, width)) for width in widths], [0.0] * len(widths)
+    whitened = replace(rows, regressors=rows.regressors.mapped(np.hstack(whitenings)))
+    for _, totals in whitened.totals(units.labels, units.size):
+        for j, own in enumerate(np.hsplit(totals, np.cumsum(widths)[:-1])):
+            covariances[j] += own.T @ own
+            fourths[j] += float(np.square(np.einsum("ij,ij->i", own, own)).sum())
+    return covariances, fourths
