@@ -106,12 +106,15 @@ class Dependence:
     def with_memory(self, scores: Floats) -> "Dependence":
         return replace(self, memory=self.memory_in(scores))
 
-    def design_effect_in_time(self, scores: Floats) -> float:
-        """What sharing times, and the memory across them, multiply a long mean's variance by."""
+    def design_effect_in_time(self, scores: Floats, in_cycles: bool = False) -> float:
+        """What sharing times, and the memory across them, multiply a long mean's variance by; or
+        at most that of a wave, `in_cycles` of any length.
+        """
         assert self.time is not None
         scores = scores - scores.mean()
         memory = self.memory or self.memory_in(scores)
-        return max(memory.inflation, 1) * max(effect_of_sharing(self.time, scores), 1)
+        inflation = memory.inflation * (memory.peak if in_cycles else 1)
+        return max(inflation, 1) * max(effect_of_sharing(self.time, scores), 1)
 
     def units(self, scores: Floats, in_windows: bool = False) -> Units:
         """`scores` has one residual for each row. They show the memory, unless it is known."""

@@ -109,12 +109,21 @@ class Intervals:
     def too_few_clusters(self) -> Flags:
         alone = self._is_plain.copy()
         if alone.any():
-            alone &= (self._own.overlap.freedom == 0) & ~np.isnan(self.value)
+            alone &= (self._plain.overlap.freedom == 0) & ~np.isnan(self.value)
         return alone
 
     @lazy
     def _unbiased_spread(self) -> _Spread:
         return _spread_of(self._unbiased)
+
+    @lazy
+    def _plain(self) -> Influence:
+        """The estimates' own weights, in windows no wider than those of the limits."""
+        own, widths = self._own.request, self._unbiased.request.bandwidth
+        if np.all(widths >= own.bandwidth):
+            return self._own
+        narrowed = own._replace(bandwidth=np.minimum(widths, own.bandwidth))
+        return Influence(narrowed, self._own.units)
 
     @lazy
     def _is_plain(self) -> Flags:
@@ -127,7 +136,7 @@ class Intervals:
     def _spread(self) -> _Spread:
         figures = np.array(self._unbiased_spread)
         if self._is_plain.any():
-            figures = np.where(self._is_plain, _spread_of(self._own), figures)
+            figures = np.where(self._is_plain, _spread_of(self._plain), figures)
         figures[:, np.isnan(self.value)] = np.nan
         spread = _Spread(*figures)
         # A window may show no noise although y varies, as when it misses a rare event.
@@ -200,14 +209,14 @@ class Intervals:
         path = low + _PATH * (high - low)
         values = self._unbiased.step.along_influence(path)
         if self._is_plain.any():
-            values = np.where(self._is_plain, self._own.step.along_influence(path), values)
+            values = np.where(self._is_plain, self._plain.step.along_influence(path), values)
         return values
 
     def _correlation(self, queries: Indices) -> Floats:
         correlation = np.zeros((len(queries), len(queries)))
         # Counting the two kinds of query as independent can only widen a band.
         plain = self._is_plain[queries]
-        for influence, own in (self._unbiased, ~plain), (self._own, plain):
+        for influence, own in (self._unbiased, ~plain), (self._plain, plain):
             if own.any() and len(self.value) <= MOST_QUERIES:
                 covariance = influence.covariance()[np.ix_(queries[own], queries[own])]
                 correlation[np.ix_(own, own)] = covariance

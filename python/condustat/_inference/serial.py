@@ -31,6 +31,7 @@ class Memory(NamedTuple):
     curve_terms: int = 0  # those that a curve in time may have, at least
     signal_terms: int = 0  # the slowest cosines, if a curve explains them better
     inflation: float = 1.0  # the long-run variance over the variance
+    peak: float = 1.0  # the height of its spectrum, over that at frequency 0
     batch: int = 1  # the times that one of its steps adds up
 
     @classmethod
@@ -63,6 +64,7 @@ class Memory(NamedTuple):
             variance = batch * np.var(series / unit) - (x.var() - variance) / batch
         return best._replace(
             inflation=float(best.long_run / variance),
+            peak=_peak(best.recursion, _longest_memory(n)),
             curve_terms=_CURVE_TERMS * has_curve,
             batch=batch,
         )
@@ -100,18 +102,22 @@ class Memory(NamedTuple):
         return max(inflation, 1) if self.signal_terms else inflation
 
 
+def _longest_memory(n: int) -> float:
+    """A longer one would leave fewer of Carlstein's blocks than ten, or than n^(1/3)."""
+    return min(n / math.pow(_FEWEST_BLOCKS, 1.5), math.sqrt(n))
+
+
 def _beyond(power: Floats, edges: list[int], is_last: bool) -> Memory:
     """The best model, by Whittle's likelihood, if each octave between `edges` has its own variance.
 
-    A memory is left to the signal, while there are octaves to take it, if it would leave fewer of
-    Carlstein's blocks than ten, or than n^(1/3).
+    Too long a memory is left to the signal, while there are octaves to take it.
     """
     from scipy import fft
 
     n, edge, noise = len(power), edges[-1], power.copy()
     # The noise under the signal continues that of the next octave.
     noise[:edge] = level = power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
-    covariances, longest = fft.irfft(noise, 2 * n)[:n], min(n / _FEWEST_BLOCKS**1.5, math.sqrt(n))
+    covariances, longest = fft.irfft(noise, 2 * n)[:n], _longest_memory(n)
     autoregression = _autoregression(covariances, math.inf if is_last else longest)
     best = min([autoregression, *_slow_decays(covariances, longest)], key=lambda each: each.aic)
     octaves = sum(k * math.log(power[k : 2 * k].mean() / level) + 2 for k in edges[:-1])
@@ -138,6 +144,17 @@ def _autoregression(covariances: Floats, longest: float) -> Memory:
     known = matrix[0, : order + 1]
     freedom = _freedom(n, order, mean_lags[order]) if order else math.inf
     return Memory(f"AR({order})", order, coef, known, totals[order] ** -2, aics[order], freedom)
+
+
+def _peak(recursion: Floats, longest: float) -> float:
+    """That of an autoregression whose cycles lose their phase within `longest` steps, as business
+    cycles do. A cycle that keeps it is a season, and left to the signal.
+    """
+    lag_polynomial = np.r_[1, -recursion]
+    if len(recursion) < 2 or np.abs(np.roots(lag_polynomial)).max() > 1 - 1 / longest:
+        return 1.0
+    gains = np.abs(np.fft.rfft(lag_polynomial, 1024))
+    return float(gains[0] / gains.min()) ** 2
 
 
 def _slow_decays(covariances: Floats, longest: float) -> Iterator[Memory]:

@@ -10,10 +10,10 @@ from scipy.special import chdtrc
 from condustat._inference.dependence import INDEPENDENT, Dependence
 from condustat._inference.sandwich import RowScores
 from condustat._smooth.axes import NumberAxis
-from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan, Smooth
+from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan, Smooth, by_degree
 from condustat._smooth.solve import Solution
 from condustat._sums.regressors import Factor, Regressors
-from condustat._types import Floats
+from condustat._types import Flags, Floats
 
 _ROUNDS = 6
 # The chance that noise alone adds a product. Needless knots would widen every interval, so for
@@ -68,7 +68,7 @@ def _inflation(solution: Solution) -> float:
     """By how much dependence raises the variance of a sum of neighbouring residuals."""
     if solution.dependence.time is None:
         return solution.design_effect
-    return solution.dependence.design_effect_in_time(solution.normal.rows.values)
+    return solution.dependence.design_effect_in_time(solution.normal.rows.values, in_cycles=True)
 
 
 def _with_memory(dependence: Dependence, plan: Plan, solution: Solution) -> Dependence:
@@ -188,46 +188,52 @@ def _richer_products(
         if len(richer.smooths[0].penalty) > len(smooth.penalty):
             degrees |= richer.degrees
     if plan.screens:
-        found = _screen(plan, solution.normal.rows, columns, inflation)
-        degrees |= dict.fromkeys(found, 2)
+        straight, curved = _screen(plan, solution.normal.rows, columns, inflation)
         # A smooth product costs four times as much, so only the strongest get one.
-        if sum(degree > 2 for degree in degrees.values()) < _MOST_SMOOTH_PRODUCTS:
-            degrees |= dict.fromkeys(found[:1], _SCREENED_DEGREE)
+        room = _MOST_SMOOTH_PRODUCTS - sum(degree > 2 for degree in degrees.values())
+        degrees |= dict.fromkeys(straight[: max(len(plan.intervals) - len(degrees), 0)], 2)
+        degrees |= dict.fromkeys(curved[: min(room, 1)], _SCREENED_DEGREE)
     return degrees
 
 
-def _screen(plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float) -> list[Pair]:
-    """The pairs whose straight product passes a score test at Bonferroni's level, best first."""
-    shapes = {j: plan.axes[j].shapes(0) for j in plan.intervals}
-    trends = {j: s.trends if s.trends.size else s.curves[0][0][:, :2] for j, s in shapes.items()}
-    trends = {j: each for j, each in trends.items() if each.shape[1] <= _MOST_CONTRASTS}
-    if len(trends) < 2:
-        return []
-    owners = np.repeat(list(trends), [each.shape[1] for each in trends.values()])
-    scores, variances = np.zeros((2, len(owners), len(owners)))
+def _screen(
+    plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float
+) -> tuple[list[Pair], list[Pair]]:
+    """The pairs that lack a straight product, and those that lack a curved one; best first.
+
+    Score tests at Bonferroni's level try the products of each covariate's trend and smoothest curve.
+    """
+    shapes = {j: plan.axes[j].shapes(count) for j, count in plan.intervals.items()}
+    shapes = {j: each for j, each in shapes.items() if each.trends.shape[1] <= _MOST_CONTRASTS}
+    if len(shapes) < 2:
+        return [], []
+    graded = {j: by_degree(each) for j, each in shapes.items()}
+    tried = {j: each[:, degrees <= 2] for j, (each, degrees) in graded.items()}
+    degrees = np.concatenate([each[each <= 2] for _, each in graded.values()])
+    scores, variances = np.zeros((2, len(degrees), len(degrees)))
     n_jobs = rows.regressors.n_jobs
     for start in range(0, len(rows.values), _CHUNK):
         part = slice(start, start + _CHUNK)
-        factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in trends}
+        factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in shapes}
         x = np.hstack(
-            [Regressors([[factors[j]]], t, n_jobs).raw.times(t) for j, t in trends.items()]
+            [Regressors([[factors[j]]], t, n_jobs).raw.times(t) for j, t in tried.items()]
         )
         scored = x * rows.values[part, None]
         scores += scored.T @ x
         variances += np.square(scored).T @ np.square(x)
     ratios = np.square(scores) / np.maximum(variances * inflation, 1e-300)
-    pairs = [pair for pair in itertools.combinations(trends, 2) if pair not in plan.degrees]
-    member = owners[:, None] == list(trends)
-    totals, counts, place = (
-        member.T @ ratios @ member,
-        member.sum(axis=0),
-        {j: k for k, j in enumerate(trends)},
-    )
-    pvalues = {
-        (a, b): chdtrc(counts[place[a]] * counts[place[b]], totals[place[a], place[b]])
-        for a, b in pairs
-    }
-    passed = sorted(
-        (pair for pair in pairs if pvalues[pair] < _LEVEL / len(pairs)), key=pvalues.__getitem__
-    )
-    return passed[: max(len(trends) - len(plan.degrees), 0)]
+    member = np.repeat(np.eye(len(tried)), [each.shape[1] for each in tried.values()], axis=0)
+    is_straight = np.outer(degrees, degrees) == 1
+
+    def passing(tested: Flags, degree: int) -> list[Pair]:
+        counts = member.T @ tested @ member
+        pvalues = chdtrc(counts, member.T @ (ratios * tested) @ member)
+        lacking = {
+            (a, b): pvalues[i, k]
+            for (i, a), (k, b) in itertools.combinations(enumerate(tried), 2)
+            if counts[i, k] and plan.degrees.get((a, b), 0) < degree
+        }
+        passed = (pair for pair in lacking if lacking[pair] < _LEVEL / 2 / len(lacking))
+        return sorted(passed, key=lacking.__getitem__)
+
+    return passing(is_straight, 2), passing(~is_straight, _SCREENED_DEGREE)

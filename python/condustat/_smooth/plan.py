@@ -146,7 +146,7 @@ class Plan:
 
     def _product(self, pair: Pair, degree: int) -> Smooth | None:
         shapes = [self.axes[j].shapes(degree if degree > 2 else 0) for j in pair]
-        (left, first), (right, second) = map(_graded, shapes)
+        (left, first), (right, second) = map(by_degree, shapes)
         totals = np.add.outer(first, second).ravel()
         # Whole degrees are kept, from the lowest, as far as there is room.
         counts = np.cumsum(np.bincount(totals))
@@ -190,7 +190,7 @@ def _ridge(columns: Floats) -> tuple[Floats, Floats]:
     return columns, np.ones(columns.shape[1])
 
 
-def _graded(shapes: Shapes) -> tuple[Floats, Indices]:
+def by_degree(shapes: Shapes) -> tuple[Floats, Indices]:
     """The shapes in order of their detail, with the degrees of polynomials that have as much."""
     curves = shapes.curves[0][0] if shapes.curves else shapes.trends[:, :0]
     n_trends, numbers = shapes.trends.shape[1], np.arange(curves.shape[1])

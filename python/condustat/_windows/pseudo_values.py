@@ -98,6 +98,9 @@ def pseudo_values(
     values[request.sample.original_rows] = step.scores((totals * factor)[:, None])[:, 0]
     if data.sample_weight is not None:
         values /= weights
+    for j in statistic.binary_columns[:1]:
+        shares = _shares_of_information(cell, data.y[:, j], weights, values)
+        values, weights = values / shares, weights * shares
     values += np.where(defined, theta, theta[defined][0])[cell]
     information = (
         np.where(defined, statistic.information_in(step.means), 0) / np.maximum(excess, 1) ** 2
@@ -137,6 +140,26 @@ def _rare_values(statistic: Statistic, y: Floats) -> list[Flags]:
     """Where one value fills most of a column, a ratio rests on the few other rows."""
     others = [j for j in range(y.shape[1]) if j not in statistic.binary_columns]
     return [rare for j in others for rare in rare_by_column(y[:, j : j + 1]) if rare.any()]
+
+
+def _shares_of_information(
+    cell: Indices, label: Floats, weights: Floats, influence: Floats
+) -> Floats:
+    """Each row's information, over the mean in its window.
+
+    A comparison of two classes takes its variance from each in proportion to the other's size
+    (DeLong, DeLong and Clarke-Pearson, 1988). So a stretch of z without events tells next to
+    nothing. Where the smaller class has less of the variance, as a few censored rows do, the rows
+    count equally.
+    """
+    classes, size = 2 * cell + label.astype(np.intp), 2 * (cell.max() + 1)
+    mass, variance = (
+        np.bincount(classes, each, size).reshape(-1, 2)
+        for each in (weights, weights * np.square(influence))
+    )
+    is_informative = (np.diff(mass) * np.diff(variance) <= 0) & mass.all(axis=1, keepdims=True)
+    odds = np.divide(mass[:, ::-1], mass, out=np.ones(mass.shape), where=is_informative)
+    return np.asarray(odds.ravel()[classes])
 
 
 def _excess(labels: Codes, levels: Sequence[Level]) -> Floats:
