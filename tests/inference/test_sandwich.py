@@ -140,3 +140,29 @@ def test_a_fit_in_bins_matches_that_on_rows(dependence, monkeypatch):
     monkeypatch.setattr("condustat._regression.bins._MANY_ROWS", n)
     on_rows = cs.UStatRegression("variance").fit(z, y, **given).predict_interval(points)
     assert np.all(np.abs(binned - on_rows) < np.diff(on_rows) / 5)
+
+
+def test_a_cycle_that_loses_its_phase_is_noise():
+    noise = np.random.default_rng(0).normal(size=1200)
+    y = lfilter([1], [1, -1.5, 0.75], noise)[200:]
+    model = cs.UStatRegression("mean").fit(np.arange(1000), y)
+    assert model.wald_test().pvalue > 0.01
+    assert np.std(model.predict(np.arange(1000))) < y.std() / 10
+
+
+def test_a_monthly_season_is_signal():
+    months, noise = np.arange(240), np.random.default_rng(0).normal(size=240)
+    season = 3 * np.sin(2 * np.pi * months / 12)
+    model = cs.UStatRegression("mean").fit(months, season + noise)
+    assert np.std(model.predict(months) - season) < 0.7
+
+
+def test_limits_for_an_auc_are_wide_where_events_are_few():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=10_000)
+    status = rng.random(len(z)) < 1 / (1 + np.exp(6 - 2.7 * z))
+    y, at = np.c_[rng.normal(size=len(z)) + status / 4, status], [z[status].min(), 1.8]
+    fit, curve = cs.UStatRegression("auc").fit(z, y), cs.estimate("auc", z, y, at)
+    for limits in fit.predict_interval(at), curve.conf_int():
+        few, many = np.ptp(limits, axis=1)
+        assert few > 2.5 * many

@@ -100,3 +100,11 @@ def test_the_margins_leave_a_small_sample_its_spread():
     variances = [margins("variance", rows[:, 0], rows[:, 1:]).y.var() for rows in samples]
     assert min(variances) > 0.2
     assert np.mean(variances) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("functional", ["covariance", "kendall_tau"])
+def test_jumps_in_the_level_leave_no_trace(functional):
+    y = NOISE + 4 * ((Z > 0.3) + 1.0 * (Z > -1))[:, None]
+    near = np.argsort(np.minimum(np.abs(Z - 0.3), np.abs(Z + 1)))[:100]
+    for left, noise in zip(margins(functional, y).y.T, NOISE.T, strict=True):
+        assert np.corrcoef(left[near], noise[near])[0, 1] > 0.95

@@ -51,6 +51,11 @@ def test_a_product_is_found_among_many_covariates():
     assert model.wald_test("s(z[0])").pvalue < 1e-9 < 1e-3 < model.wald_test("s(z[1])").pvalue
 
 
+def test_a_product_without_a_straight_part_is_found():
+    z = np.random.default_rng(1).uniform(-1, 1, (4000, 6))
+    assert error(z, 3 * z[:, 1] ** 2 * z[:, 4]) < 0.06
+
+
 def test_a_periodic_spline_wraps_round():
     hours = 72 * Z
     model = cs.UStatRegression("mean", period=24).fit(hours, np.cos(2 * np.pi * hours / 24) + NOISE)

@@ -16,6 +16,7 @@ from condustat._inputs.data import Data
 from condustat._margins.column import RankedColumn
 from condustat._margins.fitter import Fit, MarginFitter
 from condustat._margins.invariance import invariances
+from condustat._margins.jumps import with_jumps
 from condustat._margins.transform import most_additive
 from condustat._smooth.axes import Axis
 from condustat._types import Floats
@@ -93,6 +94,9 @@ def _adjusted(
     else:
         values = np.log(np.abs(y), out=np.zeros(len(y)), where=y != 0) if kind == "scale" else y
         values, centre, unit = _standardised(values, values[fitter.rows][weights > 0])
+        level, scale = fitter.both(values[fitter.rows], weights)
+    if stepped := with_jumps(fitter, level, values[fitter.rows]):
+        fitter = stepped
         level, scale = fitter.both(values[fitter.rows], weights)
     if fitter.is_nonadditive(level):
         # As when the effects multiply: the level is then a curve in an index that is additive.

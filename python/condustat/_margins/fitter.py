@@ -11,7 +11,7 @@ import numpy as np
 from condustat._inference.dependence import INDEPENDENT, Dependence
 from condustat._inputs.data import Data
 from condustat._links import LINKS
-from condustat._smooth.axes import Axis, Functions, NumberAxis
+from condustat._smooth.axes import Axis, CategoryAxis, Functions, NumberAxis
 from condustat._smooth.growth import grow
 from condustat._smooth.plan import Plan, penalties_of, starting_intervals, with_smooths
 from condustat._smooth.quasi import QuasiLikelihood
@@ -45,7 +45,8 @@ class Fit(NamedTuple):
     @property
     def mean_square(self) -> float:
         rows = self.solution.normal.rows
-        return float(rows.values @ (rows.values / rows.weights) / len(rows.values))
+        used = rows.weights > 0
+        return float(np.mean(np.square(rows.values[used]) / rows.weights[used]))
 
 
 class MarginFitter:
@@ -55,27 +56,32 @@ class MarginFitter:
         self._all = list(data.z.T)
         chosen = _pilot_rows(data, axes, n_jobs)
         self.rows = slice(None) if chosen is None else chosen
-        self._columns = [column[self.rows] for column in self._all]
+        self.columns = [column[self.rows] for column in self._all]
         dependence = Dependence.of(data)
         self._dependence = dependence if chosen is None else dependence.take(chosen)
         groups = self._dependence.groups
         if groups is not None and np.square(np.bincount(groups)).sum() < 2 * len(groups):
             self._dependence = INDEPENDENT  # Such clusters can't even double a variance.
-        self._constant = Regressors.constant(len(self._columns[0]), n_jobs)
+        self._constant = Regressors.constant(len(self.columns[0]), n_jobs)
         self._factors: dict[Functions, Factor] = {}
         self._all_factors: dict[Functions, Factor] = {}
         plan = Plan.automatic(
-            axes, data.covariates.names, self._dependence.effective_rows(self._columns)
+            axes, data.covariates.names, self._dependence.effective_rows(self.columns)
         )
-        self._plan = replace(plan, trends=True)
+        self.plan = replace(plan, trends=True)
 
     def level(self, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
         def fit(plan: Plan, dependence: Dependence) -> Solution:
             return self._solve(plan, dependence, response, weights, "identity", start)
 
         if start is None:
-            return Fit(*grow(self._plan, fit, self._columns, self._dependence))
-        return Fit(*grow(start.plan, fit, self._columns, start.solution.dependence))
+            return Fit(*grow(self.plan, fit, self.columns, self._dependence))
+        return Fit(*grow(start.plan, fit, self.columns, start.solution.dependence))
+
+    def ungrown_level(self, response: Floats, weights: Floats, dependence: Dependence) -> Fit:
+        return Fit(
+            self.plan, self._solve(self.plan, dependence, response, weights, "identity", None)
+        )
 
     def scale(self, level: Fit, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
         """The log of the mean absolute residual."""
@@ -84,7 +90,7 @@ class MarginFitter:
         sizes = np.abs(residuals) / np.sqrt((1 - rows.leverages(level.solution.bread)).clip(1e-6))
         sizes = np.hypot(sizes, _LEAST_SCALE * (weights @ sizes / weights.sum() or 1.0))
         return Fit(
-            self._plan, self._solve(self._plan, self._dependence, sizes, weights, "log", start)
+            self.plan, self._solve(self.plan, self._dependence, sizes, weights, "log", start)
         )
 
     def precisions(self, scale: Fit, weights: Floats) -> Floats:
@@ -110,7 +116,7 @@ class MarginFitter:
     def is_nonadditive(self, level: Fit) -> bool:
         """Tukey's (1949) test: whether the residuals follow the square of the fitted values."""
         rows, bread = level.solution.normal.rows, level.solution.bread
-        if len(self._plan.intervals) < 2:
+        if len(self.plan.intervals) < 2:
             return False
         squares = np.square(level.fitted - level.fitted.mean())
         squares -= rows.regressors.times(bread @ rows.regressors.sums(rows.weights * squares))
@@ -119,12 +125,20 @@ class MarginFitter:
 
     def with_index(self, index: Fit) -> "MarginFitter":
         """The same models, with a spline in the fitted values of `index` too."""
-        twin, values, j = copy.copy(self), self.predict(index), len(self._all)
-        twin._all, twin._columns = [*self._all, values], [*self._columns, values[self.rows]]
-        axes = {**self._plan.axes, j: NumberAxis(j, values)}
-        intervals = {**self._plan.intervals, j: starting_intervals(self._constant.n_rows, 1)}
-        twin._plan = replace(
-            self._plan, axes=axes, names=[*self._plan.names, "index"], intervals=intervals
+        values = self.predict(index)
+        return self._with_covariate(values, NumberAxis(len(self._all), values))
+
+    def with_step(self, column: int, cut: float) -> "MarginFitter":
+        """The same models, with a step where one covariate passes `cut`."""
+        values = (self._all[column] > cut).astype(np.float64)
+        return self._with_covariate(values, CategoryAxis(len(self._all), values, 2))
+
+    def _with_covariate(self, values: Floats, axis: Axis) -> "MarginFitter":
+        twin, j, plan = copy.copy(self), len(self._all), self.plan
+        twin._all, twin.columns = [*self._all, values], [*self.columns, values[self.rows]]
+        intervals = {**plan.intervals, j: starting_intervals(self._constant.n_rows, 1)}
+        twin.plan = replace(
+            plan, axes={**plan.axes, j: axis}, names=[*plan.names, str(j)], intervals=intervals
         )
         return twin
 
@@ -176,7 +190,7 @@ class MarginFitter:
         link: str,
         start: Fit | None,
     ) -> Solution:
-        regressors = with_smooths(self._constant, plan.smooths, self._columns, self._factors)
+        regressors = with_smooths(self._constant, plan.smooths, self.columns, self._factors)
         equations = QuasiLikelihood(regressors, response, weights, LINKS[link])
         guess = start.solution if start is not None and start.plan is plan else None
         if guess is not None and guess.normal.rows.weights is weights:

@@ -201,7 +201,7 @@ def _screen(
 ) -> tuple[list[Pair], list[Pair]]:
     """The pairs that lack a straight product, and those that lack a curved one; best first.
 
-    Score tests at Bonferroni's level try the products of each covariate's trend and smoothest curve.
+    Score tests at Bonferroni's level try products of each covariate's trend and smoothest curve.
     """
     shapes = {j: plan.axes[j].shapes(count) for j, count in plan.intervals.items()}
     shapes = {j: each for j, each in shapes.items() if each.trends.shape[1] <= _MOST_CONTRASTS}
