@@ -46,8 +46,11 @@ class Memory(NamedTuple):
         from scipy import fft
 
         batch = -(-len(series) // _MOST_TIMES)
-        x = series[: len(series) // batch * batch].reshape(-1, batch).sum(axis=1)
-        n, unit = len(x), float(np.ptp(x))
+        n = len(series) // batch
+        if n > _MOST_TIMES // 2:  # A long series can spare the few times that would slow its FFTs.
+            n = fft.prev_fast_len(n)
+        x = series[: n * batch].reshape(-1, batch).sum(axis=1)
+        unit = float(np.ptp(x))
         if n < _FEWEST_BLOCKS or not unit:
             return cls("AR(0)", 0, np.empty(0), np.ones(1), 1.0, 0.0, batch=batch)
         x, line = (x - x.mean()) / unit, np.arange(n) - (n - 1) / 2
