@@ -14,6 +14,8 @@ def named_series(table: Any) -> list[tuple[str, Any]] | None:
     """The columns of a frame as native series, or None if `table` is no frame."""
     if dependencies.is_pandas_dataframe(table):  # Unlike narwhals, pandas lets names repeat.
         return [(str(name), series) for name, series in table.items()]
+    if isinstance(table, _native_series()):
+        return None
     if (arrow := dependencies.get_pyarrow()) and isinstance(table, arrow.RecordBatch):
         table = arrow.table(table)
     frame = nw.from_native(table, pass_through=True)
@@ -22,6 +24,12 @@ def named_series(table: Any) -> list[tuple[str, Any]] | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     return [(str(series.name), series.to_native()) for series in frame.iter_columns()]
+
+
+def _native_series() -> tuple[type[Any], ...]:
+    """The series of pandas and Polars, which narwhals takes far longer to recognise."""
+    libraries = dependencies.get_pandas(), dependencies.get_polars()
+    return tuple(library.Series for library in libraries if library)
 
 
 def row_labels(values: Any) -> Any:
@@ -40,6 +48,8 @@ def from_series(values: Any) -> Column | None:
         values = pandas.Series(values)
     if pandas and isinstance(values, pandas.Series):
         name, column = values.name, _from_pandas(values, pandas)
+    elif isinstance(values, _native_series()) and values.dtype.is_float():
+        name, column = values.name, from_array(values.to_numpy())  # Nulls become NaN.
     else:
         series = nw.from_native(values, allow_series=True, pass_through=True)
         if not isinstance(series, nw.Series):
@@ -52,7 +62,7 @@ def _from_pandas(series: Any, pandas: Any) -> Column:
     """Read the types that only pandas has, and leave the rest to narwhals."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype):
-        return from_array(np.asarray(series))
+        return from_array(np.asarray(series.values))
     if isinstance(dtype, pandas.PeriodDtype):
         return from_array(series.dt.start_time.to_numpy())
     if isinstance(dtype, pandas.CategoricalDtype):  # Labels of any type, in the user's order.

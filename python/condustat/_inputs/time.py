@@ -52,11 +52,17 @@ def _even_steps(column: Floats) -> Codes | None:
 
     Rows that come in order may lack up to half of the steps, as when some had missing values.
     """
-    first = column[:_FEW_ROWS].tolist()
-    if len(column) < _FEWEST_TIMES or len({*first}) < _FEW_ROWS:
+    if len(column) < _FEWEST_TIMES:
         return None
+    # Among this many random values, two are nearly sure to lie closer than a step can be.
+    some = column[: 4 * math.isqrt(len(column))] / 2
+    some.sort()
+    gaps = some[1:] - some[:-1]
+    if gaps[gaps.argmin()] <= (some[-1] - some[0]) / (2 * len(column)) * (1 - 2 * _SLACK):
+        return None
+    first = column[:_FEW_ROWS].tolist()
     low, high = float(column.min()) / 2, float(column.max()) / 2
-    shortest = min(abs(b / 2 - a / 2) for a, b in itertools.pairwise(first)) or math.inf
+    shortest = min(abs(b / 2 - a / 2) for a, b in itertools.pairwise(first))
     for n_steps in {len(column) - 1, round(min((high - low) / shortest, 2 * len(column)))}:
         if not len(column) - 1 <= n_steps < 2 * len(column):
             continue

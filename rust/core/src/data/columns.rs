@@ -3,6 +3,7 @@
 use multiversion::multiversion;
 use ndarray::{Array2, ArrayView2, ArrayViewD, Axis};
 
+use crate::lanes::{LANES, prefetch_at};
 use crate::parallel;
 
 /// The matrix as (columns, rows), or `None` if any value is not finite.
@@ -30,7 +31,12 @@ pub fn largest_size(values: ArrayViewD<f64>) -> f64 {
     // Sizes are in the order of their bits, with NaN last, and integers compare a vector at a time.
     let larger = |largest: i64, value: &f64| largest.max(value.abs().to_bits() as i64);
     let bits = match values.as_slice_memory_order() {
-        Some(values) => values.iter().fold(0, larger),
+        Some(values) => values.chunks(64).enumerate().fold(0, |largest, (index, part)| {
+            (0..64)
+                .step_by(LANES)
+                .for_each(|offset| prefetch_at(values, 64 * index + 512 + offset));
+            part.iter().fold(largest, larger)
+        }),
         None => values.rows().into_iter().fold(0, |largest, row| row.fold(largest, larger)),
     };
     f64::from_bits(bits as u64)
