@@ -10,9 +10,9 @@ use super::pairs::{PairSweep, Pairs};
 use super::sweep::{Emit, Factors, Passed, Path, SIGNS, State, Step, Summary};
 use super::tree::Ranks;
 use super::{Term, indicator, sign};
-use crate::data::{Frame, Ranked};
+use crate::data::{Frame, Ranked, Sorted};
 use crate::engine::Formula;
-use crate::lanes::{Fused, Lanes};
+use crate::lanes::{Fused, Lanes, prefetch_at};
 use crate::windows::Weights;
 
 /// g = 1 if either row precedes the other.
@@ -41,19 +41,17 @@ struct Censored {
 }
 
 impl Censored {
-    /// The rows in order. Each value is the rank of the time from 1, negated if it is censored.
-    fn timeline(&self, frame: &Frame) -> Ranked {
-        let (by_time, event) = (frame.sorted(self.time), frame.y(self.event));
+    /// The rows by time, with events first. Only rows that agree in both are tied.
+    fn timeline(&self, frame: &Frame, event: &[f64]) -> Arc<Ranked> {
+        let by_time = frame.ranked(self.time);
+        let Some(times) = by_time.ties() else { return by_time };
         let (mut order, mut values) = (by_time.order.clone(), Vec::with_capacity(frame.len()));
-        for (run, rank) in by_time.values.chunk_by(|a, b| a == b).zip(1u32..) {
+        for (run, rank) in times.chunk_by(|a, b| a == b).zip(0u32..) {
             let rows = &mut order[values.len()..][..run.len()];
             let n_events = itertools::partition(rows, |&row| event[row as usize] != 0.0);
-            values.extend(
-                (0..run.len()).map(|i| f64::from(rank) * [-1.0, 1.0][usize::from(i < n_events)]),
-            );
+            values.extend((0..run.len()).map(|i| 2.0 * f64::from(rank) + indicator(i >= n_events)));
         }
-        // The values mark the events, so a path must carry them even if none is repeated.
-        Ranked { values, order, n_distinct: 0 }
+        Arc::new(Ranked::new(Sorted { values, order }))
     }
 }
 
@@ -63,14 +61,22 @@ impl PairSweep for Censored {
     }
 
     fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
-        let timeline = self.timeline(weights.frame);
+        let event = &weights.frame.y(self.event)[..];
+        let timeline = self.timeline(weights.frame, event);
         let Some(risk) = self.risk else {
-            return from_events(Path::along(&timeline), Passed::NONE, factors, weights, emit);
+            return from_events(
+                Path::along(&timeline),
+                Passed::NONE,
+                event,
+                factors,
+                weights,
+                emit,
+            );
         };
-        let ranks = Ranks::new(Arc::new(timeline), weights.frame.ranked(risk));
+        let ranks = Ranks::new(timeline, weights.frame.ranked(risk));
         for phase in ranks.phases() {
             let (path, tree) = ranks.phase(phase, SIGNS);
-            from_events(path, tree, factors, weights, emit);
+            from_events(path, tree, event, factors, weights, emit);
         }
     }
 
@@ -83,11 +89,12 @@ impl PairSweep for Censored {
 fn from_events(
     path: Path,
     summary: impl Summary<1>,
+    event: &[f64],
     [up, down]: Factors,
     weights: &Weights,
     emit: &mut Emit,
 ) {
-    let events = Events { summary, times: path.ties.unwrap_or_default(), upwards: true };
+    let events = Events { summary, rows: path.rows, event, upwards: true };
     let events = path.sweep(events, [up, 0.0], weights, emit);
     path.sweep(Events { upwards: false, ..events }, [0.0, down], weights, emit);
 }
@@ -95,7 +102,8 @@ fn from_events(
 /// On the walk up only events are told, and on the walk down only events ask.
 struct Events<'a, S> {
     summary: S,
-    times: &'a [f64],
+    rows: &'a [u32],
+    event: &'a [f64],
     upwards: bool,
 }
 
@@ -106,8 +114,13 @@ impl<S: Summary<1>> State for Events<'_, S> {
 
     #[inline(always)]
     fn step(&mut self, position: usize, weight: Lanes, step: Step, fused: Fused) -> Lanes {
-        let is_event = self.times[position] > 0.0;
+        let is_event = self.event[self.rows[position] as usize] != 0.0;
         let item = step.tells().then_some([weight * indicator(!self.upwards | is_event)]);
         self.summary.exchange(position, item, fused)[0] * indicator(self.upwards | is_event)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        prefetch_at(self.event, row);
     }
 }

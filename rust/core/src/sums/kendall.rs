@@ -1,7 +1,7 @@
 //! g = s(a1 − a2)·s(b1 − b2), by a sweep along one column with a tree over the other. O(m log m).
 
 use super::pairs::{PairSweep, Pairs};
-use super::sweep::{Emit, Factors, OfWeights, SIGNS};
+use super::sweep::{Emit, Factors, SIGNS};
 use super::tree::Ranks;
 use super::{Term, sign};
 use crate::engine::Formula;
@@ -32,8 +32,8 @@ impl PairSweep for Kendall {
     fn sweep(&self, weights: &Weights, factors: Factors, emit: &mut Emit) {
         let ranks = self.ranks(weights);
         for phase in ranks.phases() {
-            let (path, tree) = ranks.phase(phase, SIGNS);
-            path.sweep(OfWeights(tree), factors, weights, emit);
+            let (path, tree) = ranks.phase::<1>(phase, SIGNS);
+            path.sweep(tree, factors, weights, emit);
         }
     }
 
@@ -41,8 +41,8 @@ impl PairSweep for Kendall {
     fn total_upwards(&self, weights: &Weights) -> Lanes {
         let ranks = self.ranks(weights);
         let total = |phase| {
-            let (path, tree) = ranks.phase(phase, SIGNS);
-            path.total(OfWeights(tree), true, weights).1
+            let (path, tree) = ranks.phase::<1>(phase, SIGNS);
+            path.total(tree, true, weights).1
         };
         parallel::map(ranks.phases(), total).into_iter().fold(Lanes::ZERO, |sum, part| sum + part)
     }

@@ -56,6 +56,21 @@ pub trait State {
     /// Starts to load what a row of the frame will soon need.
     #[inline(always)]
     fn prefetch(&self, _row: usize) {}
+
+    /// Takes a whole chunk of untied steps as [`advance`] would, if it has a faster way to.
+    fn take_untied<const STORE: bool>(&mut self, _: &Steps, _: &mut [Lanes]) -> Option<Lanes> {
+        None
+    }
+}
+
+/// A chunk of steps.
+pub struct Steps<'a> {
+    pub positions: Range<usize>,
+    pub upwards: bool,
+    pub weights: &'a [Lanes],
+    /// The first covariate, and the rows at which the next chunk will need it.
+    pub z: &'a [f64],
+    pub next_rows: &'a [u32],
 }
 
 /// Adds up `N` items for each row.
@@ -294,6 +309,14 @@ fn advance<S: State, const STORE: bool>(
     let (len, z, stride) = (weights.len().min(CHUNK), &walk.frame.z[0][..], walk.stride);
     let (mut state, mut position, mut total) = (state, walk.position(first), Lanes::ZERO);
     let answers = &mut answers[..if STORE { len } else { 0 }];
+    if walk.path.ties.is_none() {
+        let (upwards, next_rows) = (stride > 0, &rows[CHUNK..]);
+        let start = if upwards { position } else { position + 1 - len };
+        let steps = Steps { positions: start..start + len, upwards, weights, z, next_rows };
+        if let Some(total) = state.take_untied::<STORE>(&steps, answers) {
+            return (state, total);
+        }
+    }
     macro_rules! take {
         ($i:ident, $step:expr) => {
             // What later rows need starts to load while this one keeps the core busy.

@@ -4,11 +4,14 @@
 //! which their ranks differ, and each phase takes the rows that agree on all the earlier digits
 //! through a small tree, one such group at a time.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::sweep::{Factors, Path, Summary};
+use multiversion::multiversion;
+
+use super::sweep::{Factors, Path, State, Step, Steps, Summary};
 use crate::data::{Ranked, counting_sort, gather, scatter};
-use crate::lanes::{Fused, Lanes};
+use crate::lanes::{CHUNK, Fused, Lanes, fused, prefetch_at};
 
 /// Base-4 digits in a phase. A tree of lanes of this depth takes 350 kB.
 const MAX_DEPTH: u32 = 6;
@@ -56,7 +59,7 @@ impl Ranks {
         Self::new(along, across)
     }
 
-    pub fn phases(&self) -> std::ops::Range<usize> {
+    pub fn phases(&self) -> Range<usize> {
         0..self.phases.len()
     }
 
@@ -111,10 +114,18 @@ impl<'a, const N: usize> Tree<'a, N> {
     fn new(keys: &'a [u32], &Phase { shift, depth, .. }: &Phase, factors: Factors) -> Self {
         let factors =
             [1, 2].map(|bit| [0, 1, 2, 3].map(|digit| factors[usize::from(digit & bit == 0)]));
-        Self { nodes: Vec::new(), keys, last: 0, next: (usize::MAX, 0), shift, depth, factors }
+        Self {
+            nodes: vec![[Lanes::ZERO; N]; level_start(depth + 1)],
+            keys,
+            last: 0,
+            next: (usize::MAX, 0),
+            shift,
+            depth,
+            factors,
+        }
     }
 
-    /// Every address in a climb waits for its key, so each key is loaded a step early.
+    /// Every address in a descent waits for its key, so each key is loaded a step early.
     #[inline(always)]
     fn key(&mut self, position: usize) -> u32 {
         let key = if self.next.0 == position { self.next.1 } else { self.keys[position] };
@@ -123,34 +134,39 @@ impl<'a, const N: usize> Tree<'a, N> {
         key
     }
 
-    /// Goes from a leaf to the root.
+    /// Goes from the root towards a leaf, through some of the levels of a tree of this depth.
     #[inline(always)]
-    fn climb(
+    fn descend(
         &mut self,
         depth: u32,
+        levels: Range<u32>,
         key: u32,
         item: Option<[Lanes; N]>,
         fused: Fused,
     ) -> [Lanes; N] {
         let (nodes, key) =
             (&mut self.nodes[..level_start(depth + 1)], key as usize % (1 << (2 * depth)));
-        let (mut near, mut far) = ([Lanes::ZERO; N], [Lanes::ZERO; N]);
-        for height in 0..depth {
-            let (level, node) = (&mut nodes[level_start(depth - height)..], key >> (2 * height));
+        let mut totals = [Lanes::ZERO; N];
+        for above in levels {
+            let (level, node) =
+                (&mut nodes[level_start(above + 1)..], key >> (2 * (depth - 1 - above)));
             let [of_near, of_far] = [self.factors[0][node % 4], self.factors[1][node % 4]];
             for k in 0..N {
-                near[k] = fused.mul_add(level[node ^ 1][k], of_near, near[k]);
-                far[k] = fused.mul_add(level[node ^ 2][k] + level[node ^ 3][k], of_far, far[k]);
+                let near = fused.mul_add(level[node ^ 1][k], of_near, totals[k]);
+                totals[k] = fused.mul_add(level[node ^ 2][k] + level[node ^ 3][k], of_far, near);
                 if let Some(item) = &item {
                     level[node][k] += item[k];
                 }
             }
         }
-        for k in 0..N {
-            near[k] += far[k];
-        }
-        near
+        totals
     }
+}
+
+/// In whole vectors, as there are more nodes than rows in a group.
+#[multiversion(targets("x86_64+avx2"))]
+fn clear(nodes: &mut [Lanes]) {
+    nodes.fill(Lanes::ZERO);
 }
 
 /// The number of nodes above a level, of which the first has four.
@@ -161,19 +177,86 @@ fn level_start(level: u32) -> usize {
 
 impl<const N: usize> Summary<N> for Tree<'_, N> {
     fn clear(&mut self) {
-        self.nodes.clear();
-        self.nodes.resize(level_start(self.depth + 1), [Lanes::ZERO; N]);
+        clear(self.nodes.as_flattened_mut());
     }
 
     #[inline(always)]
     fn exchange(&mut self, position: usize, item: Option<[Lanes; N]>, fused: Fused) -> [Lanes; N] {
         let key = self.key(position) >> self.shift;
-        // Large frames mostly have these depths, and a constant unrolls the climb.
+        // Large frames mostly have these depths, and a constant unrolls the descent.
         match self.depth {
-            4 => self.climb(4, key, item, fused),
-            5 => self.climb(5, key, item, fused),
-            6 => self.climb(6, key, item, fused),
-            depth => self.climb(depth, key, item, fused),
+            4 => self.descend(4, 0..4, key, item, fused),
+            5 => self.descend(5, 0..5, key, item, fused),
+            6 => self.descend(6, 0..6, key, item, fused),
+            depth => self.descend(depth, 0..depth, key, item, fused),
         }
     }
+}
+
+/// A tree of the rows' weights.
+impl State for Tree<'_, 1> {
+    fn clear(&mut self) {
+        Summary::clear(self);
+    }
+
+    #[inline(always)]
+    fn step(&mut self, position: usize, weight: Lanes, step: Step, fused: Fused) -> Lanes {
+        self.exchange(position, step.tells().then_some([weight]), fused)[0]
+    }
+
+    #[inline(always)]
+    fn take_untied<const STORE: bool>(
+        &mut self,
+        steps: &Steps,
+        answers: &mut [Lanes],
+    ) -> Option<Lanes> {
+        let mut keys = [0; CHUNK + 1];
+        let own = &mut keys[..steps.positions.len()];
+        own.iter_mut()
+            .zip(&self.keys[steps.positions.clone()])
+            .for_each(|(own, key)| *own = key >> self.shift);
+        if !steps.upwards {
+            own.reverse();
+        }
+        macro_rules! passes {
+            ($depth:literal: $($from:literal..$to:literal),*) => {
+                Lanes::ZERO $(+ pass::<$depth, $from, $to, STORE>(self, &keys, steps, answers))*
+            };
+        }
+        // The top three levels stay in the first-level cache. Apart from them, the lower levels
+        // keep more of their misses in flight.
+        Some(match self.depth {
+            3 => passes!(3: 0..3),
+            4 => passes!(4: 0..4),
+            5 => passes!(5: 0..3, 3..5),
+            6 => passes!(6: 0..3, 3..6),
+            _ => return None,
+        })
+    }
+}
+
+/// Takes a chunk of rows through the levels `FROM..TO`.
+#[multiversion(targets("x86_64+avx2+fma"))]
+fn pass<const DEPTH: u32, const FROM: u32, const TO: u32, const STORE: bool>(
+    tree: &mut Tree<1>,
+    keys: &[u32; CHUNK + 1],
+    &Steps { weights, z, next_rows, .. }: &Steps,
+    answers: &mut [Lanes],
+) -> Lanes {
+    let (mut next, mut total) = (keys[0], Lanes::ZERO);
+    for (i, ((&weight, &coming), &row)) in weights.iter().zip(&keys[1..]).zip(next_rows).enumerate()
+    {
+        if FROM == 0 {
+            prefetch_at(z, row as usize);
+        }
+        // As in `Tree::key`, each key is loaded a step early.
+        let key = std::mem::replace(&mut next, coming);
+        let [answer] = tree.descend(DEPTH, FROM..TO, key, Some([weight]), fused!());
+        if STORE {
+            answers[i] = if FROM == 0 { answer } else { answers[i] + answer };
+        } else {
+            total = fused!().mul_add(answer, weight, total);
+        }
+    }
+    total
 }
