@@ -146,8 +146,9 @@ impl<'a> Job<'a> {
         let size =
             |query: &Query| query.points.iter().map(|&p| self.supports[p].len() as f64).product();
         let tuples: f64 = self.table.queries.iter().map(size).fold(0.0, f64::max);
-        let affordable =
-            tuples / TUPLES_PER_WORKER.max((shape.0 * shape.1) as f64) / self.shard.count as f64;
+        // Each worker also clears a result of its own, and has it added to the others.
+        let overhead = 2.0 * (shape.0 * shape.1) as f64;
+        let affordable = tuples / TUPLES_PER_WORKER.max(overhead) / self.shard.count as f64;
         let n_workers = if self.order == 1 {
             1
         } else {

@@ -3,7 +3,7 @@
 use std::ops::AddAssign;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayViewMut2, aview1};
+use ndarray::{Array2, ArrayViewMut2, aview1, s};
 
 use super::enumeration::{Job, Shard};
 use super::heads::Heads;
@@ -108,6 +108,7 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         let result = &mut self.result;
+        let consecutive = Some(tails[0]..tails[shape.1 - 1] + 1).filter(|all| all.len() == shape.1);
         job.integrand.with_tile(
             &heads.arguments,
             &arguments,
@@ -126,7 +127,11 @@ impl<'a> Worker<'a> {
                 *sums += &product;
                 for (target, partials) in partials.0.into_iter().zip(partials.1.rows()) {
                     let mut out = result.row_mut(target);
-                    tails.iter().zip(partials).for_each(|(&row, partial)| out[row] += partial);
+                    if let Some(rows) = consecutive.clone() {
+                        out.slice_mut(s![rows]).add_assign(&partials);
+                    } else {
+                        tails.iter().zip(partials).for_each(|(&row, partial)| out[row] += partial);
+                    }
                 }
                 Ok(())
             },
