@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import reference
 from problems import estimate, observations
+from scipy.stats import kendalltau
 
 import condustat as cs
 
@@ -31,6 +32,41 @@ def test_runs_of_rows_weigh_as_single_rows_do(name, kernel, covariate):
     )
     np.testing.assert_allclose(runs.value, rows.value, rtol=1e-9)
     np.testing.assert_allclose(runs.n_effective, rows.n_effective, rtol=1e-12)
+
+
+@pytest.mark.parametrize("covariate", COVARIATES)
+@pytest.mark.parametrize("kernel", ["epanechnikov", "uniform"])
+def test_runs_of_rows_that_two_windows_share(kernel, covariate):
+    rng = np.random.default_rng(0)
+    z, y = COVARIATES[covariate](rng, 30_000), rng.standard_normal(30_000)
+    at = cs.Design.tuples(np.linspace(-0.3, 1.1, 15), 2)
+    runs, rows = (
+        estimate("variance", z, y, at, bandwidth=0.2, kernel=kernel, sample_weight=weight)
+        for weight in (None, np.ones(len(z)))
+    )
+    np.testing.assert_allclose(runs.denominator, rows.denominator, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [60, 200, 1000, 4000, 70_000])
+def test_kendall_in_trees_of_each_depth(n):
+    y = np.random.default_rng(3).standard_normal((n, 2)).cumsum(axis=1)
+    result = estimate("kendall_tau_a", np.zeros(n), y, [0.0], bandwidth=1.0)
+    tau = kendalltau(*y.T).statistic
+    np.testing.assert_allclose(result.value, tau, rtol=1e-12)
+    own = np.sign(y[:20, None] - y).prod(axis=2).sum(axis=1) / (n - 1)
+    np.testing.assert_allclose(result.influence()[:20, 0] * n / 2, own - tau, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["variance", "gini_mean_difference", "win_ratio"])
+def test_powers_of_influence_values_on_pairs(name):
+    rng = np.random.default_rng(4)
+    z, y = rng.random(2500), observations(name, 2500, rng, 300)
+    result = estimate(name, z, y, cs.Design.tuples(np.linspace(0, 1, 21), 2), bandwidth=0.15)
+    expected = (result.influence()[:, :, None] ** [2, 3, 4]).sum(axis=0)
+    scale = np.abs(expected).max(axis=0)
+    for n_powers in 1, 3:
+        found = result._step.influence_sums(n_powers) / scale[:n_powers]
+        np.testing.assert_allclose(found, (expected / scale)[:, :n_powers], atol=1e-11)
 
 
 def by_rows(name, y, w):

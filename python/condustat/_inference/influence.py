@@ -57,7 +57,10 @@ class Influence:
     @lazy
     def variance(self) -> Floats:
         if self.units.strata is None:
-            return np.asarray(self.powers[0] * (self.units.inflation * self.centring))
+            # On pairs, the higher powers would take a third of the time. Elsewhere they are free.
+            alone = self.request.tuples is not None and "powers" not in vars(self)
+            squares = self.step.influence_sums(1)[:, 0] if alone else self.powers[0]
+            return np.asarray(squares * (self.units.inflation * self.centring))
         n_queries, sample = len(self.step.value), self.request.sample
         n_parts = min(sample.n_rows * n_queries // _MOST_VALUES + 1, max(n_queries, 1))
         variances = []

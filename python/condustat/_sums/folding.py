@@ -26,7 +26,7 @@ class Folding:
         return np.where(self.sign > 0, values[self.source], 1 - values[self.source])
 
     def influence_sums(self, sums: Floats) -> Floats:
-        return sums[self.source] * self.sign[:, None] ** [2, 3, 4]
+        return sums[self.source] * self.sign[:, None] ** [2, 3, 4][: sums.shape[1]]
 
     def influence(self, values: Floats) -> Floats:
         return values[:, self.source] * self.sign

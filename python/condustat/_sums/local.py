@@ -140,9 +140,9 @@ class LocalBackend:
         with progress_bar(self._progress) as report:
             return self._estimator.means(report)
 
-    def influence_sums(self, linearisation: Linearisation) -> Floats:
+    def influence_sums(self, linearisation: Linearisation, n_powers: int) -> Floats:
         with progress_bar(self._progress) as report:
-            return self._estimator.influence_sums(linearisation, report)
+            return self._estimator.influence_sums(linearisation, n_powers, report)
 
     def covariance(self, linearisation: Linearisation) -> Floats:
         if self._dense_influence:

@@ -34,7 +34,7 @@ def pair_errors(request: Request) -> Floats:
     errors: Floats = _matrices(request, np.nan)
     for part, (pair,), places in _complete_parts(request, each_pair=True):
         step = part._replace(statistic=request.statistic.on_columns(*pair)).run()
-        _place(request, places, np.sqrt(step.influence_sums()[:, :1]), errors)
+        _place(request, places, np.sqrt(step.influence_sums(1)), errors)
     return errors
 
 

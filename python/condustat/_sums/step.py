@@ -80,9 +80,9 @@ class FirstStep:
         undefined: Flags = ~np.isfinite(self._linearisation[1].sum(axis=1))
         return undefined
 
-    def influence_sums(self) -> Floats:
-        """(N, 3): the sums of φ², φ³ and φ⁴ over the rows, or over the clusters."""
-        sums = self._backend.influence_sums(self._linearisation)
+    def influence_sums(self, n_powers: int = 3) -> Floats:
+        """(N, n_powers): the sums of φ², φ³ and φ⁴ over the rows, or over the clusters."""
+        sums = self._backend.influence_sums(self._linearisation, n_powers)
         sums[:, 0] = self._counting_draws_once(sums[:, 0])
         sums[self._undefined] = np.nan
         return sums if self._folding is None else self._folding.influence_sums(sums)
@@ -120,7 +120,7 @@ class FirstStep:
         means, gradient = self._linearisation
 
         def variance(slopes: Floats) -> Floats:
-            return self._backend.influence_sums((means, slopes))[:, 0]
+            return self._backend.influence_sums((means, slopes), 1)[:, 0]
 
         total, slopes = variance(gradient), np.zeros_like(means)
         for j, unit in enumerate(np.eye(means.shape[1])):

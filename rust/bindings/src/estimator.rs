@@ -118,10 +118,13 @@ impl Estimator {
         &self,
         py: Python<'py>,
         linearisation: LinearisationArrays,
+        n_powers: usize,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
         let linearisation = linearisation.view();
-        self.matrix(py, report, |monitor| self.inner.influence_sums(linearisation, monitor))
+        self.matrix(py, report, |monitor| {
+            self.inner.influence_sums(linearisation, n_powers, monitor)
+        })
     }
 
     fn covariance<'py>(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use ndarray::ArrayView2;
 
-use crate::data::{Frame, Rows};
+use crate::data::{Frame, Rows, counting_sort, scatter};
 use crate::lanes::{LANES, Lanes};
 use crate::windows::{Group, Weights, Windows, padded};
 
@@ -33,7 +33,7 @@ impl Layout {
 }
 
 /// Where a query sits in its tile. Equal queries may share a cell.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub query: u32,
     pub block: u8,
@@ -47,6 +47,7 @@ pub struct Tile {
 
 impl Tile {
     /// The point of an argument of g.
+    #[inline]
     pub fn point(&self, layout: Layout, cell: Cell, argument: usize) -> u32 {
         match layout {
             Layout::Diagonal => self.slots[0][cell.lane as usize],
@@ -69,29 +70,13 @@ pub fn tuple_tiles(windows: &Windows, tuples: ArrayView2<u32>, layout: Layout) -
     let neighbours = windows.groups.concat();
     let mut place_of = vec![0; neighbours.len()];
     neighbours.iter().zip(0u32..).for_each(|(&point, place)| place_of[point as usize] = place);
+    if layout == Layout::Crossed {
+        return crossed_tiles(&neighbours, &place_of, tuples);
+    }
     let order = tuples.ncols();
     let places: Vec<u32> = tuples.iter().map(|&point| place_of[point as usize]).collect();
-
     let places = |query: &u32| &places[*query as usize * order..][..order];
     let mut queries: Vec<u32> = (0..tuples.nrows() as u32).collect();
-
-    if layout == Layout::Crossed {
-        let groups: Vec<Group> = neighbours.chunks(LANES).map(padded).collect();
-        let key = |query: &u32| [1, 0].map(|slot| places(query)[slot] as usize / LANES);
-        queries.sort_by_key(key);
-        let tile = |queries: &[u32]| Tile {
-            slots: key(&queries[0]).iter().rev().map(|&group| groups[group]).collect(),
-            cells: queries
-                .iter()
-                .map(|query| {
-                    (*query, [0, 1].map(|slot| (places(query)[slot] % LANES as u32) as u8))
-                })
-                .map(|(query, [block, lane])| Cell { query, block, lane })
-                .collect(),
-        };
-        return queries.chunk_by(|a, b| key(a) == key(b)).map(tile).collect();
-    }
-
     queries.sort_by(|a, b| places(a).cmp(places(b)));
     let distinct = queries.chunk_by(|a, b| places(a) == places(b)).collect_vec();
     let tile = |runs: &[&[u32]]| {
@@ -104,6 +89,27 @@ pub fn tuple_tiles(windows: &Windows, tuples: ArrayView2<u32>, layout: Layout) -
         Tile { slots: (0..order).map(slot).collect(), cells: cells.collect() }
     };
     distinct.chunks(LANES).map(tile).collect()
+}
+
+/// In the order of their second slots, and then of their first.
+fn crossed_tiles(neighbours: &[u32], place_of: &[u32], pairs: ArrayView2<u32>) -> Vec<Tile> {
+    let groups: Vec<Group> = neighbours.chunks(LANES).map(padded).collect();
+    let entry = |query: usize| {
+        let places = [0, 1].map(|slot| place_of[pairs[(query, slot)] as usize]);
+        let [block, lane] = places.map(|place| (place % LANES as u32) as u8);
+        (places.map(|place| place / LANES as u32), Cell { query: query as u32, block, lane })
+    };
+    let mut entries = (0..pairs.nrows()).map(entry).collect_vec();
+    for slot in 0..2 {
+        let mut places = entries.iter().map(|entry| entry.0[slot]).collect_vec();
+        counting_sort(&mut places, groups.len());
+        entries = scatter(&entries, &places);
+    }
+    let tile = |entries: &[([u32; 2], Cell)]| Tile {
+        slots: entries[0].0.map(|group| groups[group as usize]).into(),
+        cells: entries.iter().map(|entry| entry.1).collect(),
+    };
+    entries.chunk_by(|a, b| a.0 == b.0).map(tile).collect()
 }
 
 /// Which tiles gain from being summed together.
@@ -168,6 +174,14 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     pub fn weights(&self, points: &Group) -> Weights<'_> {
         Weights::new(self.windows, &self.frame, points)
+    }
+
+    /// The distinct groups of points of crossed tiles, and which each tile has in its two slots.
+    pub fn distinct_groups(&self) -> (Vec<Weights<'_>>, Vec<[usize; 2]>) {
+        let points = self.tiles.iter().flat_map(|tile| &tile.slots).sorted().dedup().collect_vec();
+        let index = |group| points.partition_point(|&other| other < group);
+        let slots = self.tiles.iter().map(|tile| [0, 1].map(|slot| index(&tile.slots[slot])));
+        (points.iter().map(|points| self.weights(points)).collect(), slots.collect())
     }
 
     /// The rows of the frame that a slot's derivatives are held for. The slots of a crossed tile

@@ -58,12 +58,12 @@ class _Task:
         scores = backend.scores(self.linearisation, self.combinations)
         return scores if self.data.groups is not None else scores[np.argsort(sample.original_rows)]
 
-    def influence(self) -> Floats:
+    def influence(self, n_powers: int) -> Floats:
         """The sums of powers of φ; or, from one of several shards, its part of φ."""
         return (
             self.scores()
             if self.shard[1] > 1
-            else self._open()[1].influence_sums(self.linearisation)
+            else self._open()[1].influence_sums(self.linearisation, n_powers)
         )
 
 
@@ -102,13 +102,14 @@ class ExecutorBackend:
             variance[share.ids] = values
         return variance
 
-    def influence_sums(self, linearisation: Linearisation) -> Floats:
-        sums = np.empty((self._queries.n_queries, 3))
-        for share, _, values in self._run(_Task.influence, linearisation, by_row=self._enumerated):
+    def influence_sums(self, linearisation: Linearisation, n_powers: int) -> Floats:
+        sums = np.empty((self._queries.n_queries, n_powers))
+        method = partial(_Task.influence, n_powers=n_powers)
+        for share, _, values in self._run(method, linearisation, by_row=self._enumerated):
             if share.n_shards > 1:
                 squares = values * values
                 powers = (squares, squares * values, squares * squares)
-                values = np.column_stack([power.sum(axis=0) for power in powers])
+                values = np.column_stack([power.sum(axis=0) for power in powers[:n_powers]])
             sums[share.ids] = values
         return sums
 

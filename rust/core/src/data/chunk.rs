@@ -20,12 +20,12 @@ impl Chunk<'_> {
         }
     }
 
-    /// The values of a column at these rows.
+    /// The values of a column at these rows. Only scattered rows pay for setting up the buffer.
     #[inline(always)]
-    pub fn of<'b>(self, column: &'b [f64], buffer: &'b mut [f64; CHUNK]) -> &'b [f64] {
+    pub fn of<'b>(self, column: &'b [f64], buffer: &'b mut Option<[f64; CHUNK]>) -> &'b [f64] {
         match self {
             Self::Run(first, len) => &column[first..][..len],
-            Self::Scattered(_) => self.copy(column, buffer),
+            Self::Scattered(_) => self.copy(column, buffer.get_or_insert([0.0; CHUNK])),
         }
     }
 

@@ -40,7 +40,7 @@ impl<'a> Batches<'a> {
         stretches: impl IntoIterator<Item = &'b Stretch>,
         f: impl Fn(&Batch) -> Vec<T> + Sync,
     ) -> Vec<T> {
-        self.monitor.map(stretches, |stretch| f(&self.of(stretch))).into_iter().flatten().collect()
+        itertools::concat(self.monitor.map(stretches, |stretch| f(&self.of(stretch))))
     }
 }
 

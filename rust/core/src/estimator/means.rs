@@ -27,25 +27,37 @@ pub struct Means {
 impl Estimator {
     pub fn means(&self, monitor: &Monitor) -> Means {
         let batches = self.batches(Purpose::Totals, monitor);
-        let n_terms = self.terms.len();
         let mut means = Means {
-            values: Array2::zeros((self.n_queries, n_terms)),
+            values: Array2::zeros((self.n_queries, self.terms.len())),
             mass: Array1::zeros(self.n_queries),
             n_effective: Array1::zeros(self.n_queries),
         };
-        for (queries, table) in
-            batches.flat_map(&batches.stretches, |batch| vec![self.table(batch)])
-        {
-            for (query, row) in queries.into_iter().zip(table.chunks(n_terms + 2)) {
-                (0..n_terms).for_each(|term| means.values[(query, term)] = row[term]);
-                (means.mass[query], means.n_effective[query]) = (row[n_terms], row[n_terms + 1]);
+        let of_window = |window: &Window| (window.place.lift, window.n_effective());
+        let windows = batches.windows.each.iter().map(of_window).collect_vec();
+        let blocks = batches.flat_map(&batches.stretches, |batch| self.blocks(batch));
+        let width = self.terms.len() + 1;
+        for (tile, blocks) in self.tiles.iter().zip(blocks.chunks(width * self.layout.n_blocks())) {
+            for &cell in &tile.cells {
+                let (query, lane) = (cell.query as usize, cell.lane as usize);
+                let block = &blocks[cell.block as usize * width..][..width];
+                for (term, mean) in block[1..].iter().enumerate() {
+                    means.values[(query, term)] = mean[lane];
+                }
+                let (mut lift, mut least) = (0.0f64, f64::INFINITY);
+                for argument in 0..self.order {
+                    let window = windows[tile.point(self.layout, cell, argument) as usize];
+                    (lift, least) = (lift + window.0, least.min(window.1));
+                }
+                let mass = if lift == 0.0 { block[0][lane] } else { block[0][lane] / lift.exp() };
+                means.mass[query] = if mass.is_nan() { 0.0 } else { mass };
+                means.n_effective[query] = least;
             }
         }
         means
     }
 
-    /// A batch's queries, and for each a row of the terms' means, the mass and the effective rows.
-    fn table(&self, batch: &Batch) -> (Vec<usize>, Vec<f64>) {
+    /// For each block of a batch in turn, the mass and then the terms' means.
+    fn blocks(&self, batch: &Batch) -> Vec<Lanes> {
         let masses = self.masses(batch);
         let means = |term: &Summed| {
             let masses = masses[term.denominator].iter();
@@ -56,24 +68,13 @@ impl Estimator {
             }
         };
         let means = self.terms.iter().map(means).collect_vec();
-        let n_cells = batch.tiles.iter().map(|tile| tile.cells.len()).sum();
-        let mut queries = Vec::with_capacity(n_cells);
-        let mut table = Vec::with_capacity(n_cells * (means.len() + 2));
-        for (tile, block, cell) in batch.cells() {
-            let (lane, windows) = (cell.lane as usize, windows_of(batch, tile, cell, self.order));
-            let mass = masses[masses.len() - 1][block][lane];
-            let lift: f64 = windows.clone().map(|window| window.place.lift).sum();
-            queries.push(cell.query as usize);
-            table.extend(means.iter().map(|means| means[block][lane]));
-            table.push(if mass.is_nan() {
-                0.0
-            } else {
-                mass / if lift == 0.0 { 1.0 } else { lift.exp() }
-            });
-            table.push(windows.map(Window::n_effective).fold(f64::INFINITY, f64::min));
-        }
         self.finish(batch);
-        (queries, table)
+        let mut blocks = Vec::with_capacity(masses[0].len() * (means.len() + 1));
+        for (block, &mass) in masses[masses.len() - 1].iter().enumerate() {
+            blocks.push(mass);
+            blocks.extend(means.iter().map(|means| means[block]));
+        }
+        blocks
     }
 
     /// Each denominator, for each block. NaN where no tuple has weight.

@@ -2,7 +2,7 @@
 
 use super::{Estimator, Purpose};
 use crate::engine::Integrand;
-use crate::plan::{Layout, Stretch};
+use crate::plan::{Layout, Stretch, Tile};
 
 impl Estimator {
     /// About how many values of g the general engine needs.
@@ -12,8 +12,9 @@ impl Estimator {
 
     /// About how many times the fast algorithms visit a row.
     pub fn row_visits(&self) -> usize {
-        let slots = self.tiles.iter().flat_map(|tile| &tile.slots);
-        slots.flat_map(|points| points.iter().map(|&point| self.n_rows(point)).max()).sum()
+        let longest = |tile: &Tile| tile.slots.iter().flatten().map(|&p| self.n_rows(p)).max();
+        let passes = if self.layout == Layout::Paired { self.order } else { 1 };
+        passes * self.tiles.iter().flat_map(longest).sum::<usize>()
     }
 
     pub(super) fn count_evaluations(&self) -> f64 {

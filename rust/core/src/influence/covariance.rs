@@ -7,7 +7,7 @@ use ndarray::Array2;
 use super::values::{Block, Influence};
 use super::{Linearisation, comparisons, try_zeros, waves};
 use crate::data::{Ranked, Sorted, overlap};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::estimator::{Estimator, Purpose};
 use crate::lanes::{CHUNK, Fused, LANES, Lanes, add_at, add_outer, fused};
 use crate::parallel::Monitor;
@@ -94,25 +94,37 @@ impl Column {
 pub type Powers = [Lanes; 3];
 
 #[inline(always)]
-pub fn add_powers(value: Lanes, [squares, cubes, fourths]: &mut Powers, fused: Fused) {
+pub fn add_powers<const HIGHER: bool>(
+    value: Lanes,
+    [squares, cubes, fourths]: &mut Powers,
+    fused: Fused,
+) {
     let square = value * value;
     *squares += square;
-    *cubes = fused.mul_add(square, value, *cubes);
-    *fourths = fused.mul_add(square, square, *fourths);
+    if HIGHER {
+        *cubes = fused.mul_add(square, value, *cubes);
+        *fourths = fused.mul_add(square, square, *fourths);
+    }
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn add_all_powers(values: &[Lanes], sums: &mut Powers) {
     let mut powers = *sums;
     for &value in values {
-        add_powers(value, &mut powers, fused!());
+        add_powers::<true>(value, &mut powers, fused!());
     }
     *sums = powers;
 }
 
 impl Estimator {
-    /// (queries, 3): Σφ², Σφ³ and Σφ⁴ over the units. The first is the variance.
-    pub fn influence_sums(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
+    /// For each query, the first `n_powers` of Σφ², Σφ³ and Σφ⁴ over the units.
+    pub fn influence_sums(
+        &self,
+        line: Linearisation,
+        n_powers: usize,
+        monitor: &Monitor,
+    ) -> Result<Array2<f64>> {
+        require((1..=3).contains(&n_powers), "n_powers must be 1, 2 or 3")?;
         line.check(self)?;
         // Clusters and local polynomials need all of a query's influence values together.
         let by_row = self.sample().clusters().is_none() && !self.has_local_polynomial();
@@ -120,15 +132,19 @@ impl Estimator {
         let purpose = if compared.is_some() { Purpose::Totals } else { Purpose::Derivatives };
         let batches = self.batches(purpose, monitor);
         let parts = batches.flat_map(&batches.stretches, |batch| {
+            let with_cells = |sums: Vec<Powers>| {
+                let cells = batch.cells().map(|(_, block, cell)| (block, cell)).into_group_map();
+                cells.into_iter().map(|(block, cells)| (cells, sums[block])).collect()
+            };
             if let Some(column) = compared {
-                let sums = comparisons::powers(self, batch, line, column);
+                let sums = comparisons::powers(self, batch, line, column, n_powers > 1);
                 self.finish(batch);
-                let cells = batch.cells().into_group_map_by(|&(_, block, _)| block).into_iter();
-                return cells
-                    .map(|(block, cells)| (cells.iter().map(|it| it.2).collect(), sums[block]))
-                    .collect();
+                return with_cells(sums);
             }
             let influence = Influence::new(self, batch, line);
+            if by_row && let Some(sums) = influence.crossed_powers(n_powers > 1) {
+                return with_cells(sums);
+            }
             let mut sums = vec![[Lanes::ZERO; 3]; influence.blocks.len()];
             if self.sample().clusters().is_some() {
                 columns(&influence)
@@ -140,9 +156,9 @@ impl Estimator {
             }
             influence.blocks.iter().map(|block| block.cells.clone()).zip(sums).collect_vec()
         });
-        let mut out = Array2::zeros((self.n_queries, 3));
+        let mut out = Array2::zeros((self.n_queries, n_powers));
         for (cells, sums) in parts {
-            for (cell, power) in cells.iter().cartesian_product(0..3) {
+            for (cell, power) in cells.iter().cartesian_product(0..n_powers) {
                 out[(cell.query as usize, power)] = sums[power][cell.lane as usize];
             }
         }

@@ -3,6 +3,7 @@
 
 mod comparisons;
 mod covariance;
+mod crossed;
 mod sampling;
 mod scores;
 mod values;

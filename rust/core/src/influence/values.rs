@@ -10,6 +10,8 @@ use itertools::Itertools;
 use multiversion::multiversion;
 use ndarray::ArrayView2;
 
+use super::covariance::Powers;
+use super::crossed::{Derivatives, Factors, MOST_DERIVATIVES, Slot, TILE_SUMS, Tiles, by_block};
 use crate::data::overlap;
 use crate::error::{Result, require};
 use crate::estimator::{Estimator, Summed};
@@ -222,6 +224,42 @@ impl<'a> Influence<'a> {
             }
             visit(index, &values[..rows.len()]);
         }
+    }
+
+    /// The powers over the rows for each block of the batch, if its tiles are crossed and ψ has few
+    /// enough parts. Not under local polynomials.
+    pub fn crossed_powers(&self, higher: bool) -> Option<Vec<Powers>> {
+        let (batch, n_parts) = (self.batch, self.parts.len());
+        let suits = batch.layout == Layout::Crossed && n_parts <= MOST_DERIVATIVES;
+        let of_others = self.pair_scales.as_ref().filter(|_| suits)?;
+        let mut factors = vec![Factors::default(); of_others.len()];
+        let of_parts = self.parts.iter().flat_map(|part| &part.scales);
+        for (k, scales) in std::iter::once(of_others).chain(of_parts).enumerate() {
+            factors.iter_mut().zip(scales).for_each(|(factors, &scale)| factors[k] = scale);
+        }
+        let (tiles, (groups, pairs)) =
+            (Tiles::new(&factors, n_parts, higher), batch.distinct_groups());
+        let mut sums = vec![Lanes::ZERO; pairs.len() * TILE_SUMS];
+        let mut buffers = vec![ZEROS; groups.len()];
+        for chunk in batch.frame.chunks(0..batch.frame.len()) {
+            let inside = |rows| overlap(&rows, &chunk);
+            let slots = groups.iter().zip(&mut buffers).map(|(group, buffer)| {
+                let rows = Some(inside(group.span())).filter(|rows| !rows.is_empty());
+                let weights = rows.map_or(&[][..], |rows| group.fill(rows, buffer));
+                Slot::new(group, weights, inside, |row| row)
+            });
+            let slots = slots.collect_vec();
+            for (tile, pair) in pairs.iter().enumerate() {
+                let mut derivatives = Derivatives::default();
+                for (slot, k) in (0..2).cartesian_product(0..n_parts) {
+                    let skipped = slots[pair[slot]].range.start - groups[pair[slot]].span().start;
+                    let partials = &self.parts[k].partials[tile][slot];
+                    derivatives[slot][k] = partials.get(skipped..).unwrap_or_default();
+                }
+                tiles.add(tile, pair.map(|group| &slots[group]), derivatives, &mut sums);
+            }
+        }
+        Some(by_block(&sums))
     }
 
     /// Hands `visit` all the influence values, in order of the rows for each block.

@@ -41,9 +41,10 @@ pub struct Block {
     places: Vec<u32>,
     starts: Vec<u32>,
     shift: u32,
-    /// For each group, the weight of the blocks that are wholly lower, and wholly higher.
-    beyond: [Vec<Lanes>; 2],
 }
+
+/// For each group, a weight for each block.
+pub type ByBlock = Vec<Vec<Lanes>>;
 
 /// A group of points within a block.
 #[derive(Default)]
@@ -51,7 +52,7 @@ pub struct Sweep {
     /// The places outside which the weights are zero, and the weights there.
     pub range: Range<usize>,
     pub weights: Vec<Lanes>,
-    /// For every place, the weight of all the lower rows, and of all the higher.
+    /// For every place, the weight of the lower rows, and of the higher.
     pub passed: [Vec<Lanes>; 2],
 }
 
@@ -62,7 +63,7 @@ impl Block {
         let mut places = rows.iter().map(|row| row >> shift).collect_vec();
         let starts = counting_sort(&mut places, 1 << BIN_BITS);
         let rows = scatter(rows, &places);
-        Self { positions, rows, places, starts, shift, beyond: Default::default() }
+        Self { positions, rows, places, starts, shift }
     }
 
     /// The places of a range of the frame's rows, and of a few around them.
@@ -93,74 +94,76 @@ impl Block {
 impl<'a> Blocks<'a> {
     pub fn new(batch: &'a Batch<'a>, column: usize) -> Self {
         let ranked = batch.frame.ranked(column);
-        let points = batch.tiles.iter().flat_map(|tile| &tile.slots).sorted().dedup().collect_vec();
-        let index = |group| points.partition_point(|&other| other < group);
-        let slots =
-            batch.tiles.iter().map(|tile| [0, 1].map(|slot| index(&tile.slots[slot]))).collect();
-        let groups = points.iter().map(|points| batch.weights(points)).collect_vec();
+        let (groups, slots) = batch.distinct_groups();
         let stretches = stretches(&ranked);
         let positions = stretches.iter().flat_map(|stretch| pieces(stretch.clone(), BLOCK_LEN));
-        let mut weighed = batch.frame.monitor.map(positions, |positions| {
-            let (block, mut sweep) = (Block::new(&ranked, positions), Sweep::default());
-            block.prefetch(batch);
-            let total = |group| {
-                block.weigh(group, &mut sweep);
-                summarise(&sweep.weights).1
-            };
-            let totals = groups.iter().map(total).collect_vec();
-            (block, totals)
-        });
-        let first_value = |block: &Block| ranked.ties().map(|ties| ties[block.positions.start]);
-        for side in 0..2 {
-            let (mut passed, mut value) = (vec![Lanes::ZERO; groups.len()], None);
-            let mut beyond = Vec::new();
-            for (block, totals) in &mut weighed {
-                if value.is_none() || value != first_value(block) {
-                    beyond.clone_from(&passed);
-                }
-                (block.beyond[side], value) = (beyond.clone(), first_value(block));
-                passed.iter_mut().zip(totals).for_each(|(passed, total)| *passed += *total);
-            }
-            weighed.reverse();
-        }
-        let blocks = weighed.into_iter().map(|(block, _)| block).collect();
+        let blocks = batch.frame.monitor.map(positions, |positions| Block::new(&ranked, positions));
         Self { batch, ranked, groups, slots, blocks }
     }
 
-    /// Adds up, over the blocks, the `len` sums that `add` makes of each group's sweep. `wanted`
-    /// says for each slot whether it needs the lower weight, and the higher.
+    /// From each block's weight, that of the blocks wholly lower (side 0) or wholly higher (1).
+    pub fn beyond(&self, totals: &ByBlock, side: usize) -> ByBlock {
+        let of_group = |totals: &Vec<Lanes>| {
+            let mut beyond = totals.clone();
+            let (mut passed, mut before, mut last) = (Lanes::ZERO, Lanes::ZERO, None);
+            for step in 0..totals.len() {
+                let block = if side == 0 { step } else { totals.len() - 1 - step };
+                let value = self.ranked.ties().map(|ties| ties[self.blocks[block].positions.start]);
+                if value.is_none() || std::mem::replace(&mut last, value) != value {
+                    before = passed;
+                }
+                beyond[block] = before;
+                passed += totals[block];
+            }
+            beyond
+        };
+        totals.iter().map(of_group).collect()
+    }
+
+    /// Adds up, over the blocks, the `len` sums that `add` makes of each group's sweep, and gives
+    /// each block's weight too. `wanted` says for each slot whether it needs the lower weight, and
+    /// the higher. Without the weight `beyond`, those count only the block's own rows.
     pub fn sum(
         &self,
         wanted: [[bool; 2]; 2],
+        beyond: Option<&[ByBlock; 2]>,
         len: usize,
         add: impl Fn(&Block, &[Sweep], &mut [Lanes]) + Sync,
-    ) -> Vec<Lanes> {
+    ) -> (Vec<Lanes>, ByBlock) {
         let mut sides = vec![[false; 2]; self.groups.len()];
         for (slots, slot, side) in itertools::iproduct!(&self.slots, 0..2, 0..2) {
             sides[slots[slot]][side] |= wanted[slot][side];
         }
         let part_len = self.blocks.len().div_ceil(PARTS).max(8);
-        let parts = parallel::map(self.blocks.chunks(part_len), |blocks| {
-            let mut sums = vec![Lanes::ZERO; len];
+        let parts = parallel::map(pieces(0..self.blocks.len(), part_len), |part| {
+            let (mut sums, mut totals) = (vec![Lanes::ZERO; len], Vec::new());
             let mut sweeps = self.groups.iter().map(|_| Sweep::default()).collect_vec();
-            for block in blocks.iter().take_while(|_| self.batch.frame.monitor.running()) {
+            for index in part.take_while(|_| self.batch.frame.monitor.running()) {
+                let block = &self.blocks[index];
                 block.prefetch(self.batch);
                 let ties = self.ranked.ties().map(|ties| &ties[block.positions.clone()]);
                 for (group, sweep) in sweeps.iter_mut().enumerate() {
                     block.weigh(&self.groups[group], sweep);
+                    if beyond.is_none() {
+                        totals.push(summarise(&sweep.weights).1);
+                    }
                     for side in (0..2).filter(|&side| sides[group][side]) {
-                        pass(&block.places, ties, side, &block.beyond[side][group], sweep);
+                        let start = beyond.map_or(&Lanes::ZERO, |all| &all[side][group][index]);
+                        pass(&block.places, ties, side, start, sweep);
                     }
                 }
                 add(block, &sweeps, &mut sums);
             }
-            sums
+            (sums, totals)
         });
-        let mut sums = vec![Lanes::ZERO; len];
-        for part in parts {
+        let (mut sums, mut totals) = (vec![Lanes::ZERO; len], vec![Vec::new(); self.groups.len()]);
+        for (part, of_blocks) in parts {
             sums.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
+            for (group, total) in (0..totals.len()).cycle().zip(of_blocks) {
+                totals[group].push(total);
+            }
         }
-        sums
+        (sums, totals)
     }
 }
 

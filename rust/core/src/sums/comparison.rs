@@ -5,7 +5,7 @@ use super::sweep::{Emit, Factors, OfWeights, Passed, Path};
 use super::{Blocks, Term, indicator};
 use crate::data::Frame;
 use crate::engine::Formula;
-use crate::lanes::{LANES, Lanes, add_half_outer};
+use crate::lanes::{LANES, Lanes, add_half_outer, add_outer};
 use crate::plan::Batch;
 use crate::sum::Comparison;
 use crate::windows::Weights;
@@ -28,11 +28,12 @@ impl Comparison {
             [0, 1].map(|half| {
                 let cells = tile.cells.iter().filter(|cell| cell.block / 4 == half);
                 let points = cells.map(|cell| &tile.slots[0][cell.block as usize]);
-                batch.frame.local_range(batch.windows.rows_of(points).hull())
+                batch.frame.local_range(batch.windows.hull_of(points))
             })
         });
         let halves: Vec<_> = halves.collect();
-        blocks.sum([[false; 2], sides], batch.tiles.len() * LANES, |block, sweeps, totals| {
+        let (wanted, len) = ([[false; 2], sides], batch.tiles.len() * LANES);
+        let (mut totals, of_blocks) = blocks.sum(wanted, None, len, |block, sweeps, totals| {
             for (tile, table) in totals.chunks_mut(LANES).enumerate() {
                 let [first, second] = blocks.slots[tile].map(|group| &sweeps[group]);
                 for (half, rows) in
@@ -46,7 +47,15 @@ impl Comparison {
                     }
                 }
             }
-        })
+        });
+        // Rows of different blocks compare as their blocks do.
+        for side in 0..1 + usize::from(self.either_way) {
+            let beyond = blocks.beyond(&of_blocks, side);
+            for (&[first, second], table) in blocks.slots.iter().zip(totals.chunks_mut(LANES)) {
+                add_outer(&of_blocks[first], beyond[second].iter(), table);
+            }
+        }
+        totals
     }
 }
 

@@ -1,6 +1,6 @@
-//! g = a1·b1 − a1·b2, from each window's moments. O(m).
+//! g = a1·b1 − a1·b2 and g = a1, from each window's moments. O(m).
 //!
-//! g is zero on a repeated row, so the sum over distinct rows is the sum over all pairs. Centring
+//! The first is zero on a repeated row, so the sum over distinct rows is the sum over all pairs. Centring
 //! on the anchor removes any offset, and takes a dominant row out of the moments altogether.
 
 use multiversion::multiversion;
@@ -8,7 +8,7 @@ use multiversion::multiversion;
 use super::{Partials, Sum, Term};
 use crate::engine::Formula;
 use crate::lanes::{LANES, Lanes};
-use crate::plan::{Batch, Layout};
+use crate::plan::{Batch, Layout, Tile};
 use crate::windows::Group;
 
 pub fn term(a: usize, b: usize, diagonal: bool) -> Term {
@@ -27,6 +27,7 @@ struct Covariance {
 }
 
 /// Values that go with 1, a, b and a·b, where a and b are measured from their centres.
+#[derive(Default)]
 struct Bilinear {
     centres: [Lanes; 2],
     one: Lanes,
@@ -40,20 +41,18 @@ impl Bilinear {
     fn with_raw_a(&self) -> (Lanes, Lanes) {
         (self.a + self.centres[0] * self.one, self.ab + self.centres[0] * self.b)
     }
-}
 
-impl Covariance {
-    fn moments(&self, batch: &Batch, points: &Group) -> Bilinear {
+    fn moments(batch: &Batch, points: &Group, columns: [usize; 2]) -> Self {
         let windows = points.map(|point| &batch.windows.each[point as usize]);
-        let pair = windows[0].y_moments.partition_point(|moments| moments.columns < self.columns);
+        let pair = windows[0].y_moments.partition_point(|moments| moments.columns < columns);
         // A call that was stopped early has none.
         let sum =
             |lane: usize, i: usize| windows[lane].y_moments.get(pair).map_or(0.0, |m| m.sums[i]);
         let [a, b, ab] = [0, 1, 2].map(|i| Lanes::from_fn(|lane| sum(lane, i)));
         let centre =
             |column| Lanes::from_fn(|lane| batch.frame.sample.y(column)[windows[lane].anchor]);
-        Bilinear {
-            centres: self.columns.map(centre),
+        Self {
+            centres: columns.map(centre),
             one: Lanes::from_fn(|lane| windows[lane].total()),
             a,
             b,
@@ -66,13 +65,13 @@ impl Sum for Covariance {
     fn totals(&self, batch: &Batch) -> Vec<Lanes> {
         let mut totals = Vec::new();
         for tile in batch.tiles {
-            let first = self.moments(batch, &tile.slots[0]);
+            let first = Bilinear::moments(batch, &tile.slots[0], self.columns);
             if batch.layout == Layout::Diagonal {
                 totals.push(first.one * first.ab - first.a * first.b);
                 continue;
             }
             let (second, (raw_a, raw_ab)) =
-                (self.moments(batch, &tile.slots[1]), first.with_raw_a());
+                (Bilinear::moments(batch, &tile.slots[1], self.columns), first.with_raw_a());
             totals.extend((0..LANES).map(|p| {
                 let shift = second.centres[1] - first.centres[1][p];
                 second.one * raw_ab[p] - (second.b + shift * second.one) * raw_a[p]
@@ -89,7 +88,10 @@ impl Sum for Covariance {
         let [a, b] = self.columns.map(|column| batch.frame.y(column));
         for ((tile, scale), out) in batch.tiles.iter().zip(scales).zip(out) {
             for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let (m, rows) = (self.moments(batch, other), batch.held_rows(&tile.slots[slot]));
+                let (m, rows) = (
+                    Bilinear::moments(batch, other, self.columns),
+                    batch.held_rows(&tile.slots[slot]),
+                );
                 let (raw_a, raw_ab) = m.with_raw_a();
                 let [one, of_a, of_b, ab] = match (batch.layout, slot) {
                     (Layout::Diagonal, _) => [m.ab, m.b * -1.0, m.a * -1.0, m.one],
@@ -103,6 +105,27 @@ impl Sum for Covariance {
                     out,
                 );
             }
+        }
+    }
+}
+
+/// The mean of a column.
+pub struct Mean(pub usize);
+
+impl Sum for Mean {
+    fn totals(&self, batch: &Batch) -> Vec<Lanes> {
+        let moments = |tile: &Tile| Bilinear::moments(batch, &tile.slots[0], [self.0; 2]);
+        batch.tiles.iter().map(|tile| moments(tile).with_raw_a().0).collect()
+    }
+
+    fn moment_columns(&self) -> Option<[usize; 2]> {
+        Some([self.0; 2])
+    }
+
+    fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
+        let y = batch.frame.y(self.0);
+        for (&scale, out) in scales.iter().zip(out) {
+            add_form(&Bilinear { a: scale, ..Bilinear::default() }, [&y, &y], &mut out[0]);
         }
     }
 }

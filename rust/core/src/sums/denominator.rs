@@ -9,9 +9,8 @@ use multiversion::multiversion;
 
 use super::polynomial::Polynomial;
 use super::{Partials, Sum, Term};
-use crate::data::overlap;
 use crate::engine::One;
-use crate::lanes::{CHUNK, LANES, Lanes, add_outer};
+use crate::lanes::{LANES, Lanes};
 use crate::parallel;
 use crate::plan::{Batch, Layout, Tile};
 use crate::windows::{Weights, Window};
@@ -49,7 +48,9 @@ impl Sum for Denominator {
                 diagonal(|w| 2.0 * w.anchor_weight * w.rest + (w.rest * w.rest - w.rest_of_squares))
             }
             (Layout::Crossed, _) => {
-                parallel::map(batch.tiles, |tile| crossed(batch, tile)).into_flattened()
+                let (groups, slots) = batch.distinct_groups();
+                let of_tile = |slots: [usize; 2]| crossed(slots.map(|group| &groups[group]));
+                parallel::map(slots, of_tile).into_flattened()
             }
             _ => self.polynomial.totals(batch),
         }
@@ -95,28 +96,18 @@ fn add_remainders(total: &Lanes, scale: &Lanes, weights: &[Lanes], out: &mut [La
 }
 
 /// Splits the pairs by whether their second row is the second window's anchor.
-fn crossed(batch: &Batch, tile: &Tile) -> [Lanes; LANES] {
-    let (first, second) = (batch.weights(&tile.slots[0]), batch.weights(&tile.slots[1]));
-    let anchors: Vec<_> = second.anchors().collect();
-    let mut buffer = [Lanes::ZERO; CHUNK];
-    let mut repeated = [Lanes::ZERO; LANES];
-    second.stream(overlap(&first.span(), &second.span()), |rows, chunk| {
-        for &(row, lane) in &anchors {
-            if let Some(weight) = chunk.get_mut(row.wrapping_sub(rows.start)) {
-                weight[lane] = 0.0;
-            }
-        }
-        add_outer(first.fill(rows, &mut buffer), chunk.iter(), &mut repeated);
-    });
+fn crossed([first, second]: [&Weights; 2]) -> [Lanes; LANES] {
+    let repeated = first.products_without_anchors(second);
     let rest = second.collect(|window| window.rest);
     let mut totals: [Lanes; LANES] =
         std::array::from_fn(|p| rest * first.window(p).total() - repeated[p]);
-    for (row, q) in anchors {
-        let at_anchor = first.fill(row..row + 1, &mut buffer)[0];
+    let totals_of_first = first.collect(Window::total);
+    for (row, q) in second.anchors() {
+        let at_anchor = if first.span().contains(&row) { first.at(row) } else { Lanes::ZERO };
         for (p, total) in totals.iter_mut().enumerate() {
             let (one, two) = (first.window(p), second.window(q));
             let others =
-                if one.anchor == two.anchor { one.rest } else { one.total() - at_anchor[p] };
+                if one.anchor == two.anchor { one.rest } else { totals_of_first[p] - at_anchor[p] };
             total[q] += two.anchor_weight * others;
         }
     }

@@ -22,7 +22,7 @@ mod tree;
 
 use std::sync::Arc;
 
-pub(crate) use blocks::{Block, Blocks, Sweep};
+pub(crate) use blocks::Blocks;
 pub(crate) use denominator::{Denominator, add_weight_of_others};
 
 use crate::engine::Integrand;

@@ -4,12 +4,12 @@
 //! the diagonal as a function with the same average over the orders of its arguments.
 
 use super::Term;
+use super::covariance::Mean;
 use super::polynomial::Polynomial;
 use crate::engine::Formula;
 
 pub fn mean(column: usize) -> Term {
-    Term::general(Formula::new([column], |[[y]]| y))
-        .with_fast(Polynomial::new(column, &[(1, &[1])]))
+    Term::general(Formula::new([column], |[[y]]| y)).with_fast(Mean(column))
 }
 
 /// The mean of a function of y.

@@ -6,7 +6,7 @@ use multiversion::multiversion;
 
 use crate::data::{Chunk, nearest_image};
 use crate::error::Error;
-use crate::lanes::{CHUNK, Lanes};
+use crate::lanes::Lanes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
@@ -111,7 +111,7 @@ pub fn evaluate(
     rows: Chunk,
     out: &mut [Lanes],
 ) {
-    let mut gathered = [0.0; CHUNK];
+    let mut gathered = None;
     macro_rules! for_rows {
         ($axis:ident, |$out:ident, $z:ident| $body:expr) => {{
             let $axis = Axis { ..*$axis };

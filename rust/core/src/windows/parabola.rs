@@ -9,7 +9,8 @@ use itertools::Itertools;
 use multiversion::multiversion;
 
 use super::{Kernel, Weights};
-use crate::lanes::{CHUNK, LANES, Lanes, fused, prefetch_at};
+use crate::data::overlap;
+use crate::lanes::{CHUNK, LANES, Lanes, add_outer, dot, fused, prefetch_at};
 
 /// The most rows in a run, so that they stay in the first-level cache between its sums.
 const RUN_LEN: usize = 8 * CHUNK;
@@ -30,18 +31,18 @@ pub struct Parabolas<'a> {
     steepness: Lanes,
 }
 
-pub enum Piece<'a> {
-    Run(&'a Run<'a>),
-    /// Rows to be weighed one by one.
+pub enum Piece<'a, const N: usize> {
+    Run(&'a Run<'a, N>),
+    /// At most a chunk of rows, to be weighed one by one.
     Rows(Range<usize>),
 }
 
 /// A whole number of eights of rows.
-pub struct Run<'a> {
+pub struct Run<'a, const N: usize = 1> {
     rows: Range<usize>,
     t: &'a [Lanes],
-    /// The factors of 1, t and t².
-    factors: [Lanes; 3],
+    /// The factors of 1, t and t², for each group of windows.
+    factors: [[Lanes; 3]; N],
 }
 
 impl<'a> Parabolas<'a> {
@@ -67,30 +68,44 @@ impl<'a> Parabolas<'a> {
             for row in
                 [next.wrapping_sub(1), next].into_iter().filter(|row| self.rows[lane].contains(row))
             {
-                if self.at(row)[lane] > largest[lane] {
-                    (rows[lane], largest[lane]) = (row, self.at(row)[lane]);
+                let weight = self.weights.at(row)[lane];
+                if weight > largest[lane] {
+                    (rows[lane], largest[lane]) = (row, weight);
                 }
             }
         }
         (rows, largest)
     }
 
-    /// Visits all the windows' rows, in order. No run holds any of the rows `apart`.
-    pub fn for_pieces(&self, apart: &[usize], mut visit: impl FnMut(Piece)) {
-        let edges = self.rows.iter().flat_map(|rows| [rows.start, rows.end]);
-        let cuts = edges.chain(apart.iter().flat_map(|&row| [row, row + 1])).sorted().dedup();
+    /// Visits, in order, the rows within the span of every group. No run holds any of those `apart`.
+    pub fn for_pieces<const N: usize>(
+        groups: [&Self; N],
+        apart: &[usize],
+        mut visit: impl FnMut(Piece<N>),
+    ) {
+        let (Self { weights, z, .. }, spans) =
+            (groups[0], groups.map(|group| group.weights.span()));
+        let shared = spans.iter().fold(weights.span(), |shared, span| overlap(&shared, span));
+        let edges = groups.iter().flat_map(|group| &group.rows).flat_map(|at| [at.start, at.end]);
+        let cuts = edges.chain(apart.iter().flat_map(|&row| [row, row + 1]));
+        let cuts = cuts.map(|row| row.clamp(shared.start, shared.end)).sorted().dedup();
         let mut t = [Lanes::ZERO; RUN_LEN / LANES];
         for (mut start, end) in cuts.tuple_windows() {
-            while start < end && self.weights.frame.monitor.running() {
+            while start < end && weights.frame.monitor.running() {
                 let halvings =
                     std::iter::successors(Some(RUN_LEN.min(end - start)), |len| Some(len / 2));
                 let mut lens =
                     halvings.map(|len| len / LANES * LANES).take_while(|&len| 2 * len >= CHUNK);
-                if let Some((len, factors)) =
-                    lens.find_map(|len| Some((len, self.factors(start..start + len)?)))
-                {
+                let with_factors = |len| {
+                    let mut all = [[Lanes::ZERO; 3]; N];
+                    for (factors, group) in all.iter_mut().zip(groups) {
+                        *factors = group.factors(start..start + len)?;
+                    }
+                    Some((len, all))
+                };
+                if let Some((len, factors)) = lens.find_map(with_factors) {
                     let (rows, t) = (start..start + len, &mut t[..len / LANES]);
-                    fill_fractions(&self.z[rows.clone()], t);
+                    fill_fractions(&z[rows.clone()], t);
                     visit(Piece::Run(&Run { rows, t, factors }));
                     start += len;
                 } else {
@@ -102,14 +117,11 @@ impl<'a> Parabolas<'a> {
         }
     }
 
-    fn at(&self, row: usize) -> Lanes {
-        self.weights.fill(row..row + 1, &mut [Lanes::ZERO])[0]
-    }
-
     /// Those of a run over rows that no window's edge divides, unless their weights are uneven.
     fn factors(&self, rows: Range<usize>) -> Option<[Lanes; 3]> {
         let inside = Lanes::from_fn(|lane| f64::from(self.rows[lane].contains(&rows.start)));
-        let (first, last) = (self.at(rows.start) * inside, self.at(rows.end - 1) * inside);
+        let (first, last) =
+            (self.weights.at(rows.start) * inside, self.weights.at(rows.end - 1) * inside);
         let width = self.z[rows.end - 1] - self.z[rows.start];
         let bulge = self.steepness.zip(inside, |steepness, inside| {
             if inside > 0.0 { (steepness * width).powi(2) } else { 0.0 }
@@ -124,13 +136,28 @@ impl<'a> Parabolas<'a> {
     }
 }
 
+impl<const N: usize> Run<'_, N> {
+    /// Σw, Σw·t and Σw·t², for the last group.
+    fn weighted_powers(&self) -> [Lanes; 3] {
+        let ([a, b, c], [t, t2, t3, t4]) =
+            (self.factors[N - 1], power_sums(self.t).map(Lanes::sum));
+        let sums = [self.rows.len() as f64, t, t2, t3, t4];
+        [0, 1, 2].map(|k| a * sums[k] + b * sums[k + 1] + c * sums[k + 2])
+    }
+}
+
+impl Run<'_, 2> {
+    /// Adds Σ first[i]·second[j] to `table[i][j]`, for the weights of the two groups.
+    pub fn add_products(&self, table: &mut [Lanes]) {
+        add_outer(&self.factors[0], self.weighted_powers().iter(), table);
+    }
+}
+
 impl Run<'_> {
     /// Σw and Σw².
     pub fn powers(&self) -> [Lanes; 2] {
-        let ([a, b, c], [t, t2, t3, t4]) = (self.factors, power_sums(self.t).map(Lanes::sum));
-        let with = |[one, t, t2]: [f64; 3]| a * one + b * t + c * t2;
-        let total = with([self.rows.len() as f64, t, t2]);
-        [total, a * total + b * with([t, t2, t3]) + c * with([t2, t3, t4])]
+        let sums = self.weighted_powers();
+        [sums[0], dot(&self.factors[0], &sums)]
     }
 
     /// A column's value at the middle row.
@@ -142,7 +169,7 @@ impl Run<'_> {
     pub fn moment<const K: usize>(&self, columns: [&[f64]; K]) -> Lanes {
         let eights = columns.map(|column| column[self.rows.clone()].as_chunks().0);
         let sums = moments(self.t, eights, columns.map(|column| self.middle(column)));
-        (0..3).fold(Lanes::ZERO, |total, i| total + self.factors[i] * sums[i].sum())
+        (0..3).fold(Lanes::ZERO, |total, i| total + self.factors[0][i] * sums[i].sum())
     }
 }
 

@@ -25,21 +25,22 @@ pub fn measure(weights: &Weights, pairs: &[[usize; 2]], windows: &mut [Window]) 
     if let Some(parabolas) = Parabolas::new(weights) {
         (tally.anchor, tally.anchor_weight) = parabolas.peaks();
         sums.recentre(&tally.anchor, Lanes::ZERO);
-        let anchors = tally.anchor;
-        parabolas.for_pieces(&anchors, |piece| match piece {
+        let (anchors, mut buffer) = (tally.anchor, [Lanes::ZERO; CHUNK]);
+        Parabolas::for_pieces([&parabolas], &anchors, |piece| match piece {
             Piece::Run(run) => {
                 let [total, squares] = run.powers();
                 tally.rest += total;
                 tally.rest_of_squares += squares;
                 sums.add_run(run, total);
             }
-            Piece::Rows(rows) => weights.stream(rows, |rows, chunk| {
+            Piece::Rows(rows) => {
+                let chunk = weights.fill(rows.clone(), &mut buffer);
                 for (lane, anchor) in anchors.iter().enumerate().filter(|(_, at)| rows.contains(at))
                 {
                     chunk[anchor - rows.start][lane] = 0.0;
                 }
                 add_rows(&mut tally, &mut sums, rows, chunk);
-            }),
+            }
         });
     } else {
         weights.stream(weights.span(), |rows, chunk| add_rows(&mut tally, &mut sums, rows, chunk));

@@ -9,9 +9,10 @@ use multiversion::multiversion;
 
 use super::kernel::{self, Axis};
 use super::local_fit::Monomial;
+use super::parabola::{Parabolas, Piece};
 use super::{Group, Kernel, Window, Windows};
-use crate::data::{Chunk, Frame};
-use crate::lanes::{CHUNK, LANES, Lanes, summarise};
+use crate::data::{Chunk, Frame, overlap};
+use crate::lanes::{CHUNK, LANES, Lanes, add_outer, summarise};
 
 /// A local polynomial below this share of its value at the origin is a rounded zero.
 const ROUNDED_ZERO: f64 = 1e-12;
@@ -138,12 +139,16 @@ impl<'a> Weights<'a> {
         out
     }
 
+    pub fn at(&self, row: usize) -> Lanes {
+        self.fill(row..row + 1, &mut [Lanes::ZERO])[0]
+    }
+
     /// The kernel times the sample weight, without the local polynomial.
     fn fill_kernel<'b>(&self, rows: Chunk, buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
         let out = &mut buffer[..rows.len()];
         kernel::evaluate(self.all.kernel, &self.axes, &self.powers, rows, out);
         if let Some(sample_weights) = &self.frame.sample_weights {
-            multiply_by_column(rows.of(sample_weights, &mut [0.0; CHUNK]), out);
+            multiply_by_column(rows.of(sample_weights, &mut None), out);
         }
         out
     }
@@ -152,6 +157,31 @@ impl<'a> Weights<'a> {
     pub fn stream(&self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, &mut [Lanes])) {
         let mut buffer = [Lanes::ZERO; CHUNK];
         self.frame.chunks(range).for_each(|rows| visit(rows.clone(), self.fill(rows, &mut buffer)));
+    }
+
+    /// Σ self[i]·other[j] for each lane i and j, over all the rows but the anchor of other[j].
+    pub fn products_without_anchors(&self, other: &Self) -> [Lanes; LANES] {
+        let (mut table, shared) = ([Lanes::ZERO; LANES], overlap(&self.span, &other.span));
+        if shared.is_empty() {
+            return table;
+        }
+        let [mine, theirs] = &mut [[Lanes::ZERO; CHUNK]; 2];
+        let mut add_rows = |rows: Range<usize>, table: &mut [Lanes]| {
+            let theirs = other.fill(rows.clone(), theirs);
+            for (row, lane) in other.anchors().filter(|anchor| rows.contains(&anchor.0)) {
+                theirs[row - rows.start][lane] = 0.0;
+            }
+            add_outer(self.fill(rows, mine), theirs.iter(), table);
+        };
+        if let Some((first, second)) = Parabolas::new(self).zip(Parabolas::new(other)) {
+            Parabolas::for_pieces([&first, &second], &other.anchors, |piece| match piece {
+                Piece::Run(run) => run.add_products(&mut table),
+                Piece::Rows(rows) => add_rows(rows, &mut table),
+            });
+        } else {
+            self.frame.chunks(shared).for_each(|rows| add_rows(rows, &mut table));
+        }
+        table
     }
 
     pub fn monomials(&self) -> &'a [Monomial] {
@@ -206,7 +236,7 @@ impl<'a> Weights<'a> {
 macro_rules! for_monomial {
     ($weights:expr, $monomial:expr, $rows:expr, |$index:ident, $value:ident| $body:expr) => {{
         let along = |j: usize| (Axis { ..$weights.axes[j] }, $weights.origins[j]);
-        let [buffer, buffer2] = &mut [[0.0; CHUNK]; 2];
+        let [buffer, buffer2] = &mut [None; 2];
         match $monomial[..] {
             [j] => {
                 let (axis, origin) = along(j);

@@ -147,8 +147,8 @@ impl Windows {
     }
 
     /// From the first row of any of the windows to the last.
-    pub fn hull_of(&self, points: &Group) -> Range<usize> {
-        let hulls = points.iter().map(|&point| self.each[point as usize].place.rows.hull());
+    pub fn hull_of<'a>(&self, points: impl IntoIterator<Item = &'a u32>) -> Range<usize> {
+        let hulls = points.into_iter().map(|&point| self.each[point as usize].place.rows.hull());
         let join = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
         hulls.filter(|hull| !hull.is_empty()).reduce(join).unwrap_or_default()
     }
