@@ -169,3 +169,28 @@ def test_the_summary_says_when_p_values_exceed_those_of_the_errors():
     few = cs.regress("mean", "y ~ x", DATA, groups=np.arange(len(DATA)) % 3)
     assert "more cautious" in str(few.summary())
     assert "more cautious" not in str(cs.regress("mean", "y ~ x", DATA).summary())
+
+
+def test_a_dummy_groups_like_a_category():
+    data = DATA.assign(d=1 * (DATA.g == "b"))
+    plain, coded = (cs.regress("std", f"y ~ s(x) + {d}", data) for d in ("d", "C(d)"))
+    ours, theirs = (fit.average(data, by="d") for fit in (plain, coded))
+    assert list(ours["term"]) == ["d=0", "d=1"]
+    assert_allclose(ours["value"], theirs["value"], rtol=0.02)
+    assert [line.get_label() for line in plain.plot("x", by="d").lines] == ["d = 0", "d = 1"]
+    plain, coded = (cs.regress("std", f"y ~ s(x, by={d})", data) for d in ("d", "C(d)"))
+    assert_allclose(plain.predict(data), coded.predict(data))
+
+
+def test_a_shared_spline_leaves_a_row_for_the_difference_in_shape():
+    data = DATA.assign(b=DATA.g == "b", v=np.sin(3 * DATA.x) + DATA.w / 3)
+    same = cs.regress("mean", "v ~ s(x) + s(x, by=b)", data).to_frame().pvalue
+    data["v"] += data.b * (data.x - 2)
+    other = cs.regress("mean", "v ~ s(x) + s(x, by=b)", data).to_frame().pvalue
+    assert other.iloc[-1] < 1e-6 < 0.01 < same.iloc[-1]
+
+
+@pytest.mark.parametrize("functional", ["mean", "probabilistic_index"])
+def test_a_shared_curve_is_no_effect_of_a_category(functional):
+    y = np.sin(3 * DATA.x) + DATA.w / 3
+    assert cs.UStatRegression(functional).fit(DATA[["x", "g"]], y).wald_test("g").pvalue > 0.01

@@ -72,6 +72,10 @@ class Formula(Specification):
             (column,) = read_parts("data", [(name, given[name])]).columns
             if column.kind == "categories" or name not in numbers:
                 columns[name] = _reordered(as_categories(column), factor)
+        for name in {s.by.column for s in self.splines if s.by and s.by.column} - {*coded}:
+            (column,) = read_parts("data", [(name, given[name])]).columns
+            if column.kind == "numbers" and np.isin(column.values[~column.missing], (0, 1)).all():
+                columns[name] = as_categories(column)
         # A covariate that also has a trend can't be reduced to its place in the cycle.
         others = _columns(tuple(self.factors))
         periods = {n: UNFOLDED if n in others else each for n, each in self.periods.items()}

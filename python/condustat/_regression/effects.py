@@ -53,8 +53,10 @@ def average_table(
     if by is None:
         mean = Averages(fitted, columns, weights).mean()
         return _table(fitted, ["average"], [mean], confidence_level)
-    covariates = fitted.support.covariates
+    covariates = fitted.support.shown
     j = category_position(fitted, by)
+    if not np.isin(columns[j], range(len(covariates.levels(j)))).all():
+        raise ValueError(f"Column {by!r} must hold only 0 and 1 to group by, as it did in the fit.")
     order = np.argsort(columns[j], kind="stable")
     names, parts = [], []
     for rows in np.split(order, 1 + np.flatnonzero(np.diff(columns[j][order]))):
@@ -94,13 +96,14 @@ def effects_table(
 
 
 def category_position(fitted: Fitted, by: str) -> int:
-    covariates = fitted.support.covariates
-    allowed = tuple(n for n, exact in zip(covariates.names, covariates.exact, strict=True) if exact)
-    if not allowed:
+    covariates = fitted.support.shown
+    j = covariates.names.index(one_of("by", by, tuple(covariates.names)))
+    if not covariates.exact[j]:
         raise ValueError(
-            f"by must name a covariate with categories, and there is none; got {by!r}."
+            f"by must name a covariate with categories; got {by!r}. To take its values as labels, "
+            f"fit them as categories, as C({by}) does in a formula."
         )
-    return covariates.names.index(one_of("by", by, allowed))
+    return j
 
 
 def _differences(fitted: Fitted, means: Linearised) -> Linearised:

@@ -142,7 +142,7 @@ class Figures:
         style: dict[str, Any],
     ) -> None:
         """θ along one covariate, averaged over the others. On tuples, the last point moves."""
-        covariates, fitted = self._covariates, self.fitted
+        covariates, fitted = self.fitted.support.shown, self.fitted
         shown = [j] if by is None else [j, by]
         steps = [self._steps(each) for each in shown]
         queries = np.column_stack([each.ravel() for each in np.meshgrid(*steps, indexing="ij")])
@@ -171,7 +171,7 @@ class Figures:
         drawing.draw_values(ax, layout, result.value, limits, title, style)
 
     def _steps(self, j: int) -> Floats:
-        scale, period = self._covariates.scales[j], self._covariates.periods[j]
+        scale, period = self.fitted.support.shown.scales[j], self._covariates.periods[j]
         if isinstance(scale, Categories):
             return np.arange(len(scale.levels), dtype=np.float64)
         # The profiles leave out the far tails, whose intervals would dwarf the rest of the plot.

@@ -8,6 +8,7 @@ import numpy as np
 from condustat._inference.hypotheses import WaldTest
 from condustat._inference.noise import Noise
 from condustat._inference.row_noise import row_noise
+from condustat._lazy import lazy
 from condustat._links import Link
 from condustat._regression.model import Model
 from condustat._smooth.reml import bread_of
@@ -18,6 +19,8 @@ from condustat._types import Floats, Indices
 # bandwidth, which is the fourth root of the penalty (Silverman, 1984), and with
 # the level and the trend at least mgcv's default of ten terms.
 _LEAST_DETAIL = 8
+# Eigenvalues below this share of the largest have lost half of their digits.
+_SINGULAR = 1e-8
 
 
 class Estimates(NamedTuple):
@@ -56,6 +59,7 @@ class Solved:
     link: Link
     fit: LinearFit
     reference: LinearFit
+    score: Floats  # at the fit, where the smooths' penalties balance it
     freedom: Floats  # each parameter's effective degrees of freedom
     total_weight: float
     noise: Noise
@@ -82,4 +86,15 @@ class Solved:
             reference = LinearFit(solution.coef + bread @ pull, bread)
         noise = noise or row_noise(rows, gram, fit.bread, reference.bread, solution.units())
         total = float(rows.weights.sum())
-        return cls(model, link, fit, reference, solution.freedom, total, noise, constancy, edge)
+        score = penalties.scaled(solution.lams) * solution.coef
+        return cls(
+            model, link, fit, reference, score, solution.freedom, total, noise, constancy, edge
+        )
+
+    @lazy
+    def unpenalised(self) -> tuple[LinearFit, Floats]:
+        """The fit with no penalty at all, and the directions that it can't determine."""
+        values, vectors = np.linalg.eigh(self.noise.gram)
+        kept = values > _SINGULAR * values[-1]
+        bread = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
+        return LinearFit(self.fit.parameters + bread @ self.score, bread), vectors[:, ~kept]

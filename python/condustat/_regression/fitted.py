@@ -20,6 +20,9 @@ from condustat._types import Flags, Floats
 from condustat.basis._terms import chunks
 from condustat.basis._variables import Columns
 
+# A restriction with more than this part in an undetermined direction can't be tested.
+_UNDETERMINED = 1e-3
+
 
 class Table(NamedTuple):
     """The refit on the selected terms, intercept first. A dropped term's errors are NaN."""
@@ -198,7 +201,14 @@ class Fitted:
     def test(self, restrictions: Floats, values: Floats, involves_smooths: bool) -> WaldTest:
         """Test that `restrictions` times the parameters equals `values`."""
         solved = self.solved
-        parameters, bread = solved.reference if involves_smooths else solved.fit
+        parameters, bread = solved.fit
+        if involves_smooths:
+            # Penalties divide a curve among the terms that can all take it, as a shared spline and
+            # those of the categories can. So they go, and only what is then determined is tested.
+            (parameters, bread), undetermined = solved.unpenalised
+            turn, sizes, _ = np.linalg.svd(restrictions @ undetermined)
+            determined = turn.T[np.count_nonzero(sizes > _UNDETERMINED) :]
+            restrictions, values = determined @ restrictions, determined @ values
         combinations = restrictions @ bread
         variances, directions = np.linalg.eigh(combinations @ solved.noise.gram @ combinations.T)
         kept = variances > 1e-10 * variances.max(initial=0)

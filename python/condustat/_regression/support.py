@@ -1,10 +1,11 @@
 """The part of z's range that a fit has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from condustat._inputs.covariates import Covariates
+from condustat._inputs.scales import Categories, Numbers
 from condustat._lazy import lazy
 from condustat._types import Floats
 from condustat._warnings import warn
@@ -18,6 +19,7 @@ class Support:
     covariates: Covariates
     ends: Floats
     unseen: dict[int, Floats]
+    shown: Covariates  # for tables and plots, in which a column of 0 and 1 is two categories
 
     @classmethod
     def of(cls, covariates: Covariates, points: Floats, seen: Floats | None) -> "Support":
@@ -27,7 +29,11 @@ class Support:
             for j in np.flatnonzero(covariates.exact)
             if seen is not None
         }
-        return cls(covariates, np.array([(c.min(), c.max()) for c in points.T]).T, unseen)
+        ends, scales = np.array([(c.min(), c.max()) for c in points.T]).T, list(covariates.scales)
+        for j in np.flatnonzero((ends.T == (0, 1)).all(axis=1)):
+            if type(scales[j]) is Numbers and not (points[:, j] % 1).any():
+                scales[j] = Categories((0, 1))
+        return cls(covariates, ends, unseen, replace(covariates, scales=tuple(scales)))
 
     @lazy
     def limits(self) -> Floats:
