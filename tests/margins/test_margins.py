@@ -108,3 +108,10 @@ def test_jumps_in_the_level_leave_no_trace(functional):
     near = np.argsort(np.minimum(np.abs(Z - 0.3), np.abs(Z + 1)))[:100]
     for left, noise in zip(margins(functional, y).y.T, NOISE.T, strict=True):
         assert np.corrcoef(left[near], noise[near])[0, 1] > 0.95
+
+
+def test_a_jump_in_one_category_is_no_spread():
+    treated = NOISE[:, 1] > 0
+    z = {"z": Z, "treated": treated}
+    model = cs.UStatRegression("variance").fit(z, NOISE[:, 0] + 5 * treated * (Z > 0.3))
+    assert model.predict({"z": [0.3], "treated": True}) == pytest.approx(1, abs=0.1)

@@ -67,7 +67,7 @@ class Memory(NamedTuple):
             variance = batch * np.var(series / unit) - (x.var() - variance) / batch
         return best._replace(
             inflation=float(best.long_run / variance),
-            peak=_peak(best.recursion, _longest_memory(n)),
+            peak=_peak(best.recursion, math.sqrt(n)),
             curve_terms=_CURVE_TERMS * has_curve,
             batch=batch,
         )
@@ -105,22 +105,18 @@ class Memory(NamedTuple):
         return max(inflation, 1) if self.signal_terms else inflation
 
 
-def _longest_memory(n: int) -> float:
-    """A longer one would leave fewer of Carlstein's blocks than ten, or than n^(1/3)."""
-    return min(n / math.pow(_FEWEST_BLOCKS, 1.5), math.sqrt(n))
-
-
 def _beyond(power: Floats, edges: list[int], is_last: bool) -> Memory:
     """The best model, by Whittle's likelihood, if each octave between `edges` has its own variance.
 
-    Too long a memory is left to the signal, while there are octaves to take it.
+    A memory is left to the signal, while there are octaves to take it, if it would leave fewer of
+    Carlstein's blocks than ten, or than n^(1/3).
     """
     from scipy import fft
 
     n, edge, noise = len(power), edges[-1], power.copy()
     # The noise under the signal continues that of the next octave.
     noise[:edge] = level = power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
-    covariances, longest = fft.irfft(noise, 2 * n)[:n], _longest_memory(n)
+    covariances, longest = fft.irfft(noise, 2 * n)[:n], min(n / _FEWEST_BLOCKS**1.5, math.sqrt(n))
     autoregression = _autoregression(covariances, math.inf if is_last else longest)
     best = min([autoregression, *_slow_decays(covariances, longest)], key=lambda each: each.aic)
     octaves = sum(k * math.log(power[k : 2 * k].mean() / level) + 2 for k in edges[:-1])

@@ -17,7 +17,7 @@ from condustat._smooth.plan import Plan, penalties_of, starting_intervals, with_
 from condustat._smooth.quasi import QuasiLikelihood
 from condustat._smooth.solve import Solution, solve
 from condustat._sums.regressors import Factor, Regressors
-from condustat._types import Floats, Indices
+from condustat._types import Flags, Floats, Indices
 from condustat._windows.cells import canonical_order
 
 # The margins' error counts by its square, so n^(3/4) rows keep it below the standard error of θ.
@@ -49,6 +49,18 @@ class Fit(NamedTuple):
         return float(np.mean(np.square(rows.values[used]) / rows.weights[used]))
 
 
+class Step(NamedTuple):
+    """Where one covariate passes a cut: in all rows, or in a `category` (its column and code)."""
+
+    column: int
+    cut: float = -math.inf
+    category: tuple[int, ...] = ()
+
+    def passed(self, columns: list[Floats]) -> Flags:
+        flags = columns[self.column] > self.cut
+        return flags & (columns[self.category[0]] == self.category[1]) if self.category else flags
+
+
 class MarginFitter:
     """Fits on the pilot's `rows`, and predicts for all."""
 
@@ -78,10 +90,13 @@ class MarginFitter:
             return Fit(*grow(self.plan, fit, self.columns, self._dependence))
         return Fit(*grow(start.plan, fit, self.columns, start.solution.dependence))
 
-    def ungrown_level(self, response: Floats, weights: Floats, dependence: Dependence) -> Fit:
-        return Fit(
-            self.plan, self._solve(self.plan, dependence, response, weights, "identity", None)
-        )
+    def with_first_knots(self, level: Fit, response: Floats) -> Fit:
+        """The same level with its screened products, but with no knots added."""
+        plan = replace(self.plan, degrees={**level.plan.degrees, **self.plan.degrees})
+        if (plan.intervals, plan.degrees) == (level.plan.intervals, level.plan.degrees):
+            return level
+        dependence, weights = level.solution.dependence, level.solution.normal.rows.weights
+        return Fit(plan, self._solve(plan, dependence, response, weights, "identity", None))
 
     def scale(self, level: Fit, response: Floats, weights: Floats, start: Fit | None = None) -> Fit:
         """The log of the mean absolute residual."""
@@ -128,9 +143,9 @@ class MarginFitter:
         values = self.predict(index)
         return self._with_covariate(values, NumberAxis(len(self._all), values))
 
-    def with_step(self, column: int, cut: float) -> "MarginFitter":
-        """The same models, with a step where one covariate passes `cut`."""
-        values = (self._all[column] > cut).astype(np.float64)
+    def with_step(self, step: Step) -> "MarginFitter":
+        """The same models, with a step too."""
+        values = step.passed(self._all).astype(np.float64)
         return self._with_covariate(values, CategoryAxis(len(self._all), values, 2))
 
     def _with_covariate(self, values: Floats, axis: Axis) -> "MarginFitter":

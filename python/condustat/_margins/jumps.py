@@ -1,10 +1,15 @@
 """Jumps in the level of y, as at a change of regime. A spline would leave spikes beside each."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from condustat._margins.fitter import Fit, MarginFitter
+from condustat._margins.fitter import Fit, MarginFitter, Step
+from condustat._smooth.axes import CategoryAxis
+from condustat._smooth.growth import columns_of
+from condustat._smooth.plan import FEW_CATEGORIES
 from condustat._types import Floats
 
 # A budget.
@@ -12,43 +17,61 @@ _MOST_JUMPS = 8
 
 
 def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitter | None:
-    """A fitter with steps, if Schwarz's criterion prefers them to the knots that `level` added.
+    """A fitter with steps, if Akaike's criterion prefers them to the curves of `level`.
 
     They are found one by one, as in binary segmentation (Scott and Knott, 1974).
     """
-    grown = [j for j, count in fitter.plan.intervals.items() if level.plan.intervals[j] > count]
-    if not grown:
+    if not (places := set(_places(fitter, level))):
         return None
-    weights, twin = level.solution.normal.rows.weights, fitter
-    log_n, inflation = math.log(np.count_nonzero(weights)), level.solution.design_effect
-    for _ in range(_MOST_JUMPS):
-        stiff = twin.ungrown_level(response, weights, level.solution.dependence)
-        contrast, cut, j = max((*_sharpest(fitter.columns[j], stiff), j) for j in grown)
-        # Noise alone stays under the universal threshold (Donoho and Johnstone, 1994).
-        if contrast < 2 * log_n * inflation:
+    weights = level.solution.normal.rows.weights
+    twin, steps, inflation = fitter, set[Step](), level.solution.design_effect
+    # Noise alone stays under the universal threshold (Donoho and Johnstone, 1994).
+    threshold = 2 * math.log(np.count_nonzero(weights)) * inflation
+    while len(steps) < _MOST_JUMPS:
+        stiff = twin.with_first_knots(level, response)
+        contrast, step = max(_sharpest(place, fitter.columns, stiff) for place in places)
+        if contrast < threshold or step in steps:
             break
-        twin = twin.with_step(j, cut)
+        twin, steps = twin.with_step(step), {*steps, step}
 
-    def schwarz(fit: Fit, n_cuts: int) -> float:
-        charge = inflation * log_n * (fit.solution.freedom.sum() + n_cuts)
+    def aic(fit: Fit, n_cuts: int) -> float:
+        """The search for a cut costs three degrees of freedom (Ninomiya, 2005)."""
+        charge = 2 * inflation * (fit.solution.freedom.sum() + 3 * n_cuts)
         return float(len(weights) * math.log(fit.mean_square or 1e-300) + charge)
 
-    n_cuts = len(twin.columns) - len(fitter.columns)
-    is_better = n_cuts and schwarz(twin.level(response, weights), n_cuts) < schwarz(level, 0)
+    is_better = steps and aic(twin.level(response, weights), len(steps)) < aic(level, 0)
     return twin if is_better else None
 
 
-def _sharpest(column: Floats, fit: Fit) -> tuple[float, float]:
-    """The greatest χ² between the residuals on the two sides of a value, and that value."""
-    rows = fit.solution.normal.rows
-    values, places = np.unique(column, return_inverse=True)
-    totals = np.cumsum([np.bincount(places + 1, each) for each in (rows.values, rows.weights)], 1)
-    cuts, best = np.arange(1, len(values)), np.zeros(len(values) - 1)
+def _places(fitter: MarginFitter, level: Fit) -> Iterator[Step]:
+    """The curves that use over half of their first knots, and each category's own among them."""
+    axes, freedom = level.plan.axes, level.solution.freedom
+    for smooth, own in columns_of(level.plan, len(freedom)):
+        for j, k in itertools.product(smooth.key, repeat=2):
+            if (
+                isinstance(axes[j], CategoryAxis)
+                or 2 * freedom[own].sum() < fitter.plan.intervals[j]
+            ):
+                continue
+            yield Step(j)
+            if isinstance(axes[k], CategoryAxis) and axes[k].n_values <= FEW_CATEGORIES:
+                yield from (Step(j, category=(k, code)) for code in range(axes[k].n_values))
+
+
+def _sharpest(place: Step, columns: list[Floats], fit: Fit) -> tuple[float, Step]:
+    """The greatest χ² between the residuals on the two sides of a cut, and the step there."""
+    rows, within = fit.solution.normal.rows, place.passed(columns)
+    values, ranks = np.unique(columns[place.column][within], return_inverse=True)
+    if len(values) < 2:
+        return 0.0, place
+    sums = [np.bincount(ranks + 1, each[within]) for each in (rows.values, rows.weights)]
+    totals, cuts, best = np.cumsum(sums, 1), np.arange(1, len(values)), np.zeros(len(values) - 1)
     for span in 4 ** np.arange(1, math.log(len(values), 4), dtype=np.intp):
         below = totals[:, cuts] - totals[:, np.maximum(cuts - span, 0)]
         above = totals[:, np.minimum(cuts + span, len(values))] - totals[:, cuts]
-        variance = below[1] * above[1] * (below[1] + above[1]) * fit.mean_square
+        variance = below[1] * above[1] * (below[1] + above[1])
         contrast = np.square(above[0] * below[1] - below[0] * above[1])
         np.maximum(best, contrast / np.where(variance > 0, variance, np.inf), out=best)
-    place = int(best.argmax())
-    return float(best[place]), float(values[place : place + 2].mean())
+    at = int(best.argmax())
+    step = place._replace(cut=float(values[at : at + 2].mean()))
+    return float(best[at]) / (fit.mean_square or math.inf), step

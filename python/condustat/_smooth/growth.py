@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from condustat._inference.dependence import INDEPENDENT, Dependence
 from condustat._inference.sandwich import RowScores
 from condustat._smooth.axes import NumberAxis
-from condustat._smooth.plan import MOST_COLUMNS, Pair, Plan, Smooth, by_degree
+from condustat._smooth.plan import MOST_COLUMNS, MOST_IN_PRODUCT, Pair, Plan, Smooth, by_degree
 from condustat._smooth.solve import Solution
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Flags, Floats
@@ -21,8 +21,8 @@ _ROUNDS = 6
 _LEVEL = 0.05
 # A monthly season needs a knot for each quarter.
 _ROWS_PER_KNOT = 3
-# Products with a covariate of more categories aren't screened.
-_MOST_CONTRASTS = 10
+# With more categories, a slope and a bend for each wouldn't fit in a product.
+_MOST_CONTRASTS = MOST_IN_PRODUCT // 2
 _SCREENED_DEGREE, _MOST_SMOOTH_PRODUCTS = 4, 3
 _CHUNK = 1 << 14
 
@@ -74,7 +74,7 @@ def _inflation(solution: Solution) -> float:
 def _with_memory(dependence: Dependence, plan: Plan, solution: Solution) -> Dependence:
     """A curve in time may have taken the noise's slow swings, so it goes back in the residuals."""
     rows, curve = solution.normal.rows, np.zeros(len(solution.coef))
-    for smooth, own in _columns_of(plan, len(curve)):
+    for smooth, own in columns_of(plan, len(curve)):
         if smooth.key == (dependence.clock,):
             curve[own] = solution.coef[own]
     # Every time gets it with the same weight, or uneven numbers of rows would pass for memory.
@@ -102,7 +102,7 @@ def _shorter_memory(
     return replace(dependence, memory=found._replace(signal_terms=terms))
 
 
-def _columns_of(plan: Plan, width: int) -> Iterator[tuple[Smooth, slice]]:
+def columns_of(plan: Plan, width: int) -> Iterator[tuple[Smooth, slice]]:
     """The smooths come last among the columns."""
     for smooth in reversed(plan.smooths):
         yield smooth, slice(width - len(smooth.penalty), width)
@@ -172,7 +172,7 @@ def _crowded(plan: Plan, solution: Solution) -> list[Smooth]:
     """The curved terms that use over half of their columns' degrees of freedom."""
     return [
         smooth
-        for smooth, own in _columns_of(plan, len(solution.coef))
+        for smooth, own in columns_of(plan, len(solution.coef))
         if smooth.block.max() > 0 and solution.freedom[own].mean() > 0.5
     ]
 

@@ -21,9 +21,9 @@ FEW_COVARIATES = 3
 _ROWS_PER_PRODUCT = 50
 # The cost of REML is cubic in the number of penalised columns.
 MOST_COLUMNS = 400
-_MOST_IN_PRODUCT = 120
+MOST_IN_PRODUCT = 120
 # More categories share one penalty for their curves.
-_FEW_CATEGORIES = 6
+FEW_CATEGORIES = 6
 # mgcv's cubic regression spline has ten knots by default (Wood, 2017).
 _FEWEST_INTERVALS = 9
 
@@ -150,7 +150,7 @@ class Plan:
         totals = np.add.outer(first, second).ravel()
         # Whole degrees are kept, from the lowest, as far as there is room.
         counts = np.cumsum(np.bincount(totals))
-        is_kept = (totals <= degree) & (counts[totals] <= _MOST_IN_PRODUCT)
+        is_kept = (totals <= degree) & (counts[totals] <= MOST_IN_PRODUCT)
         kept = np.flatnonzero(is_kept)
         kept = kept[np.argsort(np.add.outer(first**2, second**2).ravel()[kept], kind="stable")]
         i, j = np.divmod(kept, len(second))
@@ -163,7 +163,7 @@ class Plan:
         ]
         for side in 0, 1:
             axis, other = self.axes[pair[side]], shapes[1 - side]
-            if isinstance(axis, CategoryAxis) and axis.n_values <= _FEW_CATEGORIES and other.curves:
+            if isinstance(axis, CategoryAxis) and axis.n_values <= FEW_CATEGORIES and other.curves:
                 families[1:] = _own_curves(axis, other, degree, first=side == 0)
         return _smooth(f"s({self.names[pair[0]]}, {self.names[pair[1]]})", shapes, families)
 
@@ -180,7 +180,7 @@ def _own_curves(
     """A curve for each category, with its own penalty and as much detail as its rows allow."""
     (curves, penalty), families = shapes.curves[0], []
     for indicator, share in zip(np.eye(axis.n_values)[:, :, None], axis.shares, strict=True):
-        count = min(round(degree * share**0.2), _MOST_IN_PRODUCT // axis.n_values)
+        count = min(round(degree * share**0.2), MOST_IN_PRODUCT // axis.n_values)
         parts = indicator / math.sqrt(share), curves[:, :count]
         families.append((np.kron(*parts[:: 1 if first else -1]), penalty[:count]))
     return families
