@@ -12,8 +12,8 @@ from condustat._smooth.growth import columns_of
 from condustat._smooth.plan import FEW_CATEGORIES
 from condustat._types import Floats
 
-# A budget.
-_MOST_JUMPS = 8
+# Budgets: the jumps, and the ratio between the spans over which they are sought.
+_MOST_JUMPS, _SPAN_RATIO = 8, 4
 
 
 def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitter | None:
@@ -23,23 +23,24 @@ def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitt
     """
     if not (places := set(_places(fitter, level))):
         return None
-    weights = level.solution.normal.rows.weights
-    twin, steps, inflation = fitter, set[Step](), level.solution.design_effect
+    weights, inflation = level.solution.normal.rows.weights, level.solution.design_effect
     # Noise alone stays under the universal threshold (Donoho and Johnstone, 1994).
-    threshold = 2 * math.log(np.count_nonzero(weights)) * inflation
+    n_tried = len(places) * len(weights) * math.log(len(weights), _SPAN_RATIO)
+    threshold = 2 * math.log(n_tried) * inflation
+    twin, steps, stiff = fitter, set[Step](), fitter.with_first_knots(level, response)
     while len(steps) < _MOST_JUMPS:
-        stiff = twin.with_first_knots(level, response)
         contrast, step = max(_sharpest(place, fitter.columns, stiff) for place in places)
         if contrast < threshold or step in steps:
             break
         twin, steps = twin.with_step(step), {*steps, step}
+        stiff = twin.with_first_knots(level, response)
 
     def aic(fit: Fit, n_cuts: int) -> float:
         """The search for a cut costs three degrees of freedom (Ninomiya, 2005)."""
         charge = 2 * inflation * (fit.solution.freedom.sum() + 3 * n_cuts)
         return float(len(weights) * math.log(fit.mean_square or 1e-300) + charge)
 
-    is_better = steps and aic(twin.level(response, weights), len(steps)) < aic(level, 0)
+    is_better = steps and aic(twin.level(response, weights, stiff), len(steps)) < aic(level, 0)
     return twin if is_better else None
 
 
@@ -66,7 +67,7 @@ def _sharpest(place: Step, columns: list[Floats], fit: Fit) -> tuple[float, Step
         return 0.0, place
     sums = [np.bincount(ranks + 1, each[within]) for each in (rows.values, rows.weights)]
     totals, cuts, best = np.cumsum(sums, 1), np.arange(1, len(values)), np.zeros(len(values) - 1)
-    for span in 4 ** np.arange(1, math.log(len(values), 4), dtype=np.intp):
+    for span in _SPAN_RATIO ** np.arange(1, math.log(len(values), _SPAN_RATIO), dtype=np.intp):
         below = totals[:, cuts] - totals[:, np.maximum(cuts - span, 0)]
         above = totals[:, np.minimum(cuts + span, len(values))] - totals[:, cuts]
         variance = below[1] * above[1] * (below[1] + above[1])

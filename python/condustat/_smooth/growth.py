@@ -24,7 +24,7 @@ _ROWS_PER_KNOT = 3
 # With more categories, a slope and a bend for each wouldn't fit in a product.
 _MOST_CONTRASTS = MOST_IN_PRODUCT // 2
 _SCREENED_DEGREE, _MOST_SMOOTH_PRODUCTS = 4, 3
-_CHUNK = 1 << 14
+_CHUNK = 1 << 13
 
 
 def grow(
@@ -215,12 +215,12 @@ def _screen(
     for start in range(0, len(rows.values), _CHUNK):
         part = slice(start, start + _CHUNK)
         factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in shapes}
-        x = np.hstack(
-            [Regressors([[factors[j]]], t, n_jobs).raw.times(t) for j, t in tried.items()]
+        x = np.vstack(
+            [Regressors([[factors[j]]], t, n_jobs).raw.times(t).T for j, t in tried.items()]
         )
-        scored = x * rows.values[part, None]
-        scores += scored.T @ x
-        variances += np.square(scored).T @ np.square(x)
+        scored = x * rows.values[part]
+        scores += scored @ x.T
+        variances += np.square(scored, out=scored) @ np.square(x, out=x).T
     ratios = np.square(scores) / np.maximum(variances * inflation, 1e-300)
     member = np.repeat(np.eye(len(tried)), [each.shape[1] for each in tried.values()], axis=0)
     is_straight = np.outer(degrees, degrees) == 1
