@@ -11,7 +11,7 @@ use multiversion::multiversion;
 
 use super::sweep::{Factors, Path, State, Step, Steps, Summary};
 use crate::data::{Ranked, counting_sort, gather, scatter};
-use crate::lanes::{CHUNK, Fused, Lanes, fused, prefetch_at};
+use crate::lanes::{CHUNK, Fused, Lanes, fused, prefetch, prefetch_at};
 
 /// Base-4 digits in a phase. A tree of lanes of this depth takes 350 kB.
 const MAX_DEPTH: u32 = 6;
@@ -215,9 +215,12 @@ impl State for Tree<'_, 1> {
         own.iter_mut()
             .zip(&self.keys[steps.positions.clone()])
             .for_each(|(own, key)| *own = key >> self.shift);
+        let mut ahead = steps.positions.end;
         if !steps.upwards {
             own.reverse();
+            ahead = steps.positions.start.saturating_sub(CHUNK);
         }
+        self.keys[ahead..].first_chunk::<CHUNK>().inspect(|&next| prefetch(next));
         macro_rules! passes {
             ($depth:literal: $($from:literal..$to:literal),*) => {
                 Lanes::ZERO $(+ pass::<$depth, $from, $to, STORE>(self, &keys, steps, answers))*
