@@ -44,14 +44,6 @@ def flag(name: str, value: object) -> bool:
     raise TypeError(f"{name} must be True or False; got {value!r}.")
 
 
-def automatic_flag(name: str, value: object) -> bool | None:
-    """Return `value` if it is True or False, and None for "auto"."""
-    if isinstance(value, str):
-        one_of(name, value, ("auto",))
-        return None
-    return flag(name, value)
-
-
 def thread_count(n_jobs: object) -> int | None:
     """Return a number of threads, or None for every core, which scikit-learn spells -1."""
     return None if n_jobs in (None, -1) else integer("n_jobs", n_jobs, 1, 1024)

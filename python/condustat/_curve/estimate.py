@@ -9,7 +9,7 @@ import numpy as np
 
 from condustat import _core
 from condustat._checks import thread_count
-from condustat._curve.margins import adjusted, read_adjust
+from condustat._curve.margins import adjusted
 from condustat._curve.queries import read_queries
 from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
@@ -20,7 +20,7 @@ from condustat._inputs.frames import frame_library
 from condustat._sums.local import Options
 from condustat._sums.sample import Sample
 from condustat._types import Flags, Floats, Seed
-from condustat._windows.arguments import is_automatic, is_on_tuples, warn_undefined
+from condustat._windows.arguments import is_automatic, is_on_tuples, read_adjust, warn_undefined
 from condustat._windows.periodic import wrap
 from condustat._windows.support import check_covariates
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from condustat._checks import flag, one_of
 from condustat._curve.units import complete_part
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data
@@ -13,18 +12,6 @@ from condustat._windows.categories import has_many_categories, with_category_mea
 
 # A budget: so many columns get a fit each, and more share one.
 _MOST_FITS = 8
-
-
-def read_adjust(adjust: object, automatic: bool, on_tuples: bool) -> bool:
-    if isinstance(adjust, str):
-        one_of("adjust", adjust, ("auto",))
-        return automatic and not on_tuples
-    if flag("adjust", adjust) and on_tuples:
-        raise ValueError(
-            "adjust must be False or 'auto' on tuples of different points, whose value depends on "
-            "the margins of y; got True."
-        )
-    return bool(adjust)
 
 
 def adjusted(statistic: Statistic, data: Data, n_jobs: int | None) -> Data:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import flag, one_of, thread_count
-from condustat._curve.margins import adjusted_columns, read_adjust
+from condustat._curve.margins import adjusted_columns
 from condustat._curve.queries import Places, read_queries
 from condustat._curve.units import complete_part, in_one_unit, influence_of, serial_units
 from condustat._functionals.catalogue import resolve
@@ -22,7 +22,7 @@ from condustat._sums.pairs import pair_errors
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._types import Flags, Floats, Indices, Seed
-from condustat._windows.arguments import is_automatic, is_on_tuples, warn_undefined
+from condustat._windows.arguments import is_automatic, is_on_tuples, read_adjust, warn_undefined
 from condustat._windows.periodic import wrap
 from condustat._windows.support import check_covariates
 

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from condustat._checks import automatic_flag, flag, one_of, positive_number, thread_count
+from condustat._checks import flag, one_of, positive_number, thread_count
 from condustat._functionals.catalogue import resolve
 from condustat._functionals.statistic import Statistic
 from condustat._links import Link, resolve_link
 from condustat._regression.terms import Specification
 from condustat._sums.local import Options
-from condustat._windows.arguments import is_automatic
+from condustat._windows.arguments import is_automatic, read_adjust
 from condustat._windows.design import Design
 from condustat.basis._base import check_basis, is_additive, is_sparse
 
@@ -71,9 +71,6 @@ class Settings:
                 "fit_intercept must be True with the default basis, which has no constant term; "
                 "got False."
             )
-        adjust = automatic_flag("adjust", model.adjust)
-        if adjust and on_tuples:
-            raise ValueError("adjust must be False on tuples of points, which compare margins.")
         sparse = has_formula or (model.basis is not None and is_sparse(model.basis))
         settings = cls(
             statistic=statistic,
@@ -82,7 +79,7 @@ class Settings:
             design=design,
             bandwidth=model.bandwidth,
             on_tuples=on_tuples,
-            adjust=is_automatic(model.bandwidth) and not on_tuples if adjust is None else adjust,
+            adjust=read_adjust(model.adjust, is_automatic(model.bandwidth), on_tuples),
             lam=_read_lam(model.lam, "bic" if sparse else "cp"),
             delta=delta if flag("adaptive", model.adaptive) else None,
             fit_intercept=fit_intercept,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from condustat._checks import one_of
+from condustat._checks import flag, one_of
 from condustat._sums.kernels import KERNELS
 from condustat._types import Flags, Floats
 from condustat._warnings import warn
@@ -91,3 +91,16 @@ def warn_undefined(statistic: Statistic, undefined: Flags, empty: Flags, options
 def _is_point(at: str, covariates: Covariates) -> bool:
     """Text can also be one point: a category or a date."""
     return at not in _AUTOMATIC and bool(covariates.exact.all() or at[:1].isdigit())
+
+
+def read_adjust(adjust: object, automatic: bool, on_tuples: bool) -> bool:
+    """Whether to take out the margins. By default they go with an `automatic` bandwidth."""
+    if isinstance(adjust, str):
+        one_of("adjust", adjust, ("auto",))
+        return automatic and not on_tuples
+    if flag("adjust", adjust) and on_tuples:
+        raise ValueError(
+            "adjust must be False or 'auto' on tuples of different points, whose value depends on "
+            "the margins of y; got True."
+        )
+    return bool(adjust)

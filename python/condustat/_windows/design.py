@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import integer
+from condustat._functionals.catalogue import MAX_ORDER
 from condustat._inputs.tables import as_array, is_scalar, is_sequence_of_columns, split_by_name
 from condustat._types import Floats, Indices, Seed
 
 if TYPE_CHECKING:
     from condustat._inputs.covariates import Covariates
 
-MAX_ORDER = 8
 MAX_TUPLES = 10**7
 
 

@@ -1,5 +1,7 @@
 //! Everything that can go wrong in the core.
 
+use ndarray::Array2;
+
 /// The most evaluations of g that one call may ask for.
 pub const MAX_EVALUATIONS: f64 = 1e13;
 
@@ -32,4 +34,16 @@ fn non_finite(value: f64) -> &'static str {
 /// Refuses an argument unless `condition` holds.
 pub(crate) fn require(condition: bool, message: &str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::Invalid(message.to_owned())) }
+}
+
+/// A matrix of zeros, or an error where `Array2::zeros` would abort the process.
+pub(crate) fn try_zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
+    let fits = rows
+        .checked_mul(columns)
+        .is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok());
+    if fits {
+        Ok(Array2::zeros((rows, columns)))
+    } else {
+        Err(Error::OutOfMemory { rows, columns })
+    }
 }

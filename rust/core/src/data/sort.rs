@@ -195,7 +195,7 @@ fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
     let scale = n_slots as f64 / (high - low);
     let mut slots: Vec<u32> = Vec::with_capacity(values.len());
     for piece in pieces {
-        slots.extend(piece.0.iter().map(|value| whole_part((value - low) * scale, n_slots)));
+        slots.extend(piece.0.iter().map(|value| nearest_whole((value - low) * scale, n_slots)));
     }
     let starts = counting_sort(&mut slots, n_slots + 1);
     let (mut places, order) = (&slots[..], &mut order[..values.len()]);
@@ -224,7 +224,7 @@ fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
 
 /// The nearest integer in `0..=most`, by arithmetic that vectorises where a cast would not.
 #[inline(always)]
-fn whole_part(x: f64, most: usize) -> u32 {
+fn nearest_whole(x: f64, most: usize) -> u32 {
     let x = if x > 0.0 { x } else { 0.0 };
     let x = if x < most as f64 { x } else { most as f64 };
     (x + (1u64 << 52) as f64).to_bits() as u32

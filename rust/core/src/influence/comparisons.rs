@@ -17,11 +17,11 @@ use crate::sums::Blocks;
 pub fn powers(
     estimator: &Estimator,
     batch: &Batch,
-    line: Linearisation,
+    linearisation: Linearisation,
     column: usize,
     higher: bool,
 ) -> Vec<Powers> {
-    let Scales { terms, denominators } = Scales::new(estimator, batch, line);
+    let Scales { terms, denominators } = Scales::new(estimator, batch, linearisation);
     let mut factors = vec![Factors::default(); denominators[0].len()];
     factors.iter_mut().zip(&denominators[0]).for_each(|(factors, &scale)| factors[0] = scale);
     // The first derivative is the weight that g counts, and the second what only `untied` adds.

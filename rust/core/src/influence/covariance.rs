@@ -5,9 +5,9 @@ use multiversion::multiversion;
 use ndarray::Array2;
 
 use super::values::{Block, Influence};
-use super::{Linearisation, comparisons, try_zeros, waves};
+use super::{Linearisation, comparisons, waves};
 use crate::data::{Ranked, Sorted, overlap};
-use crate::error::{Result, require};
+use crate::error::{Result, require, try_zeros};
 use crate::estimator::{Estimator, Purpose};
 use crate::lanes::{CHUNK, Fused, LANES, Lanes, add_at, add_outer, fused};
 use crate::parallel::Monitor;
@@ -120,12 +120,12 @@ impl Estimator {
     /// For each query, the first `n_powers` of Σφ², Σφ³ and Σφ⁴ over the units.
     pub fn influence_sums(
         &self,
-        line: Linearisation,
+        linearisation: Linearisation,
         n_powers: usize,
         monitor: &Monitor,
     ) -> Result<Array2<f64>> {
         require((1..=3).contains(&n_powers), "n_powers must be 1, 2 or 3")?;
-        line.check(self)?;
+        linearisation.check(self)?;
         // Clusters and local polynomials need all of a query's influence values together.
         let by_row = self.sample().clusters().is_none() && !self.has_local_polynomial();
         let compared = self.compared_column().filter(|_| by_row && self.shard.index == 0);
@@ -137,11 +137,11 @@ impl Estimator {
                 cells.into_iter().map(|(block, cells)| (cells, sums[block])).collect()
             };
             if let Some(column) = compared {
-                let sums = comparisons::powers(self, batch, line, column, n_powers > 1);
+                let sums = comparisons::powers(self, batch, linearisation, column, n_powers > 1);
                 self.finish(batch);
                 return with_cells(sums);
             }
-            let influence = Influence::new(self, batch, line);
+            let influence = Influence::new(self, batch, linearisation);
             if by_row && let Some(sums) = influence.crossed_powers(n_powers > 1) {
                 return with_cells(sums);
             }
@@ -167,13 +167,18 @@ impl Estimator {
 
     /// (queries, queries): Σφφᵀ over the units. Where the influence values do not all fit in
     /// memory, those that meet each wave are worked out again for it.
-    pub fn covariance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array2<f64>> {
-        line.check(self)?;
+    pub fn covariance(
+        &self,
+        linearisation: Linearisation,
+        monitor: &Monitor,
+    ) -> Result<Array2<f64>> {
+        linearisation.check(self)?;
         let mut out = try_zeros(self.n_queries, self.n_queries)?;
         let batches = self.batches(Purpose::Derivatives, monitor);
         let stretches = &batches.stretches;
         let columns = |stretches: Vec<&Stretch>| {
-            batches.flat_map(stretches, |batch| columns(&Influence::new(self, batch, line)))
+            batches
+                .flat_map(stretches, |batch| columns(&Influence::new(self, batch, linearisation)))
         };
         let mut fill = |pairs: Vec<(&Column, &Column)>| {
             for ((a, b), table) in monitor.map(pairs, |(a, b)| ((a, b), a.cross(b))) {

@@ -13,26 +13,11 @@ pub use values::Linearisation;
 
 use std::ops::Range;
 
-use ndarray::Array2;
-
-use crate::error::{Error, Result};
 use crate::lanes::Lanes;
 use crate::plan::Stretch;
 
 /// About the most bytes of influence values or derivatives to hold at a time.
 const WAVE_BYTES: usize = 400 << 20;
-
-/// A matrix of zeros, or an error where `Array2::zeros` would abort the process.
-pub(crate) fn try_zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
-    let fits = rows
-        .checked_mul(columns)
-        .is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok());
-    if fits {
-        Ok(Array2::zeros((rows, columns)))
-    } else {
-        Err(Error::OutOfMemory { rows, columns })
-    }
-}
 
 /// Runs of at least two stretches that fit in memory, if each tile takes `arrays` arrays of lanes.
 fn waves(stretches: &[Stretch], arrays: usize) -> Vec<Range<usize>> {

@@ -10,8 +10,12 @@ use crate::parallel::Monitor;
 
 impl Estimator {
     /// The variance over seeds of each query, which is 0 for exact sums.
-    pub fn sampling_variance(&self, line: Linearisation, monitor: &Monitor) -> Result<Array1<f64>> {
-        line.check(self)?;
+    pub fn sampling_variance(
+        &self,
+        linearisation: Linearisation,
+        monitor: &Monitor,
+    ) -> Result<Array1<f64>> {
+        linearisation.check(self)?;
         let mut variances = Array1::zeros(self.n_queries);
         let Some(draws) = &self.draws else { return Ok(variances) };
         let batches = self.batches(Purpose::Totals, monitor);
@@ -23,7 +27,11 @@ impl Estimator {
                     self.terms.iter().enumerate().filter(|(_, term)| term.denominator == order);
                 let terms = terms.map(|(index, term)| (index, &*term.integrand)).collect_vec();
                 let squares = draws.sum_of_squares(batch, &terms, |query, term| {
-                    line.at(query.cell.query, term, masses[query.block][query.cell.lane as usize])
+                    linearisation.at(
+                        query.cell.query,
+                        term,
+                        masses[query.block][query.cell.lane as usize],
+                    )
                 });
                 for (_, block, cell) in batch.cells() {
                     parts.push((cell.query as usize, squares[block][cell.lane as usize]));

@@ -7,8 +7,8 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 
 use super::values::{Influence, Scratch};
-use super::{Linearisation, try_zeros, waves};
-use crate::error::{Result, require};
+use super::{Linearisation, waves};
+use crate::error::{Result, require, try_zeros};
 use crate::estimator::{Estimator, Purpose};
 use crate::lanes::{CHUNK, summarise};
 use crate::parallel::{self, Monitor};
@@ -21,18 +21,18 @@ impl Estimator {
     /// result has a row for each cluster, or for each row of the sample in its sorted order.
     pub fn scores(
         &self,
-        line: Linearisation,
+        linearisation: Linearisation,
         combinations: Option<ArrayView2<f64>>,
         monitor: &Monitor,
     ) -> Result<Array2<f64>> {
-        line.check(self)?;
+        linearisation.check(self)?;
         let (n_queries, width) = combinations.map_or((self.n_queries, self.n_queries), |c| c.dim());
         require(n_queries == self.n_queries, "combinations need a row for each query")?;
         let mut scores = try_zeros(self.sample().n_rows(), width)?;
         let batches = self.batches(Purpose::Derivatives, monitor);
         for wave in waves(&batches.stretches, self.arrays_in_tile()) {
             let wave = monitor.map(&batches.stretches[wave], |stretch| batches.of(stretch));
-            let influences = monitor.map(&wave, |batch| Influence::new(self, batch, line));
+            let influences = monitor.map(&wave, |batch| Influence::new(self, batch, linearisation));
             monitor.map(scores.axis_chunks_iter_mut(Axis(0), PART).enumerate(), |(part, out)| {
                 add_scores(&influences, part * PART, combinations, out);
             });

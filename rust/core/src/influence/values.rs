@@ -54,7 +54,7 @@ pub(super) struct Scales<'a> {
 }
 
 impl<'a> Scales<'a> {
-    pub fn new(estimator: &'a Estimator, batch: &Batch, line: Linearisation) -> Self {
+    pub fn new(estimator: &'a Estimator, batch: &Batch, linearisation: Linearisation) -> Self {
         let masses = estimator.masses(batch);
         let (mut terms, mut denominators) = (Vec::new(), vec![batch.zero_blocks(); masses.len()]);
         for (index, term) in estimator.terms.iter().enumerate() {
@@ -65,7 +65,7 @@ impl<'a> Scales<'a> {
             for (_, block, cell) in batch.distinct_cells() {
                 let lane = cell.lane as usize;
                 let (scale, mean) =
-                    line.at(cell.query, index, masses[term.denominator][block][lane]);
+                    linearisation.at(cell.query, index, masses[term.denominator][block][lane]);
                 scales[block][lane] = scale;
                 denominators[term.denominator][block][lane] -= scale * mean;
             }
@@ -126,10 +126,10 @@ impl Scratch {
 }
 
 impl<'a> Influence<'a> {
-    pub fn new(estimator: &Estimator, batch: &'a Batch<'a>, line: Linearisation) -> Self {
+    pub fn new(estimator: &Estimator, batch: &'a Batch<'a>, linearisation: Linearisation) -> Self {
         let mut influence =
             Self { batch, blocks: Vec::new(), parts: Vec::new(), pair_scales: None };
-        let Scales { terms, denominators } = Scales::new(estimator, batch, line);
+        let Scales { terms, denominators } = Scales::new(estimator, batch, linearisation);
         for (term, scales) in terms.into_iter().filter(|(term, _)| estimator.owns(term)) {
             influence.add(&*term.sum, scales);
         }

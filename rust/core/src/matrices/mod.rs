@@ -16,9 +16,8 @@ use itertools::Itertools;
 use ndarray::Array3;
 
 use crate::data::{Frame, Sample};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, try_zeros};
 use crate::estimator::Queries;
-use crate::influence::try_zeros;
 use crate::parallel::{self, Monitor};
 use crate::windows::{Smoother, Weights, Windows, padded};
 use block::Block;

@@ -39,7 +39,7 @@ pub fn place(
         return Place { centre, bandwidth, lowest_power: f64::INFINITY, ..Place::default() };
     };
     let mut needed = last.max(1.0);
-    // On heaped z the slope comes from the next heap, however little it weighs.
+    // On tied z the slope comes from the next distinct value, however little it weighs.
     while degree > 0
         && needed < first + UNDERFLOW_RADIUS.powi(2)
         && !search.supports(degree, needed)
