@@ -83,3 +83,10 @@ def test_limits_are_nested(functional, n, tails, tied, kind, bandwidth, degree, 
     # An unbiased or a local-linear estimate may itself leave the range.
     assert (chain[:, 0] >= np.minimum(low, value)).all()
     assert (chain[:, -1] <= np.maximum(high, value)).all()
+
+
+def test_a_few_events_do_not_narrow_the_automatic_windows():
+    for seed in range(60):
+        rng, event = np.random.default_rng(seed), np.arange(300) < 3
+        y = rng.normal(size=300) + event, event
+        assert np.isfinite(cs.estimate("auc", rng.random(300), y, [0.25, 0.5, 0.75]).value).all()

@@ -28,6 +28,8 @@ MOST_EVALUATIONS = 1e9
 _ENOUGH_FOR_RANKS = 256
 # So many independent units keep a window's relative bias, about 1/m, to 3%.
 _FEWEST_UNITS = 30
+# Four for each of a spline's ten terms. If fewer had all the weight, it could interpolate them.
+_FEWEST_EVENTS = 40
 # A budget: the stretch of a series that shows how long its windows must be.
 _MOST_TIMES = 1 << 16
 
@@ -99,8 +101,9 @@ def pseudo_values(
     if data.sample_weight is not None:
         values /= weights
     for j in statistic.binary_columns[:1]:
-        shares = _shares_of_information(cell, data.y[:, j], weights, values)
-        values, weights = values / shares, weights * shares
+        if np.count_nonzero(is_rarer_class(data.y[:, j])) >= _FEWEST_EVENTS:
+            shares = _shares_of_information(cell, data.y[:, j], weights, values)
+            values, weights = values / shares, weights * shares
     values += np.where(defined, theta, theta[defined][0])[cell]
     information = (
         np.where(defined, statistic.information_in(step.means), 0) / np.maximum(excess, 1) ** 2
