@@ -13,7 +13,7 @@ from condustat._curve.contrast import Contrast, Errors, Matches
 from condustat._curve.queries import IN_ORDER, Places
 from condustat._curve.text import brief, brief_table
 from condustat._curve.units import in_one_unit, in_order, influence_of, serial_units
-from condustat._curve.windows import unbiased_windows
+from condustat._curve.windows import of_lower_degree, unbiased_windows
 from condustat._inference.influence import Influence
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
@@ -306,8 +306,11 @@ class Estimate:
         from condustat._inference.intervals import Intervals
 
         own, memory = self._influence, max(self._units.inflation, 1)
-        request, n_terms = unbiased_windows(own.request, self._provenance.automatic, memory)
-        intervals = Intervals(own, Influence(request, own.units), n_terms)
+        automatic = self._provenance.automatic
+        request, n_terms = unbiased_windows(own.request, automatic, memory)
+        # An automatic window may be wide, and its plain mean would then miss a trend at its edge.
+        plain = Influence(of_lower_degree(request), own.units) if automatic else None
+        intervals = Intervals(own, Influence(request, own.units), n_terms, plain)
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals
 

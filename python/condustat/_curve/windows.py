@@ -78,6 +78,11 @@ def unbiased_windows(request: Request, automatic: bool, memory: float) -> tuple[
     return request._replace(bandwidth=widths, options=local), math.comb(n_smooth + degree, degree)
 
 
+def of_lower_degree(request: Request) -> Request:
+    options = request.options
+    return request._replace(options=replace(options, degree=max(options.degree - 1, 0)))
+
+
 def _with_clusters(
     sample: Sample, points: Floats, widths: Floats, options: Options, apart: Flags | None = None
 ) -> Floats:

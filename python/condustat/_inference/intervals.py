@@ -35,7 +35,7 @@ class Intervals:
     """Limits that hold the estimates of `own`, and otherwise stay in the functional's range.
 
     They are centred and scaled by `unbiased`, the same queries under weights with less bias,
-    wherever that has more informative rows than its `n_terms`.
+    wherever that has more informative rows than its `n_terms`; and elsewhere by `plain`.
     """
 
     def __init__(
@@ -43,6 +43,7 @@ class Intervals:
         own: Influence,
         unbiased: Influence | None = None,
         n_terms: int = 1,
+        plain: Influence | None = None,
         value: Floats | None = None,
     ) -> None:
         # A faster route to the same estimates may have rounded them differently.
@@ -53,9 +54,10 @@ class Intervals:
         self._functions: list[tuple[Callable[..., Any], Bounds]] = []
         while (part := _carried_part(statistic)) is not None and statistic.func is not None:
             self._functions.insert(0, (statistic.func, statistic.range_for(y, on_tuples).bounds))
-            statistic, own, unbiased = part, own.of(part), unbiased and unbiased.of(part)
-        self._own, self._unbiased, self._n_terms = own, unbiased or own, n_terms
-        self._statistic = statistic
+            statistic, own = part, own.of(part)
+            unbiased, plain = unbiased and unbiased.of(part), plain and plain.of(part)
+        self._own, self._unbiased, self._plain = own, unbiased or own, plain or own
+        self._statistic, self._n_terms = statistic, n_terms
         self._bounds, self._link = statistic.range_for(y, on_tuples)
         # With the identity link an estimate may cross a declared bound, where noise remains.
         crosses = self._link == "identity" and self._bounds == self._statistic.bounds
@@ -115,15 +117,6 @@ class Intervals:
     @lazy
     def _unbiased_spread(self) -> _Spread:
         return _spread_of(self._unbiased)
-
-    @lazy
-    def _plain(self) -> Influence:
-        """The estimates' own weights, in windows no wider than those of the limits."""
-        own, widths = self._own.request, self._unbiased.request.bandwidth
-        if np.all(widths >= own.bandwidth):
-            return self._own
-        narrowed = own._replace(bandwidth=np.minimum(widths, own.bandwidth))
-        return Influence(narrowed, self._own.units)
 
     @lazy
     def _is_plain(self) -> Flags:
