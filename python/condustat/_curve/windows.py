@@ -67,7 +67,7 @@ def unbiased_windows(request: Request, automatic: bool, memory: float) -> tuple[
         share = _OVERSMOOTHED * (rows / unit) ** (-1 / (4 + n_smooth))
         widths = narrow(sample, points, bandwidth, plain, rows * share**n_smooth)
         widths = widen(sample, points, widths, local, least)
-        widths = _with_clusters(sample, points, widths, local)
+        widths = _with_clusters(sample, points, widths, local, memory=memory)
     else:
         widths = np.minimum(widen(sample, points, bandwidth, local, least), 2 * bandwidth)
     # Whatever the estimate itself could afford, its interval can too.
@@ -84,7 +84,12 @@ def of_lower_degree(request: Request) -> Request:
 
 
 def _with_clusters(
-    sample: Sample, points: Floats, widths: Floats, options: Options, apart: Flags | None = None
+    sample: Sample,
+    points: Floats,
+    widths: Floats,
+    options: Options,
+    apart: Flags | None = None,
+    memory: float = 1,
 ) -> Floats:
     """Widen the windows until each has as many clusters as it would need rows."""
     if sample.data.groups is None:
@@ -96,4 +101,4 @@ def _with_clusters(
         rows = window_sizes(sample, points, widths, options)
         return clusters.in_windows(points, widths, options, rows).count
 
-    return widen(sample, points, widths, options, least_rows(total, 1), apart, count)
+    return widen(sample, points, widths, options, least_rows(total, memory), apart, count)

@@ -232,14 +232,14 @@ def _spread_of(influence: Influence) -> _Spread:
             # The rarer class is the share p of the rows, where 2·p·(1 − p) of the pairs inform.
             rarer = step.n_effective * (1 - np.sqrt((1 - 2 * information).clip(min=0))) / 2
             rows, spare = rarer, np.minimum(spare, rarer - 1)
-        if memory > 1:
-            shown = np.minimum(shown, 1 - 1 / np.maximum(step.n_effective / memory, 1))
         count = np.minimum(step.n_effective, overlap.count)
+        if memory > 1:
+            shown = np.minimum(shown, 1 - 1 / np.maximum(count / memory, 1))
         kurtosis = np.nan_to_num(count * fourths / squares**2, posinf=0)
         skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
         scale = np.sqrt(influence.variance / np.minimum(shown, 1))
-    freedom = np.minimum(satterthwaite(count / memory, kurtosis), overlap.freedom)
-    freedom = np.minimum(np.minimum(freedom, spare / memory), units.freedom)
+    freedom = np.minimum(satterthwaite(count / memory, kurtosis), units.freedom)
+    freedom = np.minimum(freedom, np.minimum(spare, overlap.freedom) / memory)
     # A model of the memory lends a short window some of the whole series' freedom.
     least = LEAST_FREEDOM_OF_ROWS if memory > 1 and not units.are_blocks else 1
     freedom = np.where(shown > 0, np.maximum(freedom, least), 0)

@@ -62,6 +62,9 @@ class Memory(NamedTuple):
         models = [_beyond(power, edges[: j + 1], edges[j] == edges[-1]) for j in range(len(edges))]
         best = min(models, key=lambda model: model.aic)
         best = best if models[0].aic > best.aic + max(2 * (math.log(n) - 2), 6) else models[0]
+        if best is models[0] and best.n_parameters:
+            # The next octave understates a memory's slowest noise, so the model fills that in.
+            best = _beyond(power, edges[:1], len(edges) == 1, best.long_run)
         variance = best.covariances[0]
         if batch > 1:  # What batches hide of the variance is too fast to be signal.
             variance = batch * np.var(series / unit) - (x.var() - variance) / batch
@@ -105,18 +108,18 @@ class Memory(NamedTuple):
         return max(inflation, 1) if self.signal_terms else inflation
 
 
-def _beyond(power: Floats, edges: list[int], is_last: bool) -> Memory:
+def _beyond(power: Floats, edges: list[int], is_last: bool, level: float = 0.0) -> Memory:
     """The best model, by Whittle's likelihood, if each octave between `edges` has its own variance.
 
-    A memory is left to the signal, while there are octaves to take it, if it would leave fewer of
-    Carlstein's blocks than ten, or than n^(1/3).
+    A memory of over √n steps would leave fewer than n^(1/3) of Carlstein's blocks. It is left to
+    the signal, while there are octaves to take it. `level` is the variance of the noise under that.
     """
     from scipy import fft
 
     n, edge, noise = len(power), edges[-1], power.copy()
-    # The noise under the signal continues that of the next octave.
-    noise[:edge] = level = power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
-    covariances, longest = fft.irfft(noise, 2 * n)[:n], min(n / _FEWEST_BLOCKS**1.5, math.sqrt(n))
+    # By default the noise continues that of the next octave.
+    noise[:edge] = level = level or power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
+    covariances, longest = fft.irfft(noise, 2 * n)[:n], math.sqrt(n)
     autoregression = _autoregression(covariances, math.inf if is_last else longest)
     best = min([autoregression, *_slow_decays(covariances, longest)], key=lambda each: each.aic)
     octaves = sum(k * math.log(power[k : 2 * k].mean() / level) + 2 for k in edges[:-1])

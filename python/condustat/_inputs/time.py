@@ -10,8 +10,8 @@ from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Dates
 from condustat._types import Codes, Floats
 
-# Fewer dates are the waves of a survey, and too few to show a memory.
-_FEWEST_TIMES = 30
+# Fewer dates are the waves of a survey: a curve's ten terms wouldn't leave ten to show the noise.
+_FEWEST_TIMES = 20
 # In steps: how far a value of an evenly spaced column may lie from its place.
 _SLACK = 0.01
 _FEW_ROWS = 8
