@@ -13,7 +13,7 @@ from condustat._smooth.axes import NumberAxis
 from condustat._smooth.plan import MOST_COLUMNS, MOST_IN_PRODUCT, Pair, Plan, Smooth, by_degree
 from condustat._smooth.solve import Solution
 from condustat._sums.regressors import Factor, Regressors
-from condustat._types import Flags, Floats
+from condustat._types import Floats
 
 _ROUNDS = 6
 # The chance that noise alone adds a product. Needless knots would widen every interval, so for
@@ -23,7 +23,9 @@ _LEVEL = 0.05
 _ROWS_PER_KNOT = 3
 # With more categories, a slope and a bend for each wouldn't fit in a product.
 _MOST_CONTRASTS = MOST_IN_PRODUCT // 2
-_SCREENED_DEGREE, _MOST_SMOOTH_PRODUCTS = 4, 3
+# Of the products that are screened for: straight, curved, and a slope that follows a detailed curve.
+_STRAIGHT, _CURVED, _DETAILED = 2, 4, 8
+_MOST_SMOOTH_PRODUCTS = 3
 _CHUNK = 1 << 13
 
 
@@ -188,52 +190,53 @@ def _richer_products(
         if len(richer.smooths[0].penalty) > len(smooth.penalty):
             degrees |= richer.degrees
     if plan.screens:
-        straight, curved = _screen(plan, solution.normal.rows, columns, inflation)
+        found = _screen(plan, solution.normal.rows, columns, inflation)
+        straight = [each for each in found if each[1] == _STRAIGHT]
+        curved = [each for each in found if each[1] > _STRAIGHT]
         # A smooth product costs four times as much, so only the strongest get one.
-        room = _MOST_SMOOTH_PRODUCTS - sum(degree > 2 for degree in degrees.values())
-        degrees |= dict.fromkeys(straight[: max(len(plan.intervals) - len(degrees), 0)], 2)
-        degrees |= dict.fromkeys(curved[: min(room, 1)], _SCREENED_DEGREE)
+        room = _MOST_SMOOTH_PRODUCTS - sum(degree > _STRAIGHT for degree in degrees.values())
+        curved = [each for each in curved if room > 0 or degrees.get(each[0], 0) > _STRAIGHT]
+        degrees |= straight[: max(len(plan.intervals) - len(degrees), 0)] + curved[:1]
     return degrees
 
 
 def _screen(
     plan: Plan, rows: RowScores, columns: Sequence[Floats], inflation: float
-) -> tuple[list[Pair], list[Pair]]:
-    """The pairs that lack a straight product, and those that lack a curved one; best first.
+) -> list[tuple[Pair, int]]:
+    """The products that the residuals call for, each with its degree; the most significant first.
 
-    Score tests at Bonferroni's level try products of each covariate's trend and smoothest curve.
+    Score tests at Bonferroni's level try products of the covariates' trends and curves.
     """
     shapes = {j: plan.axes[j].shapes(count) for j, count in plan.intervals.items()}
     shapes = {j: each for j, each in shapes.items() if each.trends.shape[1] <= _MOST_CONTRASTS}
     if len(shapes) < 2:
-        return [], []
+        return []
     graded = {j: by_degree(each) for j, each in shapes.items()}
-    tried = {j: each[:, degrees <= 2] for j, (each, degrees) in graded.items()}
-    degrees = np.concatenate([each[each <= 2] for _, each in graded.values()])
-    scores, variances = np.zeros((2, len(degrees), len(degrees)))
-    n_jobs = rows.regressors.n_jobs
+    tried = {j: each[:, degrees < _DETAILED] for j, (each, degrees) in graded.items()}
+    degrees = np.concatenate([each[each < _DETAILED] for _, each in graded.values()])
+    is_low, n_jobs = degrees <= 2, rows.regressors.n_jobs
+    scores, variances = np.zeros((2, is_low.sum(), len(degrees)))
     for start in range(0, len(rows.values), _CHUNK):
         part = slice(start, start + _CHUNK)
         factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in shapes}
         x = np.vstack(
             [Regressors([[factors[j]]], t, n_jobs).raw.times(t).T for j, t in tried.items()]
         )
-        scored = x * rows.values[part]
+        scored = x[is_low] * rows.values[part]
         scores += scored @ x.T
         variances += np.square(scored, out=scored) @ np.square(x, out=x).T
-    ratios = np.square(scores) / np.maximum(variances * inflation, 1e-300)
+    ratios = np.zeros((len(degrees), len(degrees)))
+    ratios[is_low] = np.square(scores) / np.maximum(variances * inflation, 1e-300)
+    ratios[:, is_low] = ratios[is_low].T
     member = np.repeat(np.eye(len(tried)), [each.shape[1] for each in tried.values()], axis=0)
-    is_straight = np.outer(degrees, degrees) == 1
-
-    def passing(tested: Flags, degree: int) -> list[Pair]:
+    least, most = np.minimum.outer(degrees, degrees), np.maximum.outer(degrees, degrees)
+    tests = {_STRAIGHT: most == 1, _CURVED: most == 2, _DETAILED: (least == 1) & (most > 2)}
+    lacking = {}
+    for degree, tested in tests.items():
         counts = member.T @ tested @ member
         pvalues = chdtrc(counts, member.T @ (ratios * tested) @ member)
-        lacking = {
-            (a, b): pvalues[i, k]
-            for (i, a), (k, b) in itertools.combinations(enumerate(tried), 2)
-            if counts[i, k] and plan.degrees.get((a, b), 0) < degree
-        }
-        passed = (pair for pair in lacking if lacking[pair] < _LEVEL / 2 / len(lacking))
-        return sorted(passed, key=lacking.__getitem__)
-
-    return passing(is_straight, 2), passing(~is_straight, _SCREENED_DEGREE)
+        for (i, a), (k, b) in itertools.combinations(enumerate(tried), 2):
+            if counts[i, k] and plan.degrees.get((a, b), 0) < degree:
+                lacking[(a, b), degree] = pvalues[i, k]
+    passed = (each for each in lacking if lacking[each] < _LEVEL / len(lacking))
+    return sorted(passed, key=lacking.__getitem__)
