@@ -103,3 +103,12 @@ def test_memory_is_not_taken_for_detail():
     serial, independent = (cs.estimate("mean", day, y, time=time) for time in ("auto", None))
     assert np.median(serial.bandwidth) > 10 * np.median(independent.bandwidth)
     assert (np.prod(serial.conf_band(), axis=1) < 0).all()
+
+
+def test_a_panel_is_worth_its_dates_if_their_rows_share_all_the_noise():
+    y, days = series(24, np.random.default_rng(0)), pd.date_range("2020", periods=24)
+    alone, panel = (
+        cs.estimate("mean", days.repeat(k), y.repeat(k), days[[6, 12]], bandwidth="30D")
+        for k in (1, 30)
+    )
+    assert_allclose(np.diff(panel.conf_int()), np.diff(alone.conf_int()), rtol=0.3)

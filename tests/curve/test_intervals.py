@@ -244,3 +244,11 @@ def test_limits_of_combinations():
     stderr = np.sqrt(maps[2] @ curve.cov() @ maps[2])
     assert_allclose(half_width(limits)[2], norm.ppf(0.975) * stderr, rtol=0.01)
     assert (half_width(intervals.combined_band(maps, 0.05, 0)) > 1.1 * half_width(limits)).all()
+
+
+def test_sparse_events_at_an_edge_borrow_no_certainty_from_the_middle():
+    rng = np.random.default_rng(0)
+    z, event = np.sqrt(rng.random(800)), np.arange(800) < 15
+    curve = cs.estimate("auc", z, (rng.normal(size=800) + event, event), [z[event].min(), 0.7])
+    edge, middle = 2 * half_width(curve.conf_int())
+    assert edge > 0.9 > middle

@@ -40,10 +40,16 @@ def test_the_error_names_the_cause(functional, y, message):
 
 
 def test_a_status_in_words_gets_its_conversion():
-    status = np.array(["yes", "yes", "no", "no"])
-    with pytest.raises(TypeError, match="pass status == 'yes'"):
+    status = np.array(["dead", "dead", "alive", "alive"])
+    with pytest.raises(TypeError, match="pass status == 'dead'"):
         value("auc", (RISK, status))
-    assert value("auc", (RISK, status == "yes")) == 1
+    assert value("auc", (RISK, status == "dead")) == 1
+
+
+@pytest.mark.parametrize("status", [["Yes", "yes", "No", "NO"], ["TRUE", "TRUE", "FALSE", "FALSE"]])
+def test_yes_and_no_are_a_flag(status):
+    assert value("auc", (RISK, np.array(status))) == 1
+    assert value("mean", np.array(status)[[0, 1, 1, 2]]) == 0.75
 
 
 @pytest.mark.parametrize(

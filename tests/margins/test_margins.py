@@ -115,3 +115,16 @@ def test_a_jump_in_one_category_is_no_spread():
     z = {"z": Z, "treated": treated}
     model = cs.UStatRegression("variance").fit(z, NOISE[:, 0] + 5 * treated * (Z > 0.3))
     assert model.predict({"z": [0.3], "treated": True}) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", ["corner", "wave by category"])
+def test_a_sharp_product_among_many_covariates_is_no_spread(shape):
+    rng = np.random.default_rng(1)
+    x, group = rng.normal(size=(5, len(Z))), rng.integers(3, size=len(Z))
+    level = {
+        "corner": 5 * (x[0] < -0.3) * (x[1] > 0.6),
+        "wave by category": 1.5 * (group - 1) * np.sin(2.5 * x[0]),
+    }[shape]
+    z = dict(zip("abcde", x, strict=True), group=group.astype(str))
+    left = margins("variance", level + NOISE[:, 0], z).y[:, 0]
+    assert np.var(left - NOISE[:, 0]) < 0.04

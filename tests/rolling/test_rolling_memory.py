@@ -51,7 +51,7 @@ def test_a_costly_g_shows_its_memory_in_sampled_tuples(n_tuples):
     assert costly._units_of_limits.inflation == pytest.approx(plain._units_of_limits.inflation, 0.2)
 
 
-@pytest.mark.parametrize("on", [np.arange(29), np.arange(58) // 2])
+@pytest.mark.parametrize("on", [np.arange(19), np.arange(38) // 2])
 def test_few_times_count_as_independent(on):
     result = cs.rolling("mean", series(len(on), np.random.default_rng(3)), 10, on=on)
     assert result._units_of_limits is result._units

@@ -19,7 +19,7 @@ from condustat._formula.factors import (
     ordered_levels,
 )
 from condustat._formula.parse import Factor, Spline
-from condustat._inputs.column import Column
+from condustat._inputs.column import Column, is_indicator
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._inputs.scales import Categories
@@ -74,7 +74,7 @@ class Formula(Specification):
                 columns[name] = _reordered(as_categories(column), factor)
         for name in {s.by.column for s in self.splines if s.by and s.by.column} - {*coded}:
             (column,) = read_parts("data", [(name, given[name])]).columns
-            if column.kind == "numbers" and np.isin(column.values[~column.missing], (0, 1)).all():
+            if column.kind == "numbers" and is_indicator(column.values[~column.missing]):
                 columns[name] = as_categories(column)
         # A covariate that also has a trend can't be reduced to its place in the cycle.
         others = _columns(tuple(self.factors))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._detail import CURVE_TERMS
 from condustat._types import Floats
 
 # A variance from fewer blocks would have too few degrees of freedom to be of use.
 _FEWEST_BLOCKS = 10
-# Intervals allow a curve in time at least mgcv's default of terms.
-_CURVE_TERMS = 10
 # A budget. A longer series is added up in batches, which keeps its long-run variance.
 _MOST_TIMES = 1 << 14
 # Three standard errors of the variance of half so many batches.
@@ -71,7 +70,7 @@ class Memory(NamedTuple):
         return best._replace(
             inflation=float(best.long_run / variance),
             peak=_peak(best.recursion, math.sqrt(n)),
-            curve_terms=_CURVE_TERMS * has_curve,
+            curve_terms=CURVE_TERMS * has_curve,
             batch=batch,
         )
 

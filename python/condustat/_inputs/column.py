@@ -80,6 +80,11 @@ class Column:
         return np.unique(values, return_inverse=True)
 
 
+def is_indicator(values: NDArray[Any]) -> bool:
+    """Whether these numbers are all 0 or 1."""
+    return bool(((values == 0) | (values == 1)).all())
+
+
 def from_array(array: NDArray[Any]) -> Column:
     """Read a one-dimensional NumPy array, masked or not."""
     if type(array) is not np.ndarray:

@@ -16,6 +16,9 @@ from condustat._types import Codes, Floats
 
 Ordinal = bool | tuple[bool, ...]
 
+# Labels that leave no doubt as to which is the event.
+_ANSWERS = {"no": 0.0, "yes": 1.0, "false": 0.0, "true": 1.0}
+
 
 @dataclass(frozen=True)
 class Data:
@@ -188,6 +191,10 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
         return column.values.astype(np.float64)
     if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
         return column.factorize()[1].astype(np.float64)
+    if (answers := [_ANSWERS.get(str(each).casefold()) for each in column.levels]) and (
+        None not in answers
+    ):
+        return np.array(answers)[column.values]
     if ordinal:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
     else:

@@ -5,13 +5,14 @@ import math
 
 import numpy as np
 
+from condustat._detail import CURVE_TERMS
 from condustat._inputs.column import Column
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Dates
 from condustat._types import Codes, Floats
 
-# Fewer dates are the waves of a survey: a curve's ten terms wouldn't leave ten to show the noise.
-_FEWEST_TIMES = 20
+# Fewer dates are the waves of a survey: a curve's terms must leave as many to show the noise.
+_FEWEST_TIMES = 2 * CURVE_TERMS
 # In steps: how far a value of an evenly spaced column may lie from its place.
 _SLACK = 0.01
 _FEW_ROWS = 8

@@ -96,8 +96,8 @@ def _adjusted(
         values, centre, unit = _standardised(values, values[fitter.rows][weights > 0])
         level, scale = fitter.both(values[fitter.rows], weights)
     if stepped := with_jumps(fitter, level, values[fitter.rows]):
-        fitter = stepped
-        level, scale = fitter.both(values[fitter.rows], weights)
+        fitter, level = stepped
+        level, scale = fitter.reweighted(level, values[fitter.rows], weights)
     if fitter.is_nonadditive(level):
         # As when the effects multiply: the level is then a curve in an index that is additive.
         index = level if kind == "monotone" else fitter.level(column.scores(fitter.rows), weights)

@@ -49,16 +49,15 @@ class Fit(NamedTuple):
         return float(np.mean(np.square(rows.values[used]) / rows.weights[used]))
 
 
-class Step(NamedTuple):
-    """Where one covariate passes a cut: in all rows, or in a `category` (its column and code)."""
+class Region(NamedTuple):
+    """The rows whose covariate is above `low`, and at most `high`."""
 
     column: int
-    cut: float = -math.inf
-    category: tuple[int, ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
 
-    def passed(self, columns: list[Floats]) -> Flags:
-        flags = columns[self.column] > self.cut
-        return flags & (columns[self.category[0]] == self.category[1]) if self.category else flags
+    def holds(self, columns: list[Floats]) -> Flags:
+        return (columns[self.column] > self.low) & (columns[self.column] <= self.high)
 
 
 class MarginFitter:
@@ -119,6 +118,11 @@ class MarginFitter:
         level = self.level(
             response, weights if level is None else level.solution.normal.rows.weights, level
         )
+        return self.reweighted(level, response, weights, scale)
+
+    def reweighted(
+        self, level: Fit, response: Floats, weights: Floats, scale: Fit | None = None
+    ) -> tuple[Fit, Fit]:
         scale = self.scale(level, response, weights, scale)
         return self.level(response, self.precisions(scale, weights), level), scale
 
@@ -143,9 +147,9 @@ class MarginFitter:
         values = self.predict(index)
         return self._with_covariate(values, NumberAxis(len(self._all), values))
 
-    def with_step(self, step: Step) -> "MarginFitter":
-        """The same models, with a step too."""
-        values = step.passed(self._all).astype(np.float64)
+    def with_step(self, step: tuple[Region, Region]) -> "MarginFitter":
+        """The same models, with a step too: the rows that lie in both regions."""
+        values = (step[0].holds(self._all) & step[1].holds(self._all)).astype(np.float64)
         return self._with_covariate(values, CategoryAxis(len(self._all), values, 2))
 
     def _with_covariate(self, values: Floats, axis: Axis) -> "MarginFitter":

@@ -3,10 +3,11 @@
 import itertools
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from condustat._margins.fitter import Fit, MarginFitter, Step
+from condustat._margins.fitter import Fit, MarginFitter, Region
 from condustat._smooth.axes import CategoryAxis
 from condustat._smooth.growth import columns_of
 from condustat._smooth.plan import FEW_CATEGORIES
@@ -15,9 +16,14 @@ from condustat._types import Floats
 # Budgets: the jumps, and the ratio between the spans over which they are sought.
 _MOST_JUMPS, _SPAN_RATIO = 8, 4
 
+# The rows past a cut, and those among which it counts.
+Step = tuple[Region, Region]
 
-def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitter | None:
-    """A fitter with steps, if Akaike's criterion prefers them to the curves of `level`.
+
+def with_jumps(
+    fitter: MarginFitter, level: Fit, response: Floats
+) -> tuple[MarginFitter, Fit] | None:
+    """A fitter with steps, and its level, if Akaike's criterion prefers them to the curves.
 
     They are found one by one, as in binary segmentation (Scott and Knott, 1974).
     """
@@ -28,8 +34,9 @@ def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitt
     n_tried = len(places) * len(weights) * math.log(len(weights), _SPAN_RATIO)
     threshold = 2 * math.log(n_tried) * inflation
     twin, steps, stiff = fitter, set[Step](), fitter.with_first_knots(level, response)
+    search = _Search(fitter.columns)
     while len(steps) < _MOST_JUMPS:
-        contrast, step = max(_sharpest(place, fitter.columns, stiff) for place in places)
+        contrast, step = max(search.sharpest(j, region, stiff) for j, region in places)
         if contrast < threshold or step in steps:
             break
         twin, steps = twin.with_step(step), {*steps, step}
@@ -40,12 +47,15 @@ def with_jumps(fitter: MarginFitter, level: Fit, response: Floats) -> MarginFitt
         charge = 2 * inflation * (fit.solution.freedom.sum() + 3 * n_cuts)
         return float(len(weights) * math.log(fit.mean_square or 1e-300) + charge)
 
-    is_better = steps and aic(twin.level(response, weights, stiff), len(steps)) < aic(level, 0)
-    return twin if is_better else None
+    if steps and aic(stepped := twin.level(response, weights, stiff), len(steps)) < aic(level, 0):
+        return twin, stepped
+    return None
 
 
-def _places(fitter: MarginFitter, level: Fit) -> Iterator[Step]:
-    """The curves that use over half of their first knots, and each category's own among them."""
+def _places(fitter: MarginFitter, level: Fit) -> Iterator[tuple[int, Region]]:
+    """The covariates of the terms that use over half of their first knots, and where each may jump:
+    in all rows, in one category, or in part of the term's other covariate.
+    """
     axes, freedom = level.plan.axes, level.solution.freedom
     for smooth, own in columns_of(level.plan, len(freedom)):
         for j, k in itertools.product(smooth.key, repeat=2):
@@ -54,25 +64,44 @@ def _places(fitter: MarginFitter, level: Fit) -> Iterator[Step]:
                 or 2 * freedom[own].sum() < fitter.plan.intervals[j]
             ):
                 continue
-            yield Step(j)
-            if isinstance(axes[k], CategoryAxis) and axes[k].n_values <= FEW_CATEGORIES:
-                yield from (Step(j, category=(k, code)) for code in range(axes[k].n_values))
+            if not isinstance(axes[k], CategoryAxis):
+                yield j, Region(k)
+            elif axes[k].n_values <= FEW_CATEGORIES:
+                yield from ((j, Region(k, code - 1, code)) for code in range(axes[k].n_values))
 
 
-def _sharpest(place: Step, columns: list[Floats], fit: Fit) -> tuple[float, Step]:
-    """The greatest χ² between the residuals on the two sides of a cut, and the step there."""
-    rows, within = fit.solution.normal.rows, place.passed(columns)
-    values, ranks = np.unique(columns[place.column][within], return_inverse=True)
-    if len(values) < 2:
-        return 0.0, place
-    sums = [np.bincount(ranks + 1, each[within]) for each in (rows.values, rows.weights)]
-    totals, cuts, best = np.cumsum(sums, 1), np.arange(1, len(values)), np.zeros(len(values) - 1)
-    for span in _SPAN_RATIO ** np.arange(1, math.log(len(values), _SPAN_RATIO), dtype=np.intp):
-        below = totals[:, cuts] - totals[:, np.maximum(cuts - span, 0)]
-        above = totals[:, np.minimum(cuts + span, len(values))] - totals[:, cuts]
-        variance = below[1] * above[1] * (below[1] + above[1])
-        contrast = np.square(above[0] * below[1] - below[0] * above[1])
-        np.maximum(best, contrast / np.where(variance > 0, variance, np.inf), out=best)
-    at = int(best.argmax())
-    step = place._replace(cut=float(values[at : at + 2].mean()))
-    return float(best[at]) / (fit.mean_square or math.inf), step
+class _Search:
+    def __init__(self, columns: list[Floats]) -> None:
+        self._columns = columns
+        self._distinct = cache(lambda j: np.unique(columns[j], return_inverse=True))
+
+    def sharpest(self, j: int, region: Region, fit: Fit) -> tuple[float, Step]:
+        """The best step in a covariate. In the whole range of another one, it seeks a corner, by
+        cutting each in turn on the better side of the other's cut.
+        """
+        contrast, step = self._cut(j, region, fit)
+        for _ in range(2 * (region.column != j and region == Region(region.column))):
+            above, k = step[0], step[1].column
+            sides = above, Region(above.column, high=above.low)
+            contrast, step = max(self._cut(k, side, fit) for side in sides)
+        return contrast, step
+
+    def _cut(self, j: int, region: Region, fit: Fit) -> tuple[float, Step]:
+        """The greatest χ² between the residuals on the two sides of a cut, and the step there."""
+        rows, within = fit.solution.normal.rows, region.holds(self._columns)
+        values, ranks = self._distinct(j)[0], self._distinct(j)[1][within]
+        seen = np.flatnonzero(np.bincount(ranks))
+        if (n := len(seen)) < 2:
+            return 0.0, (Region(j), region)
+        sums = [np.bincount(ranks, each[within])[seen] for each in (rows.values, rows.weights)]
+        totals = np.pad(np.cumsum(sums, 1), ((0, 0), (1, 0)))
+        cuts, best = np.arange(1, n), np.zeros(n - 1)
+        for span in _SPAN_RATIO ** np.arange(1, math.log(n, _SPAN_RATIO), dtype=np.intp):
+            below = totals[:, cuts] - totals[:, np.maximum(cuts - span, 0)]
+            above = totals[:, np.minimum(cuts + span, n)] - totals[:, cuts]
+            variance = below[1] * above[1] * (below[1] + above[1])
+            contrast = np.square(above[0] * below[1] - below[0] * above[1])
+            np.maximum(best, contrast / np.where(variance > 0, variance, np.inf), out=best)
+        at = int(best.argmax())
+        step = Region(j, float(values[seen[at : at + 2]].mean())), region
+        return float(best[at]) / (fit.mean_square or math.inf), step

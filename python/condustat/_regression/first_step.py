@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._detail import CURVE_TERMS
 from condustat._inference.hypotheses import WaldTest
 from condustat._inference.noise import Noise
 from condustat._inference.row_noise import row_noise
@@ -16,9 +17,8 @@ from condustat._smooth.solve import Solution
 from condustat._types import Floats, Indices
 
 # Intervals allow for detail that the data can't establish. Their splines have half of REML's
-# bandwidth, which is the fourth root of the penalty (Silverman, 1984), and with
-# the level and the trend at least mgcv's default of ten terms.
-_LEAST_DETAIL = 8
+# bandwidth, which is the fourth root of the penalty (Silverman, 1984), and at least so many curves.
+_LEAST_DETAIL = CURVE_TERMS - 2
 # Eigenvalues below this share of the largest have lost half of their digits.
 _SINGULAR = 1e-8
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from condustat._inputs.column import is_indicator
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Numbers
 from condustat._lazy import lazy
@@ -31,7 +32,7 @@ class Support:
         }
         ends, scales = np.array([(c.min(), c.max()) for c in points.T]).T, list(covariates.scales)
         for j in np.flatnonzero((ends.T == (0, 1)).all(axis=1)):
-            if type(scales[j]) is Numbers and not (points[:, j] % 1).any():
+            if type(scales[j]) is Numbers and is_indicator(points[:, j]):
                 scales[j] = Categories((0, 1))
         return cls(covariates, ends, unseen, replace(covariates, scales=tuple(scales)))
 

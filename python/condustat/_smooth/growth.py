@@ -23,7 +23,7 @@ _LEVEL = 0.05
 _ROWS_PER_KNOT = 3
 # With more categories, a slope and a bend for each wouldn't fit in a product.
 _MOST_CONTRASTS = MOST_IN_PRODUCT // 2
-# Of the products that are screened for: straight, curved, and a slope that follows a detailed curve.
+# The degrees of screened products. In the last, a slope or a contrast follows a detailed curve.
 _STRAIGHT, _CURVED, _DETAILED = 2, 4, 8
 _MOST_SMOOTH_PRODUCTS = 3
 _CHUNK = 1 << 13

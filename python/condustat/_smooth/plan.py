@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._detail import CURVE_TERMS
 from condustat._inputs.covariates import Covariates
 from condustat._lazy import lazy
 from condustat._smooth.axes import Axis, CategoryAxis, Functions, NumberAxis, Shapes
@@ -24,8 +25,6 @@ MOST_COLUMNS = 400
 MOST_IN_PRODUCT = 120
 # More categories share one penalty for their curves.
 FEW_CATEGORIES = 6
-# mgcv's cubic regression spline has ten knots by default (Wood, 2017).
-_FEWEST_INTERVALS = 9
 
 Pair = tuple[int, int]
 
@@ -171,7 +170,7 @@ class Plan:
 def starting_intervals(n_rows: float, n_splines: int) -> int:
     """2·n^(1/5), the optimal rate for a second derivative, unless the splines must share."""
     room = min(MOST_COLUMNS, n_rows / 10) / max(n_splines, 1) - 1
-    return max(round(min(max(2 * n_rows**0.2, _FEWEST_INTERVALS), room)), 1)
+    return max(round(min(max(2 * n_rows**0.2, CURVE_TERMS - 1), room)), 1)
 
 
 def _own_curves(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._detail import CURVE_TERMS
 from condustat._functionals.statistic import Statistic
 from condustat._inference.dependence import Dependence
 from condustat._inputs.covariates import Covariates
@@ -28,8 +29,8 @@ MOST_EVALUATIONS = 1e9
 _ENOUGH_FOR_RANKS = 256
 # So many independent units keep a window's relative bias, about 1/m, to 3%.
 _FEWEST_UNITS = 30
-# Four for each of a spline's ten terms. If fewer had all the weight, it could interpolate them.
-_FEWEST_EVENTS = 40
+# If fewer had all the weight, a spline could interpolate them.
+_FEWEST_EVENTS = 4 * CURVE_TERMS
 # A budget: the stretch of a series that shows how long its windows must be.
 _MOST_TIMES = 1 << 16
 
