@@ -191,10 +191,9 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
         return column.values.astype(np.float64)
     if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
         return column.factorize()[1].astype(np.float64)
-    if (answers := [_ANSWERS.get(str(each).casefold()) for each in column.levels]) and (
-        None not in answers
-    ):
-        return np.array(answers)[column.values]
+    answers = [_ANSWERS.get(str(level).casefold()) for level in column.levels]
+    if answers and None not in answers:
+        return np.array(answers, np.float64).take(column.values)
     if ordinal:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
     else:
