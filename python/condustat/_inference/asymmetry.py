@@ -11,11 +11,17 @@ _ROUNDING = 1e-10
 
 
 def share_limits(
-    centre: Floats, scale: Floats, quantile: Floats, trials: Floats, bounds: Bounds
+    centre: Floats,
+    scale: Floats,
+    skewness: Floats,
+    quantile: Floats,
+    trials: Floats,
+    bounds: Bounds,
 ) -> Floats:
     """Wilson's (1927) limits, for a variance proportional to (θ − low)·(high − θ).
 
     The standard error gives the effective number of trials, unless it vanishes, as at a bound.
+    Skewness beyond a binomial's, as in a correlation of rare events, lengthens its side.
     """
     low, extent = bounds[0], bounds[1] - bounds[0]
     share, scale = np.clip((centre - low) / extent, 0, 1), scale / extent
@@ -24,7 +30,12 @@ def share_limits(
     pull = quantile**2 * per_trial
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     ends = np.stack([share + pull / 2 - reach, share + pull / 2 + reach], axis=1)
-    limits: Floats = low + extent * ends / (1 + pull)[:, None]
+    ends /= (1 + pull)[:, None]
+    binomial = np.sqrt(per_trial / (room * (1 - room) + _ROUNDING)) * (1 - 2 * share)
+    for side, sign in enumerate([-1, 1]):
+        excess = np.maximum(sign * skewness - np.maximum(sign * binomial, 0), 0)
+        ends[:, side] += sign * scale * _johnson(quantile, excess)
+    limits: Floats = low + extent * ends
     limits[share == 0, 0], limits[share == 1, 1] = bounds
     return limits
 
@@ -32,13 +43,18 @@ def share_limits(
 def skewed_steps(quantile: Floats, skewness: Floats) -> Floats:
     """How many standard errors each limit lies from an estimate with this skewness.
 
-    The long side is Johnson's (1978) Cornish–Fisher limit. On the short side that would turn back
-    on itself, so there the standard error falls with θ at its own slope, half the skewness.
+    On the short side Johnson's limit would turn back on itself, so there the standard error falls
+    with θ at its own slope, half the skewness.
     """
     size = np.abs(skewness)
-    long = quantile + size * (2 * quantile**2 + 1) / 6
+    long = quantile + _johnson(quantile, size)
     short = quantile * exprel(-quantile * size / 2)
     return np.where(skewness < 0, np.array([-long, short]), np.array([-short, long])).T
+
+
+def _johnson(quantile: Floats, skewness: Floats) -> Floats:
+    """What Johnson's (1978) Cornish–Fisher limit adds to the long side."""
+    return skewness * (2 * quantile**2 + 1) / 6
 
 
 def image(values: Floats, bounds: Bounds) -> Floats:

@@ -185,7 +185,9 @@ class Intervals:
     def _from_spread(self, alpha: float) -> Floats:
         centre, scale, skewness, _, trials = self._spread
         if self._is_share:
-            return share_limits(centre, scale, self._quantile(alpha), trials, self._bounds)
+            # The skewness of a few clusters is mostly noise, which Student's quantile allows for.
+            seen = skewness * (self._own.units.labels is None)
+            return share_limits(centre, scale, seen, self._quantile(alpha), trials, self._bounds)
         centre = centre.clip(*self._bounds)
         if self._link == "log":
             # A sample understates its tails, so a positive estimate is as skewed as a gamma law.
