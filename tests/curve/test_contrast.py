@@ -89,3 +89,11 @@ def test_one_number_takes_no_points_and_no_comparison():
         cs.estimate("mean", None, Y, bandwidth=1)
     with pytest.raises(ValueError, match="compares two points"):
         cs.estimate("probabilistic_index", None, Y)
+
+
+def test_a_column_of_0_and_1_gives_two_curves_and_their_contrast():
+    curve = cs.estimate("mean", Z.assign(g=1 * (Z.g == "b")), Y, groups=SCHOOL)
+    contrast = curve.contrast("g").to_frame()
+    assert_allclose(contrast.value, contrast.x, atol=0.3)
+    assert len(curve.plot(Figure().subplots()).lines) == 2
+    assert curve.contrast("g").plot(Figure().subplots()).get_xlabel() == "x"

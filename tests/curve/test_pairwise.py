@@ -103,3 +103,12 @@ def test_many_pairs_share_the_typical_memory():
     ratios = (serial["stderr"] / plain["stderr"])[serial["a"] != serial["b"]]
     assert ratios.median() == pytest.approx(np.sqrt(1.64 / 0.36), rel=0.1)
     assert ratios.min() > 1.4
+
+
+@pytest.mark.parametrize("d", [4, 12])
+def test_flat_pairs_do_not_hide_one_that_changes(d):
+    rng = np.random.default_rng(0)
+    z, y = rng.random(3000), rng.normal(size=(3000, d))
+    y[:, 2] += np.sin(2 * np.pi * z) * y[:, 0]
+    values = cs.pairwise("correlation", z, y, [0.25, 0.75])[:, 0, 2]
+    assert np.abs(values - np.array([1, -1]) * 0.5**0.5).max() < 0.1

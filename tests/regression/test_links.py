@@ -126,3 +126,11 @@ def test_intervals_reach_the_edge_where_the_estimates_lie_on_it():
 def test_the_vectorised_tanh_is_that_of_numpy():
     eta = np.r_[np.linspace(-40, 40, 5001), 1e-300, 1e300, -np.inf, np.inf, np.nan]
     np.testing.assert_allclose(LINKS["atanh"].inverse(eta[::-1]), np.tanh(eta[::-1]), 0, 4e-16)
+
+
+def test_a_small_separated_category_is_named():
+    rng = np.random.default_rng(0)
+    x, stage, sick = rng.random(600), np.arange(600) % 40 > 0, rng.random(600) < 0.5
+    data = {"x": x, "stage": np.where(stage, "late", "early"), "sick": sick & stage}
+    with pytest.warns(cs.CondustatWarning, match="most rows of stage=early,"):
+        cs.regress("mean", "sick ~ s(x) + stage", data, link="logit")

@@ -32,7 +32,8 @@ class Matches(NamedTuple):
 
     @classmethod
     def of(cls, request: Request, column: str, reference: Any) -> Matches:
-        covariates, points = request.sample.covariates, request.points
+        points = request.points
+        covariates = request.sample.covariates.with_flags(points)
         allowed = [name for j, name in enumerate(covariates.names) if covariates.exact[j]]
         if column not in allowed:
             raise ValueError(
@@ -82,7 +83,7 @@ class Contrast:
     ) -> None:
         sample = request.sample
         self.functional: Statistic = request.statistic
-        self.covariates, self.y_names = sample.covariates, sample.y_names
+        self.covariates, self.y_names = sample.covariates.with_flags(request.points), sample.y_names
         self.value: Floats = value[matches.own] - value[matches.base]
         self._points, self._n_queries = request.points[matches.own], len(value)
         self.design = Design(as_given(self._points, self.covariates), None)

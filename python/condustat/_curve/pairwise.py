@@ -12,6 +12,7 @@ from condustat._checks import flag, one_of, thread_count
 from condustat._curve.margins import adjusted_columns
 from condustat._curve.queries import Places, read_queries
 from condustat._curve.units import complete_part, in_one_unit, influence_of, serial_units
+from condustat._curve.windows import at_most_oversmoothed
 from condustat._functionals.catalogue import resolve
 from condustat._inputs.data import Data, read_data
 from condustat._inputs.frames import beside, build_frame, frame_library
@@ -73,7 +74,7 @@ def pairwise(
     at : array-like of shape (N,) or (N, p), data frame, or Design on the diagonal
         The points.
     bandwidth : "auto", float, time span, sequence or dict, default "auto"
-        As in `estimate`. One automatic bandwidth serves all pairs.
+        As in `estimate`. One automatic bandwidth serves all pairs, with the least total error.
     time : "auto", array-like of shape (n,) or None, default "auto"
         As in `estimate`: the order of the rows, for serial dependence. Standard errors measure it
         in up to 45 pairs of columns, and any others take the median of its effect on those.
@@ -136,8 +137,8 @@ def pairwise(
     if adjust:
         data = adjusted_columns(statistic, data, n_jobs)
 
-    choose = partial(_shared_bandwidth, statistic, data, options, n_jobs)
     sample = Sample(data, n_jobs)
+    choose = partial(_shared_bandwidth, statistic, data, sample, options)
     request, _, places = read_queries(first_pair, sample, at, bandwidth, options, choose)
     request = request._replace(statistic=statistic)
     values, empty = matrix_values(request)
@@ -152,9 +153,13 @@ def pairwise(
 
 
 def _shared_bandwidth(
-    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+    statistic: Statistic, data: Data, sample: Sample, options: Options
 ) -> tuple[Floats, Flags]:
-    """The median of the choices for a few pairs of columns, each on the rows that it has."""
+    """From the choices for a few pairs of columns, each on the rows that it has.
+
+    A pair's squared bias is proportional to its own choice to the power −(4 + p), for p smoothed
+    covariates. So that power mean has the least total error, and flat pairs can't hide a steep one.
+    """
     from condustat._curve.bandwidth import choose_bandwidth
 
     present = ~np.isnan(data.y)
@@ -166,11 +171,17 @@ def _shared_bandwidth(
         candidates &= shared >= shared.max() / 2
     pairs = np.argwhere(candidates)
     choices = [
-        choose_bandwidth(statistic, complete_part(data, pair), False, options, n_jobs)
+        choose_bandwidth(statistic, complete_part(data, pair), False, options, sample.n_jobs)
         for pair in pairs[:: -(-len(pairs) // _MOST_PAIRS_TUNED)].tolist()
     ]
-    widths, apart = np.median(choices, axis=0)
-    return widths, apart > 0.5
+    widths, apart = np.swapaxes(choices, 0, 1)
+    least, power = widths.min(axis=0), 4 + np.count_nonzero(~data.covariates.exact)
+    ratios = np.divide(least, widths, out=np.ones_like(widths), where=widths > 0)
+    is_apart = apart.any(axis=0)
+    shared = least / np.mean(ratios**power, axis=0) ** (1 / power)
+    if len(choices) < len(pairs):
+        shared = at_most_oversmoothed(sample, shared, options)
+    return np.where(is_apart, least, shared), is_apart
 
 
 def _distinct_pairs(statistic: Statistic, d: int) -> Flags:

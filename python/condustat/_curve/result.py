@@ -224,7 +224,7 @@ class Estimate:
         Parameters
         ----------
         column : str
-            A categorical covariate.
+            A categorical covariate, or one of 0 and 1.
         reference : optional
             One of its labels. By default, the first.
 

@@ -35,10 +35,8 @@ def automatic_windows(request: Request, apart: Flags) -> Request:
     statistic, sample, points, tuples, bandwidth, options = request
     affordable = affordable_rows(statistic, sample.n_rows, options, tuples is not None)
     if affordable < sample.n_rows:
-        z = thin(sample.data.z)
-        typical = z[representative_rows(z, 32)]
-        narrowed = narrow(sample, typical, bandwidth, options, affordable).min(axis=0)
-        bandwidth = np.where(apart, bandwidth, narrowed)
+        narrowed = narrow(sample, _typical_points(sample), bandwidth, options, affordable)
+        bandwidth = np.where(apart, bandwidth, narrowed.min(axis=0))
     least = min(least_rows(sample.n_rows, rows_per_event(sample.data.y)), affordable)
     widths = widen(sample, points, bandwidth, options, max(least, statistic.order + 0.5), apart)
     if affordable < sample.n_rows:
@@ -64,8 +62,7 @@ def unbiased_windows(request: Request, automatic: bool, memory: float) -> tuple[
     least = least_rows(rows, unit)
     if automatic:
         # The best bandwidth may smooth over features that the data neither show nor rule out.
-        share = _OVERSMOOTHED * (rows / unit) ** (-1 / (4 + n_smooth))
-        widths = narrow(sample, points, bandwidth, plain, rows * share**n_smooth)
+        widths = narrow(sample, points, bandwidth, plain, _oversmoothed(rows, unit, n_smooth))
         widths = widen(sample, points, widths, local, least)
         widths = _with_clusters(sample, points, widths, local, memory=memory)
     else:
@@ -76,6 +73,23 @@ def unbiased_windows(request: Request, automatic: bool, memory: float) -> tuple[
         narrow(sample, points, widths, plain, affordable), np.minimum(widths, bandwidth)
     )
     return request._replace(bandwidth=widths, options=local), math.comb(n_smooth + degree, degree)
+
+
+def at_most_oversmoothed(sample: Sample, bandwidth: Floats, options: Options) -> Floats:
+    """The bandwidth, narrowed to suit curves that it wasn't chosen for."""
+    points, n_smooth = _typical_points(sample), int((~sample.covariates.exact).sum())
+    rows = _oversmoothed(category_rows(sample, points), 1, n_smooth)
+    return np.asarray(np.median(narrow(sample, points, bandwidth, options, rows), axis=0))
+
+
+def _oversmoothed(rows: Floats, unit: float, n_smooth: int) -> Floats:
+    """The effective rows of that window, among `rows` of which `unit` are worth one."""
+    return np.asarray(rows * (_OVERSMOOTHED * (rows / unit) ** (-1 / (4 + n_smooth))) ** n_smooth)
+
+
+def _typical_points(sample: Sample) -> Floats:
+    z = thin(sample.data.z)
+    return z[representative_rows(z, 32)]
 
 
 def of_lower_degree(request: Request) -> Request:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from condustat import _core
 from condustat._checks import positive_number
-from condustat._inputs.column import Column, from_array
+from condustat._inputs.column import Column, from_array, is_indicator
 from condustat._inputs.scales import Categories, Numbers, Scale, Spans
 from condustat._inputs.tables import (
     Table,
@@ -46,6 +46,14 @@ class Covariates:
     def plain(n_columns: int) -> "Covariates":
         """Unnamed columns of numbers."""
         return Covariates(default_names("z", n_columns), False, (Numbers(),) * n_columns)
+
+    def with_flags(self, points: Floats) -> "Covariates":
+        """For tables and plots, in which a column of 0 and 1 is two categories."""
+        scales = tuple(
+            Categories((0, 1)) if type(s) is Numbers and is_indicator(z) and np.ptp(z) else s
+            for s, z in zip(self.scales, points.T, strict=True)
+        )
+        return replace(self, scales=scales)
 
     @lazy
     def exact(self) -> Flags:

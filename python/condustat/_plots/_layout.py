@@ -62,7 +62,8 @@ def lay_out(
     queries = np.hstack(slots)
     if not len(queries):
         raise ValueError("There is nothing to plot: the design has no points.")
-    shared, scales = covariates.names * len(slots), covariates.scales * len(slots)
+    shown = covariates.with_flags(points) if points.shape[1] > 1 else covariates
+    shared, scales = covariates.names * len(slots), shown.scales * len(slots)
     names = list(shared)
     if design.indices is not None:
         names = [covariates.in_slot(name, j // points.shape[1]) for j, name in enumerate(shared)]

@@ -37,6 +37,7 @@ class Edge(NamedTuple):
 
     n_held: int = 0
     margin: float = 0.0
+    categories: tuple[str, ...] = ()  # those that have most of their rows there
 
 
 def edge_margin(n_rows: float) -> float:

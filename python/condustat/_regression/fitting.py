@@ -24,7 +24,7 @@ from condustat._regression.terms import expand_basis, variables_of
 from condustat._regression.windows import solve_in_windows
 from condustat._smooth.plan import axes_of
 from condustat._sums.local import Options
-from condustat._types import Indices
+from condustat._types import Flags, Indices
 from condustat._warnings import warn
 from condustat._windows.pilot import independent_units
 from condustat._windows.pseudo_values import PseudoValues, request_in_cells
@@ -74,14 +74,9 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
         solved, estimates = solve_in_windows(
             settings, replace(data, groups=units.labels), link, units, flat
         )
-    total = len(estimates.values) if settings.route == "windows" else len(data.z)
-    # A spline may chase a stray row to the edge, and that is no news.
-    if solved.edge.n_held > (settings.route == "rows" and bool(solved.model.smooths)) * total**0.5:
-        warn(
-            f"{solved.edge.n_held:,} of {total:,} first-step values lie on the edge of the "
-            f"{link.name} link's domain, and were held inside it. How near the edge the fit comes "
-            "then depends on the sample size; link='identity' avoids this."
-        )
+    _warn_of_edge(
+        solved, settings, len(estimates.values if settings.route == "windows" else data.z)
+    )
     linear = solved.model.free
     if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
         linear.check_solvable(penalised=settings.lam != 0)
@@ -141,7 +136,10 @@ def _solve_on_rows(
     fitter = RowFitter(fixed, settings.fit_intercept, columns, link, dependence, data.sample_weight)
     fit = fit_rows(statistic, data, axes, fitter, plan, settings.adjust, settings.options)
     model = Model(linear, fit.plan.smooths, settings.fit_intercept)
-    solved = Solved.of(model, link, fit.solution, fit.constancy, fit.edge)
+    if (edge := fit.edge).n_held:
+        held = fitter.equations(fit.plan, fit.response, edge.margin).held(fit.solution.coef)
+        edge = edge._replace(categories=_mostly(held, data))
+    solved = Solved.of(model, link, fit.solution, fit.constancy, edge)
     shown = _shown_rows(data, fit.response, settings.n_jobs)
     return solved, shown, fit.margins.adjusted, float(fit.response.values.max())
 
@@ -155,6 +153,35 @@ def _check_categories(data: Data) -> None:
             f"{data.covariates.names[widest]!r} has {counts[widest]:,} labels; if they are numbers "
             "or dates held as text, parse them."
         )
+
+
+def _mostly(flags: Flags, data: Data) -> tuple[str, ...]:
+    """The categories in which most rows are flagged."""
+    covariates = data.covariates.with_flags(data.z)
+    return tuple(
+        f"{covariates.names[j]}={covariates.levels(j)[code]}"
+        for j in np.flatnonzero(covariates.exact).tolist()
+        for code in np.flatnonzero(np.bincount(data.z[:, j].astype(np.intp), flags - 0.5) > 0)
+    )
+
+
+def _warn_of_edge(solved: Solved, settings: Settings, total: int) -> None:
+    edge = solved.edge
+    # A spline may chase a stray row to the edge, and that is no news.
+    strays = total**0.5 if settings.route == "rows" and solved.model.smooths else 0
+    if edge.n_held <= strays and not edge.categories:
+        return
+    advice = ""
+    if edge.categories:
+        advice = (
+            f" They include most rows of {', '.join(edge.categories[:5])}, so contrasts with those "
+            "have huge errors: merge each with a neighbouring category."
+        )
+    warn(
+        f"{edge.n_held:,} of {total:,} first-step values lie on the edge of the {solved.link.name} "
+        "link's domain, and were held inside it. How near the edge the fit comes then depends on "
+        f"the sample size; link='identity' avoids this.{advice}"
+    )
 
 
 def _warn_of_collinearity(model: Model) -> None:

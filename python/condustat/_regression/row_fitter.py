@@ -73,8 +73,9 @@ class RowFitter:
             return richer, solution, Edge()
         margin = edge_margin(len(response.values))
         richer, solution = grow(plan, partial(fit, margin=margin), self.columns, self.dependence)
-        normal, count = self.equations(richer, response, margin).without_walls(solution.coef)
-        return richer, replace(solution, normal=normal), Edge(count, margin)
+        equations = self.equations(richer, response, margin)
+        edge = Edge(int(equations.held(solution.coef).sum()), margin)
+        return richer, replace(solution, normal=equations.without_walls(solution.coef)), edge
 
     def penalties(self, plan: Plan) -> Penalties:
         return penalties_of(self.fixed.width - (not self.intercept), plan.smooths)

@@ -1,12 +1,10 @@
 """The part of z's range that a fit has seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from condustat._inputs.column import is_indicator
 from condustat._inputs.covariates import Covariates
-from condustat._inputs.scales import Categories, Numbers
 from condustat._lazy import lazy
 from condustat._types import Floats
 from condustat._warnings import warn
@@ -20,7 +18,7 @@ class Support:
     covariates: Covariates
     ends: Floats
     unseen: dict[int, Floats]
-    shown: Covariates  # for tables and plots, in which a column of 0 and 1 is two categories
+    shown: Covariates  # for tables and plots
 
     @classmethod
     def of(cls, covariates: Covariates, points: Floats, seen: Floats | None) -> "Support":
@@ -30,11 +28,8 @@ class Support:
             for j in np.flatnonzero(covariates.exact)
             if seen is not None
         }
-        ends, scales = np.array([(c.min(), c.max()) for c in points.T]).T, list(covariates.scales)
-        for j in np.flatnonzero((ends.T == (0, 1)).all(axis=1)):
-            if type(scales[j]) is Numbers and is_indicator(points[:, j]):
-                scales[j] = Categories((0, 1))
-        return cls(covariates, ends, unseen, replace(covariates, scales=tuple(scales)))
+        ends = np.array([(column.min(), column.max()) for column in points.T]).T
+        return cls(covariates, ends, unseen, covariates.with_flags(points))
 
     @lazy
     def limits(self) -> Floats:

@@ -140,7 +140,7 @@ def solve_in_windows(
         if solution.converged:
             break
     if margin is not None:
-        solution = replace(solution, normal=equations.without_walls(solution.coef)[0])
+        solution = replace(solution, normal=equations.without_walls(solution.coef))
         edge = Edge(max(edge.n_held, 1), margin)
     elif windows.are_cells:
         edge = Edge()

@@ -8,7 +8,7 @@ from condustat._inference.sandwich import RowScores
 from condustat._links import LINKS, Link
 from condustat._smooth.solve import Normal
 from condustat._sums.regressors import Regressors
-from condustat._types import Floats
+from condustat._types import Flags, Floats
 
 # A fitted value keeps this share of its start's distance from the edge of the link's domain.
 _NEAREST = 1e-12
@@ -78,14 +78,16 @@ class QuasiLikelihood:
         moves = self.regressors.times(step)
         return float(max(moves.max(), -moves.min())) / self._unit
 
-    def without_walls(self, coef: Floats) -> tuple[Normal, int]:
-        """The equations for inference, and the number of rows that the walls hold back."""
+    def held(self, coef: Floats) -> Flags:
+        """The rows that the walls hold back."""
         index = self.regressors.times(coef)
-        n_held = int(np.count_nonzero(index != index.clip(*self._walls)))
-        values, weights = self._scores_at(index, walled=False)
+        return np.asarray(index != index.clip(*self._walls))
+
+    def without_walls(self, coef: Floats) -> Normal:
+        """The equations for inference."""
+        values, weights = self._scores_at(self.regressors.times(coef), walled=False)
         rows = RowScores(self.regressors, weights, values, self._sample_weight)
-        normal = Normal(self.regressors.gram(weights), np.zeros(len(coef)), rows)
-        return normal, n_held
+        return Normal(self.regressors.gram(weights), np.zeros(len(coef)), rows)
 
     def gains(self, coef: Floats) -> Floats:
         """The derivative of each row's score by its response."""
