@@ -1,12 +1,13 @@
 //! Runs work of the core without the GIL, and turns every failure into a Python exception.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use condustat_core::{Error, Monitor, Result, Threads};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::exit;
+use crate::{exit, memory};
 
 /// Work of fewer steps, each about one visit to a row, is over before a thread could wake.
 const INLINE_STEPS: usize = 12_000;
@@ -33,7 +34,12 @@ impl Call<'_, '_> {
             .map_err(external)
         };
         let run = AssertUnwindSafe(|| match threads? {
-            Some(threads) => threads.run(work, poll),
+            Some(threads) => {
+                let start = Instant::now();
+                let result = threads.run(work, poll);
+                memory::release_after(start.elapsed());
+                result
+            }
             None => Monitor::default().watch(work),
         });
         let panicked = |_| Err(Error::Internal("the core panicked; please report this".to_owned()));

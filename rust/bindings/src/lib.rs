@@ -5,17 +5,13 @@ mod call;
 mod estimator;
 mod exit;
 mod matrices;
+mod memory;
 mod regressors;
 mod sample;
 mod sliding;
 mod term;
 
 use pyo3::prelude::*;
-
-/// The system allocator hands large buffers back after each call, and faulting them in again
-/// would take as long as the cheaper statistics do.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 // `call` and `exit` rely on the GIL to keep a fork from happening while they hold a lock.
 #[pymodule(gil_used = true)]
@@ -43,6 +39,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::memory::keep_large_buffers();
         let handler = wrap_pyfunction!(crate::exit::end_calls, module)?;
         module.py().import("atexit")?.call_method1("register", (handler,)).map(drop)
     }
