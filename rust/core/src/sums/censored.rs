@@ -4,6 +4,7 @@
 //! Rows are ordered by time, with events before the rows censored at the same time. A pair is
 //! then comparable when its earlier row is an event.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::pairs::{PairSweep, Pairs};
@@ -108,7 +109,7 @@ struct Events<'a, S> {
 }
 
 impl<S: Summary<1>> State for Events<'_, S> {
-    fn clear(&mut self) {
+    fn start(&mut self, _: Range<usize>) {
         self.summary.clear();
     }
 

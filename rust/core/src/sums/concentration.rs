@@ -1,5 +1,7 @@
 //! g = (a1 − a2)·s(b1 − b2), by running sums of a along sorted b. O(m).
 
+use std::ops::Range;
+
 use super::pairs::{PairSweep, Pairs};
 use super::sweep::{Emit, Factors, Path, SIGNS, State, Step};
 use super::{Term, sign};
@@ -48,7 +50,7 @@ struct Differences<'a> {
 }
 
 impl State for Differences<'_> {
-    fn clear(&mut self) {
+    fn start(&mut self, _: Range<usize>) {
         (self.weight, self.total) = (Lanes::ZERO, Lanes::ZERO);
     }
 

@@ -1,5 +1,7 @@
 //! g = |y1 − y2|, by adding up the gaps between neighbours in sorted y. O(m).
 
+use std::ops::Range;
+
 use super::Term;
 use super::l_moments::linear_in_gaps;
 use super::pairs::{PairSweep, Pairs};
@@ -46,7 +48,7 @@ struct Distances<'a> {
 }
 
 impl State for Distances<'_> {
-    fn clear(&mut self) {
+    fn start(&mut self, _: Range<usize>) {
         (self.weight, self.total) = (Lanes::ZERO, Lanes::ZERO);
     }
 

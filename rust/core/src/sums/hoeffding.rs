@@ -5,7 +5,7 @@
 
 use multiversion::multiversion;
 
-use super::plane::{OnPlane, Plane, PlaneSum, Region};
+use super::plane::{NO_INPUTS, OnPlane, Plane, PlaneSum, Region};
 use super::sweep::{HIGHER, LOWER};
 use super::{Term, indicator};
 use crate::engine::Formula;
@@ -74,7 +74,13 @@ fn regions(side: [f64; 2]) -> [Region; 3] {
 /// Σw and Σw² over a region, for each row.
 fn powers(plane: &Plane, region: Region) -> [Vec<Lanes>; 2] {
     let (mut sums, mut squares) = (plane.zeros(), plane.zeros());
-    plane.scan(region, [], [&mut sums, &mut squares], |[], w| [w, w * w], |[], _, totals| totals);
+    plane.scan(
+        region,
+        NO_INPUTS,
+        [&mut sums, &mut squares],
+        |[], w| [w, w * w],
+        |[], _, totals| totals,
+    );
     [sums, squares]
 }
 

@@ -3,7 +3,7 @@
 //! For a row i, let A and B be the sums over j of w_j·s(a_i − a_j) and w_j·s(b_i − b_j), and K that
 //! of w_j² times both signs. The sum is Σ w·(A·B − K), where K takes out the tuples that repeat j.
 
-use super::plane::{OnPlane, Plane, PlaneSum, Region};
+use super::plane::{NO_INPUTS, OnPlane, Plane, PlaneSum, Region};
 use super::sorted_tuples::{SortedTuples, Subsets};
 use super::sweep::{LOWER, SIGNS};
 use super::{Partials, Sum, Term, indicator, sign};
@@ -28,12 +28,12 @@ struct Spearman([usize; 2]);
 fn first_signs(plane: &Plane) -> Vec<Lanes> {
     let mut a = plane.zeros();
     if plane.has_ties(0) {
-        plane.scan(Region::Along(0, SIGNS), [], [&mut a], |[], w| [w], |[], _, total| total);
+        plane.scan(Region::Along(0, SIGNS), NO_INPUTS, [&mut a], |[], w| [w], |[], _, total| total);
     } else {
         // The higher rows are then all the rest, which saves a walk.
         let [all, _] = plane.weights.powers();
         let signs = |[]: [Lanes; 0], w, [lower]: [Lanes; 1]| [lower * 2.0 + w - all];
-        plane.scan(Region::Along(0, LOWER), [], [&mut a], |[], w| [w], signs);
+        plane.scan(Region::Along(0, LOWER), NO_INPUTS, [&mut a], |[], w| [w], signs);
     }
     a
 }
@@ -56,7 +56,7 @@ impl PlaneSum for Spearman {
         );
         let repeats = plane.scan(
             Region::SignsOnce,
-            [],
+            NO_INPUTS,
             [],
             |[], w| [w, w * w],
             |[], w, [weight, squares]| [w * weight + squares],
@@ -84,7 +84,7 @@ impl PlaneSum for Spearman {
         );
         plane.scan(
             Region::Quadrants(SIGNS),
-            [],
+            NO_INPUTS,
             [out],
             |[], w| [w, w * w],
             |[], w, [weight, squares]| [(w * weight * 2.0 + squares) * minus],

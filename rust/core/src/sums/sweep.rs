@@ -46,8 +46,8 @@ impl Step {
 
 /// What is known of the rows passed so far. A row is named by its position in the sorted order.
 pub trait State {
-    /// Forgets every row.
-    fn clear(&mut self);
+    /// Forgets every row, before a walk over the positions of a group.
+    fn start(&mut self, group: Range<usize>);
 
     /// Gives a row's answer, which counts only if the step asks. If it tells, the row then joins
     /// those passed.
@@ -109,7 +109,7 @@ impl<const N: usize> Summary<N> for Passed<N> {
 pub struct OfWeights<S>(pub S);
 
 impl<S: Summary<1>> State for OfWeights<S> {
-    fn clear(&mut self) {
+    fn start(&mut self, _: Range<usize>) {
         self.0.clear();
     }
 
@@ -139,8 +139,8 @@ impl<'a> Path<'a> {
         let (mut buffer, mut total) = ([Lanes::ZERO; CHUNK], Lanes::ZERO);
         let coming = &mut [0; 2 * CHUNK];
         for group in self.groups(upwards) {
-            let walk = Walk::new(self, group, upwards, weights);
-            state.clear();
+            let walk = Walk::new(self, group.clone(), upwards, weights);
+            state.start(group);
             for (steps, step) in walk.chunks() {
                 let rows = walk.rows_from(steps.start, coming);
                 let chunk = weights.fill(&rows[..steps.len()], &mut buffer);
@@ -170,7 +170,7 @@ impl<'a> Path<'a> {
             for (upwards, factor) in [(true, up), (false, down)].into_iter().filter(|w| w.1 != 0.0)
             {
                 let walk = Walk::new(self, group.clone(), upwards, weights);
-                state.clear();
+                state.start(group.clone());
                 for (steps, step) in walk.chunks() {
                     let (rows, answers) =
                         (walk.rows_from(steps.start, coming), &mut answers[..steps.len()]);

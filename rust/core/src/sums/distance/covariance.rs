@@ -12,9 +12,12 @@ use std::borrow::Cow;
 
 use multiversion::multiversion;
 
-use crate::lanes::{Lanes, summarise};
-use crate::sums::plane::{Plane, PlaneSum, Region};
+use crate::lanes::{Lanes, prefetch, prefetch_at, summarise};
+use crate::sums::plane::{Input, Plane, PlaneSum, Region};
 use crate::sums::sweep::SIGNS;
+
+/// Rows that are visited at random start to load this many steps early.
+const LOOKAHEAD: usize = 16;
 
 pub struct DistanceCovariance(pub [usize; 2]);
 
@@ -41,10 +44,17 @@ impl<'a> Axis<'a> {
         let centre = plane.weights.anchor_values(column).max(low).min(high);
         Self { y, order, range: [low, high], centre }
     }
+}
 
+impl Input for Axis<'_> {
     #[inline(always)]
     fn at(&self, row: usize) -> Lanes {
         Lanes::splat(self.y[row]).max(self.range[0]).min(self.range[1]) - self.centre
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        prefetch_at(&self.y, row);
     }
 }
 
@@ -62,7 +72,11 @@ fn distances<F: Fn(usize) -> [Lanes; 2]>(axis: &Axis, weights: F) -> Vec<[Lanes;
         }
         out.push(weights);
     }
-    for &row in axis.order {
+    for (position, &row) in axis.order.iter().enumerate() {
+        if let Some(&coming) = axis.order.get(position + LOOKAHEAD) {
+            axis.prefetch(coming as usize);
+            prefetch(&out[coming as usize]);
+        }
         let (y, out) = (axis.at(row as usize), &mut out[row as usize]);
         for k in 0..2 {
             let twice = out[k] * 2.0;
@@ -102,15 +116,11 @@ impl<'a> Cloud<'a> {
 /// C and C′ over a region, for each row.
 #[inline(always)]
 fn products(cloud: &Cloud, region: Region) -> [Vec<Lanes>; 2] {
-    let (mut a, mut b) = (cloud.plane.zeros(), cloud.plane.zeros());
-    for i in 0..a.len() {
-        (a[i], b[i]) = (cloud.axes[0].at(i), cloud.axes[1].at(i));
-    }
     [false, true].map(|squared| {
         let mut sums = cloud.plane.zeros();
         cloud.plane.scan(
             region,
-            [&a, &b],
+            cloud.axes.each_ref(),
             [&mut sums],
             #[inline(always)]
             |[a, b], w| {

@@ -9,7 +9,7 @@ mod scan;
 use std::sync::Arc;
 
 use dominant::{Corner, for_corners};
-pub use scan::Region;
+pub use scan::{Input, NO_INPUTS, Region};
 
 use super::tree::Ranks;
 use super::{Partials, Sum};

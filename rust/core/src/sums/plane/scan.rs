@@ -1,5 +1,7 @@
 //! Shows each row of a plane the totals over a region around it.
 
+use std::ops::Range;
+
 use super::Plane;
 use crate::lanes::{Fused, Lanes, prefetch_at};
 use crate::sums::sweep::{Factors, LOWER, Passed, Path, SIGNS, State, Step, Summary};
@@ -15,6 +17,28 @@ pub enum Region {
     SignsOnce,
 }
 
+/// A value for each row, which a scan reads in any order.
+pub trait Input {
+    fn at(&self, row: usize) -> Lanes;
+
+    fn prefetch(&self, row: usize);
+}
+
+impl Input for Vec<Lanes> {
+    #[inline(always)]
+    fn at(&self, row: usize) -> Lanes {
+        self[row]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, row: usize) {
+        prefetch_at(self, row);
+    }
+}
+
+/// The inputs of a scan that needs only the weights.
+pub const NO_INPUTS: [&Vec<Lanes>; 0] = [];
+
 impl Plane<'_> {
     /// Adds up, over the region around each row, the `item` of the other rows' inputs and weights.
     ///
@@ -24,13 +48,13 @@ impl Plane<'_> {
     pub fn scan<const I: usize, const N: usize, const O: usize, const V: usize>(
         &self,
         region: Region,
-        inputs: [&[Lanes]; I],
+        inputs: [&impl Input; I],
         outputs: [&mut [Lanes]; O],
         item: impl Fn([Lanes; I], Lanes) -> [Lanes; N],
         visit: impl Fn([Lanes; I], Lanes, [Lanes; N]) -> [Lanes; V],
     ) -> Lanes {
         const { assert!(V == if O == 0 { 1 } else { O }) };
-        let mut scan = Scan::<I, N, O, V, _, _> { inputs, outputs, item, visit };
+        let mut scan = Scan::<I, N, O, V, _, _, _> { inputs, outputs, item, visit };
         let mut total = Lanes::ZERO;
         let (factors, sides) = match region {
             Region::Along(axis, sides) => {
@@ -68,8 +92,8 @@ impl Plane<'_> {
     }
 }
 
-struct Scan<'a, 'b, const I: usize, const N: usize, const O: usize, const V: usize, F, G> {
-    inputs: [&'a [Lanes]; I],
+struct Scan<'a, 'b, const I: usize, const N: usize, const O: usize, const V: usize, X, F, G> {
+    inputs: [&'a X; I],
     outputs: [&'b mut [Lanes]; O],
     item: F,
     visit: G,
@@ -84,14 +108,15 @@ struct Walker<'a, T, S> {
     scan: S,
 }
 
-impl<const I: usize, const N: usize, const O: usize, const V: usize, T, F, G> State
-    for Walker<'_, T, Scan<'_, '_, I, N, O, V, F, G>>
+impl<const I: usize, const N: usize, const O: usize, const V: usize, T, X, F, G> State
+    for Walker<'_, T, Scan<'_, '_, I, N, O, V, X, F, G>>
 where
+    X: Input,
     T: Summary<N>,
     F: Fn([Lanes; I], Lanes) -> [Lanes; N],
     G: Fn([Lanes; I], Lanes, [Lanes; N]) -> [Lanes; V],
 {
-    fn clear(&mut self) {
+    fn start(&mut self, _: Range<usize>) {
         self.summary.clear();
     }
 
@@ -100,7 +125,7 @@ where
         let Scan { inputs, outputs, item, visit } = &mut self.scan;
         let (row, mut values) = (self.rows[position] as usize, [Lanes::ZERO; I]);
         for (value, input) in values.iter_mut().zip(inputs) {
-            *value = input[row];
+            *value = input.at(row);
         }
         let item = if step.tells() { Some(item(values, weight)) } else { None };
         let mut totals = self.summary.exchange(position, item, fused);
@@ -120,7 +145,7 @@ where
     #[inline(always)]
     fn prefetch(&self, row: usize) {
         for input in &self.scan.inputs {
-            prefetch_at(input, row);
+            input.prefetch(row);
         }
         for output in &self.scan.outputs {
             prefetch_at(output, row);
