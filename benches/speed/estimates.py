@@ -230,6 +230,9 @@ _STDERR = [
     Job("gini_mean_difference", MILLION),
     *(Job(name, 10**5) for name in ("spearman_rho", "hoeffding_d", "kurtosis", "l_kurtosis")),
     *(Job(name, 10**5) for name in ("distance_correlation", "concordance_index", "win_ratio")),
+    *(Job(f, 10**5, tuples=True) for f in ("gini_mean_difference", "kendall_tau_a", "variance")),
+    Job("rank_probability", 10**5, groups=1000),
+    Job("rank_probability", 10**5, degree=1),
     Job("compiled_g", 30_000),
     Job("numpy_g", 10**4),
 ]

@@ -3,6 +3,8 @@
 Each peer does its untimed preparation and returns the call to time.
 """
 
+from functools import partial
+
 import formulas
 import numpy as np
 
@@ -23,6 +25,11 @@ def kernel_weights(z, points, bandwidth, kernel):
     return np.maximum(u, 0, out=u)
 
 
+def local_polynomial(degree, offsets, w):
+    powers = np.vander(offsets, degree + 1, increasing=True)
+    return w * (powers @ np.linalg.inv((powers.T * w) @ powers)[0])
+
+
 def windows(job, queries):
     """Yield the observations and the weights of each query on the diagonal."""
     z = job.z.reshape(len(job.z), -1)
@@ -40,8 +47,7 @@ def windows(job, queries):
             inside = np.flatnonzero(w)
             rows, w = start + inside, w[inside]
         if job.degree:
-            powers = np.vander(first[rows] - point[0], job.degree + 1, increasing=True)
-            w = w * (powers @ np.linalg.inv((powers.T * w) @ powers)[0])
+            w = local_polynomial(job.degree, first[rows] - point[0], w)
         yield y[rows], w
 
 
@@ -62,6 +68,8 @@ def on_pairs(job, points):
             order = np.argsort(y)
             z, y = z[order], y[order]
         w = kernel_weights(z, points[:, None], job.bandwidth, job.kernel_name)
+        if job.degree:
+            w = np.array([*map(partial(local_polynomial, job.degree), z - points[:, None], w)])
         totals, repeats = w.sum(axis=1), w @ w.T
         ratios = _pair_sums(job.functional, y, w, repeats) / (np.outer(totals, totals) - repeats)
         ratios = ratios[~np.eye(len(w), dtype=bool)]

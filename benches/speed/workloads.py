@@ -54,6 +54,7 @@ class Job:
     covariates: int = 1
     data: str = "plain"  # or "tied" (y to one decimal), "sorted" (by z), "skewed" (lognormal z)
     tuples: bool = False
+    groups: int = 0  # clusters, to which the rows belong at random
     columns: int = 0  # for `pairwise`
     frames: str | None = None  # "pandas" or "polars"
 
@@ -114,6 +115,8 @@ class Job:
 
     def _call(self, **options):
         inputs = self.z, self.y
+        if self.groups:
+            options["groups"] = np.random.default_rng(4).integers(self.groups, size=self.n)
         if self.frames:
             inputs = map({"pandas": pd, "polars": pl}[self.frames].DataFrame, inputs)
             inputs = [frame[frame.columns[0]] if frame.shape[1] == 1 else frame for frame in inputs]

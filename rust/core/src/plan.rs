@@ -9,8 +9,8 @@ use crate::data::{Frame, Rows, counting_sort, scatter};
 use crate::lanes::{LANES, Lanes};
 use crate::windows::{Group, Weights, Windows, padded};
 
-/// The most bytes that a batch of the general engine may take for weights and derivatives.
-const ENGINE_BYTES: usize = 256 << 20;
+/// The most bytes that a batch of several tiles may take for weights and derivatives.
+const BATCH_BYTES: usize = 256 << 20;
 
 /// More tiles than this gain nothing from sharing, and make one step too long.
 const MOST_TILES: usize = 256;
@@ -54,6 +54,12 @@ impl Tile {
             Layout::Crossed if argument == 0 => self.slots[0][cell.block as usize],
             _ => self.slots[argument][cell.lane as usize],
         }
+    }
+
+    /// What the derivatives by each slot of a crossed tile depend on: the slot, unless g is
+    /// symmetric, and the other slot's points.
+    pub fn derivatives(&self, symmetric: bool) -> [(usize, &Group); 2] {
+        [(0, &self.slots[1]), (usize::from(!symmetric), &self.slots[0])]
     }
 
     fn paired(slots: Vec<Group>, queries: &[u32]) -> Self {
@@ -120,6 +126,11 @@ pub enum Sharing {
     Sweeps,
     /// Crossed tiles of comparisons share the sweeps of all their slots.
     Blocks,
+    /// Crossed tiles share the derivatives of this many terms, where that takes fewer visits to rows.
+    Derivatives {
+        terms: usize,
+        symmetric: bool,
+    },
     /// Tiles whose rows overlap share evaluations of g. Each tile needs this many arrays of lanes.
     Evaluations {
         arrays: usize,
@@ -143,11 +154,11 @@ pub fn stretches(windows: &Windows, tiles: &[Tile], sharing: Sharing) -> Vec<Str
             match sharing {
                 Sharing::Nothing => None,
                 Sharing::Sweeps => same_sweep.then(union),
-                Sharing::Blocks => Some(union())
+                Sharing::Blocks | Sharing::Derivatives { .. } => Some(union())
                     .filter(|union| few && (same_sweep || union.len() <= 4 * rows.len())),
                 Sharing::Evaluations { arrays } => Some(union()).filter(|union| {
                     let bytes = (last.tiles.len() + 1) * arrays * union.len() * size_of::<Lanes>();
-                    few && union.len() <= 8 * rows.len() && bytes <= ENGINE_BYTES
+                    few && union.len() <= 8 * rows.len() && bytes <= BATCH_BYTES
                 }),
             }
         });
@@ -158,7 +169,29 @@ pub fn stretches(windows: &Windows, tiles: &[Tile], sharing: Sharing) -> Vec<Str
             _ => stretches.push(Stretch { tiles: index..index + 1, rows }),
         }
     }
-    stretches
+    let Sharing::Derivatives { terms, symmetric } = sharing else { return stretches };
+    let rows_of =
+        |tiles: &[Tile]| windows.rows_of(tiles.iter().flat_map(|tile| tile.slots.as_flattened()));
+    let pays = |Stretch { tiles: range, rows }: &Stretch| {
+        let own = &tiles[range.clone()];
+        let visits =
+            own.iter().flat_map(|tile| tile.derivatives(symmetric)).unique().count() * rows.len();
+        visits * terms * size_of::<Lanes>() <= BATCH_BYTES
+            && visits <= own.chunks(1).map(|tile| 2 * rows_of(tile).len()).sum()
+    };
+    let mut kept = Vec::new();
+    stretches.reverse();
+    while let Some(stretch) = stretches.pop() {
+        if stretch.tiles.len() == 1 || pays(&stretch) {
+            kept.push(stretch);
+            continue;
+        }
+        let Range { start, end } = stretch.tiles;
+        for half in [start.midpoint(end)..end, start..start.midpoint(end)] {
+            stretches.push(Stretch { rows: rows_of(&tiles[half.clone()]), tiles: half });
+        }
+    }
+    kept
 }
 
 /// What a sum works on: some tiles, over a frame that holds their rows.
@@ -186,12 +219,17 @@ impl Batch<'_> {
 
     /// The rows of the frame that a slot's derivatives are held for. The slots of a crossed tile
     /// often lie apart, and holding only their own rows halves the memory.
-    pub fn held_rows(&self, points: &Group) -> Range<usize> {
+    pub fn held_rows<'b>(&self, points: impl IntoIterator<Item = &'b u32>) -> Range<usize> {
         if self.layout == Layout::Crossed {
             self.frame.local_range(self.windows.hull_of(points))
         } else {
             0..self.frame.len()
         }
+    }
+
+    pub fn zero_partials(&self) -> Vec<Vec<Vec<Lanes>>> {
+        let slot = |points| vec![Lanes::ZERO; self.held_rows(points).len()];
+        self.tiles.iter().map(|tile| tile.slots.iter().map(slot).collect()).collect()
     }
 
     pub fn n_slots(&self) -> usize {

@@ -1,7 +1,10 @@
 //! The interface behind which every algorithm sits.
 
+use std::ops::Range;
+
 use crate::lanes::Lanes;
 use crate::plan::Batch;
+use crate::windows::Group;
 
 /// The derivatives of a sum by each row's weight: for each tile, for each slot, a value for each
 /// of [`Batch::held_rows`]. Only rows within the slot's windows need be right.
@@ -24,6 +27,18 @@ pub(crate) trait Sum: Send + Sync {
 
     /// Adds the derivatives, times each tile's scale, to `out`.
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials);
+
+    /// On crossed tiles, the derivatives by a slot's weights at some rows, if the sum can find them
+    /// from the other slot's points alone. [`Self::add_partials`] then never gets such tiles.
+    fn crossed_partials(
+        &self,
+        _batch: &Batch,
+        _slot: usize,
+        _other: &Group,
+        _rows: Range<usize>,
+    ) -> Option<Vec<Lanes>> {
+        None
+    }
 
     /// The weighted mean of g, if in this batch it is the same whatever the weights.
     fn fixed_mean(&self, _batch: &Batch) -> Option<f64> {

@@ -11,7 +11,10 @@ use crate::windows::Windows;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Totals,
+    /// Derivatives, for influence values that are kept a while.
     Derivatives,
+    /// Derivatives, for influence values that are summed at once.
+    Powers,
 }
 
 pub struct Batches<'a> {
@@ -72,10 +75,13 @@ impl Estimator {
 
     pub(super) fn stretches(&self, purpose: Purpose) -> Vec<Stretch> {
         let sharing = if self.draws.is_none() && self.general_terms().next().is_some() {
-            let held = if purpose == Purpose::Derivatives { self.arrays_in_tile() } else { 0 };
+            let held = if purpose == Purpose::Totals { 0 } else { self.arrays_in_tile() };
             Sharing::Evaluations { arrays: 1 + held }
         } else if self.layout == Layout::Crossed && purpose == Purpose::Totals {
             if self.compared_column().is_some() { Sharing::Blocks } else { Sharing::Sweeps }
+        } else if self.layout == Layout::Crossed && purpose == Purpose::Powers {
+            let symmetric = self.terms.iter().all(|term| term.integrand.is_symmetric());
+            Sharing::Derivatives { terms: self.terms.len(), symmetric }
         } else {
             Sharing::Nothing
         };

@@ -4,44 +4,69 @@ use itertools::Itertools;
 use multiversion::multiversion;
 use ndarray::Array2;
 
-use super::values::{Block, Influence};
+use super::values::Influence;
 use super::{Linearisation, comparisons, waves};
-use crate::data::{Ranked, Sorted, overlap};
+use crate::data::{Frame, Ranked, Sorted, overlap};
 use crate::error::{Result, require, try_zeros};
 use crate::estimator::{Estimator, Purpose};
-use crate::lanes::{CHUNK, Fused, LANES, Lanes, add_at, add_outer, fused};
+use crate::lanes::{CHUNK, Fused, LANES, Lanes, add_outer, fused, prefetch};
 use crate::parallel::Monitor;
 use crate::plan::{Cell, Stretch};
 
+/// The clusters in a frame, in increasing order, and each row's place among them.
+struct Clusters {
+    ids: Vec<u32>,
+    places: Vec<u32>,
+}
+
+impl Clusters {
+    fn of(frame: &Frame) -> Option<Self> {
+        let labels = frame.select(frame.sample.clusters()?);
+        let ranked = Ranked::new(Sorted::new(&labels.iter().map(|&it| it.into()).collect_vec()));
+        let ids = ranked.values.iter().dedup().map(|&id| id as u32).collect();
+        Some(Self { ids, places: ranked.levels() })
+    }
+
+    /// Each cluster's influence on each block of a tile.
+    fn totals(&self, influence: &Influence, tile: usize) -> Vec<Vec<Lanes>> {
+        let mut totals = vec![vec![Lanes::ZERO; self.ids.len()]; influence.blocks[tile].len()];
+        influence.stream(tile, |block, rows, values| {
+            add_to_places(&mut totals[block], &self.places[rows], values)
+        });
+        totals
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn add_to_places(totals: &mut [Lanes], places: &[u32], values: &[Lanes]) {
+    const LOOKAHEAD: usize = 16;
+    for (i, (&place, &value)) in places.iter().zip(values).enumerate() {
+        places.get(i + LOOKAHEAD).inspect(|&&ahead| prefetch(&totals[ahead as usize]));
+        totals[place as usize] += value;
+    }
+}
+
 /// A column for each block of a batch.
 fn columns(influence: &Influence) -> Vec<Column> {
-    let frame = &influence.batch.frame;
-    let start = |ids: &[u32], capacity: usize| {
-        let column = |block: &Block| {
-            let mut values = Vec::with_capacity(capacity);
-            values.resize(ids.len(), Lanes::ZERO);
-            Column { cells: block.cells.clone(), ids: ids.to_vec(), values }
-        };
-        influence.blocks.iter().map(column).collect_vec()
-    };
-    let Some(clusters) = frame.sample.clusters() else {
-        let ids = frame.rows.iter().map(|row| row as u32).collect_vec();
-        let mut columns = start(&[], ids.len());
-        influence.stream(|block, rows, values| {
+    let (frame, clusters) = (&influence.batch.frame, Clusters::of(&influence.batch.frame));
+    let ids = frame.rows.iter().map(|row| row as u32).collect_vec();
+    let of_tile = |(tile, blocks): (usize, &Vec<Vec<Cell>>)| {
+        let column = |cells: &Vec<Cell>, ids, values| Column { cells: cells.clone(), ids, values };
+        if let Some(clusters) = &clusters {
+            let totals = blocks.iter().zip(clusters.totals(influence, tile));
+            return totals
+                .map(|(cells, totals)| column(cells, clusters.ids.clone(), totals))
+                .collect();
+        }
+        let empty = |cells| column(cells, Vec::new(), Vec::with_capacity(ids.len()));
+        let mut columns = blocks.iter().map(empty).collect_vec();
+        influence.stream(tile, |block, rows, values| {
             columns[block].ids.extend_from_slice(&ids[rows]);
             columns[block].values.extend_from_slice(values);
         });
-        return columns;
+        columns
     };
-    let labels = frame.select(clusters).iter().map(|&label| f64::from(label)).collect_vec();
-    let ranked = Ranked::new(Sorted::new(&labels));
-    let (ids, places) =
-        (ranked.values.iter().dedup().map(|&id| id as u32).collect_vec(), ranked.levels());
-    let mut columns = start(&ids, ids.len());
-    influence.stream(|block, rows, values| {
-        add_at(&mut columns[block].values, 0, &places[rows], values, Lanes::ONE)
-    });
-    columns
+    influence.blocks.iter().enumerate().flat_map(of_tile).collect()
 }
 
 /// The influence of some units on a block of queries.
@@ -129,7 +154,7 @@ impl Estimator {
         // Clusters and local polynomials need all of a query's influence values together.
         let by_row = self.sample().clusters().is_none() && !self.has_local_polynomial();
         let compared = self.compared_column().filter(|_| by_row && self.shard.index == 0);
-        let purpose = if compared.is_some() { Purpose::Totals } else { Purpose::Derivatives };
+        let purpose = if compared.is_some() { Purpose::Totals } else { Purpose::Powers };
         let batches = self.batches(purpose, monitor);
         let parts = batches.flat_map(&batches.stretches, |batch| {
             let with_cells = |sums: Vec<Powers>| {
@@ -142,19 +167,21 @@ impl Estimator {
                 return with_cells(sums);
             }
             let influence = Influence::new(self, batch, linearisation);
-            if by_row && let Some(sums) = influence.crossed_powers(n_powers > 1) {
+            if by_row && let Some(sums) = influence.powers(n_powers > 1) {
                 return with_cells(sums);
             }
-            let mut sums = vec![[Lanes::ZERO; 3]; influence.blocks.len()];
-            if self.sample().clusters().is_some() {
-                columns(&influence)
-                    .iter()
-                    .zip(&mut sums)
-                    .for_each(|(column, sums)| add_all_powers(&column.values, sums));
-            } else {
-                influence.stream(|block, _, values| add_all_powers(values, &mut sums[block]));
-            }
-            influence.blocks.iter().map(|block| block.cells.clone()).zip(sums).collect_vec()
+            let clusters = Clusters::of(&batch.frame);
+            let of_tile = |(tile, blocks): (usize, &Vec<Vec<Cell>>)| {
+                let mut sums = vec![[Lanes::ZERO; 3]; blocks.len()];
+                if let Some(clusters) = &clusters {
+                    let totals = clusters.totals(&influence, tile);
+                    totals.iter().zip(&mut sums).for_each(|(all, sums)| add_all_powers(all, sums));
+                } else {
+                    influence.stream(tile, |at, _, values| add_all_powers(values, &mut sums[at]));
+                }
+                blocks.iter().cloned().zip(sums).collect_vec()
+            };
+            itertools::concat(monitor.map(influence.blocks.iter().enumerate(), of_tile))
         });
         let mut out = Array2::zeros((self.n_queries, n_powers));
         for (cells, sums) in parts {

@@ -43,15 +43,14 @@ impl<'a> Slot<'a> {
         row_at: impl Fn(usize) -> usize,
     ) -> Self {
         let (range, total) = (places_of(group.span()), group.collect(Window::total));
-        let mut others = weights_of_others(&total, weights);
-        for (anchor, lane) in group.anchors() {
+        let place_of = |anchor: usize| {
             let mut nearby = overlap(&places_of(anchor..anchor + 1), &range);
-            if let Some(place) = nearby.find(|&place| row_at(place) == anchor) {
-                others[place - range.start][lane] = group.window(lane).rest;
-            }
-        }
-        let rows = |lane| group.frame.local_range(group.window(lane).place.rows.hull());
-        Self { range, weights, windows: from_fn(|lane| places_of(rows(lane))), total, others }
+            nearby.find(|&place| row_at(place) == anchor).map(|place| place - range.start)
+        };
+        let mut others = weights.to_vec();
+        group.fill_others_at(place_of, weights, &mut others);
+        let windows = from_fn(|lane| places_of(group.rows_of(lane)));
+        Self { range, weights, windows, total, others }
     }
 
     /// The part at some places of an array over the range.
@@ -59,15 +58,6 @@ impl<'a> Slot<'a> {
     fn at<'b>(&self, values: &'b [Lanes], places: &Range<usize>) -> &'b [Lanes] {
         &values[places.start - self.range.start..][..places.len()]
     }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn weights_of_others(total: &Lanes, weights: &[Lanes]) -> Vec<Lanes> {
-    let mut others = weights.to_vec();
-    for weight in &mut others {
-        *weight = *total - *weight;
-    }
-    others
 }
 
 /// The factors of a batch's tiles. Each has a row for each lane of the first slot, then the same

@@ -1,9 +1,12 @@
 //! Influence values φ, the derivatives of the estimates by the log of each row's sample weight,
 //! and the sums over them that standard errors need.
 
+mod by_lane;
+mod by_pair;
 mod comparisons;
 mod covariance;
 mod crossed;
+mod held;
 mod sampling;
 mod scores;
 mod values;

@@ -10,8 +10,9 @@ use super::values::{Influence, Scratch};
 use super::{Linearisation, waves};
 use crate::error::{Result, require, try_zeros};
 use crate::estimator::{Estimator, Purpose};
-use crate::lanes::{CHUNK, summarise};
+use crate::lanes::{CHUNK, Lanes, summarise};
 use crate::parallel::{self, Monitor};
+use crate::plan::Cell;
 
 /// Rows in one task.
 const PART: usize = 32 * CHUNK;
@@ -84,9 +85,9 @@ fn pack(
         let local = frame.local_range(rows.clone());
         let places = (local.len() < rows.len())
             .then(|| local.clone().map(|row| frame.global(row) - rows.start).collect_vec());
-        influence.visit(local.clone(), scratch, |block, values| {
-            let (block, largest) = (&influence.blocks[block], summarise(values).0);
-            for cell in block.cells.iter().filter(|cell| largest[cell.lane as usize] != 0.0) {
+        let mut add = |cells: &[Cell], values: &[Lanes]| {
+            let largest = summarise(values).0;
+            for cell in cells.iter().filter(|cell| largest[cell.lane as usize] != 0.0) {
                 let of_query = values.iter().map(|value| value[cell.lane as usize]);
                 let start = packed.len();
                 if let Some(places) = &places {
@@ -97,7 +98,10 @@ fn pack(
                 }
                 queries.push(cell.query as usize);
             }
-        });
+        };
+        for (tile, blocks) in influence.blocks.iter().enumerate() {
+            influence.visit(tile, local.clone(), scratch, |at, values| add(&blocks[at], values));
+        }
     }
     let packed = Array2::from_shape_vec((queries.len(), rows.len()), packed).expect("whole rows");
     (queries, packed)

@@ -3,6 +3,8 @@
 //! The first is zero on a repeated row, so the sum over distinct rows is the sum over all pairs. Centring
 //! on the anchor removes any offset, and takes a dominant row out of the moments altogether.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 use super::{Partials, Sum, Term};
@@ -40,6 +42,11 @@ impl Bilinear {
     /// Of moments: Σw·a and Σw·a·b with a measured from 0.
     fn with_raw_a(&self) -> (Lanes, Lanes) {
         (self.a + self.centres[0] * self.one, self.ab + self.centres[0] * self.b)
+    }
+
+    /// Other values about the same centres.
+    fn form(&self, [one, a, b, ab]: [Lanes; 4]) -> Self {
+        Self { centres: self.centres, one, a, b, ab }
     }
 
     fn moments(batch: &Batch, points: &Group, columns: [usize; 2]) -> Self {
@@ -86,26 +93,30 @@ impl Sum for Covariance {
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         let [a, b] = self.columns.map(|column| batch.frame.y(column));
-        for ((tile, scale), out) in batch.tiles.iter().zip(scales).zip(out) {
-            for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let (m, rows) = (
-                    Bilinear::moments(batch, other, self.columns),
-                    batch.held_rows(&tile.slots[slot]),
-                );
-                let (raw_a, raw_ab) = m.with_raw_a();
-                let [one, of_a, of_b, ab] = match (batch.layout, slot) {
-                    (Layout::Diagonal, _) => [m.ab, m.b * -1.0, m.a * -1.0, m.one],
-                    (_, 0) => [m.centres[0] * m.b * -1.0, m.b * -1.0, m.centres[0] * m.one, m.one],
-                    _ => [raw_ab, Lanes::ZERO, raw_a * -1.0, Lanes::ZERO],
-                }
-                .map(|coefficient| coefficient * *scale);
-                add_form(
-                    &Bilinear { centres: m.centres, one, a: of_a, b: of_b, ab },
-                    [&a[rows.clone()], &b[rows]],
-                    out,
-                );
-            }
+        for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
+            let m = Bilinear::moments(batch, &tile.slots[0], self.columns);
+            let form = m.form([m.ab, m.b * -1.0, m.a * -1.0, m.one].map(|it| it * scale));
+            add_form(&form, [&a, &b], &mut out[0]);
         }
+    }
+
+    fn crossed_partials(
+        &self,
+        batch: &Batch,
+        slot: usize,
+        other: &Group,
+        rows: Range<usize>,
+    ) -> Option<Vec<Lanes>> {
+        let m = Bilinear::moments(batch, other, self.columns);
+        let (raw_a, raw_ab) = m.with_raw_a();
+        let form = m.form(match slot {
+            0 => [m.centres[0] * m.b * -1.0, m.b * -1.0, m.centres[0] * m.one, m.one],
+            _ => [raw_ab, Lanes::ZERO, raw_a * -1.0, Lanes::ZERO],
+        });
+        let [a, b] = self.columns.map(|column| batch.frame.y(column));
+        let mut out = vec![Lanes::ZERO; rows.len()];
+        add_form(&form, [&a[rows.clone()], &b[rows]], &mut out);
+        Some(out)
     }
 }
 

@@ -3,10 +3,6 @@
 //! Orders 1 and 2 have closed forms. They keep each window's anchor out of every subtraction, so
 //! that a dominant weight cancels nothing, and a window with too few rows gives exactly 0.
 
-use std::ops::Range;
-
-use multiversion::multiversion;
-
 use super::polynomial::Polynomial;
 use super::{Partials, Sum, Term};
 use crate::engine::One;
@@ -56,42 +52,13 @@ impl Sum for Denominator {
         }
     }
 
-    /// Not for crossed tiles, whose derivatives come from [`add_weight_of_others`] as they are read.
+    /// Not for crossed tiles, whose derivatives come from [`Weights::fill_others`] as they are read.
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         if self.order == 1 {
             let tiles = out.iter_mut().zip(scales);
             return tiles.for_each(|(out, &scale)| out[0].iter_mut().for_each(|out| *out += scale));
         }
         self.polynomial.add_partials(batch, scales, out);
-    }
-}
-
-/// Adds, for each of a chunk of rows, `scale` times the total weight of the other rows. `own` has
-/// the rows' own weights.
-pub fn add_weight_of_others(
-    weights: &Weights,
-    scale: Lanes,
-    rows: Range<usize>,
-    own: &[Lanes],
-    out: &mut [Lanes],
-) {
-    let anchors = weights.anchors().filter(|anchor| rows.contains(&anchor.0));
-    let exact = |(row, lane): (usize, usize)| {
-        (
-            row - rows.start,
-            lane,
-            out[row - rows.start][lane] + weights.window(lane).rest * scale[lane],
-        )
-    };
-    let of_anchors: Vec<_> = anchors.map(exact).collect();
-    add_remainders(&weights.collect(Window::total), &scale, own, out);
-    of_anchors.into_iter().for_each(|(index, lane, value)| out[index][lane] = value);
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn add_remainders(total: &Lanes, scale: &Lanes, weights: &[Lanes], out: &mut [Lanes]) {
-    for (out, &weight) in out.iter_mut().zip(weights) {
-        *out += (*total - weight) * *scale;
     }
 }
 

@@ -23,7 +23,7 @@ mod tree;
 use std::sync::Arc;
 
 pub(crate) use blocks::Blocks;
-pub(crate) use denominator::{Denominator, add_weight_of_others};
+pub(crate) use denominator::Denominator;
 
 use crate::engine::Integrand;
 use crate::error::{Error, Result};

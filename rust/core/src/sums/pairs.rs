@@ -1,5 +1,7 @@
 //! Turns a sweep into a sum of order 2, on the diagonal and on crossed tiles.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 use super::sweep::{Emit, Factors, LOWER};
@@ -8,7 +10,7 @@ use crate::data::Frame;
 use crate::lanes::{CHUNK, LANES, Lanes, add_at, add_outer, dot};
 use crate::plan::{Batch, Layout};
 use crate::sum::Comparison;
-use crate::windows::Weights;
+use crate::windows::{Group, Weights};
 
 /// A g of order 2 that is zero on a repeated row and can be summed along a sorted order.
 pub trait PairSweep: Send + Sync {
@@ -105,16 +107,26 @@ impl<S: PairSweep> Sum for Pairs<S> {
 
     fn add_partials(&self, batch: &Batch, scales: &[Lanes], out: &mut Partials) {
         for ((tile, &scale), out) in batch.tiles.iter().zip(scales).zip(out) {
-            for (slot, (other, out)) in tile.slots.iter().rev().zip(out).enumerate() {
-                let (weights, first) =
-                    (batch.weights(other), batch.held_rows(&tile.slots[slot]).start);
-                let diagonal = batch.layout == Layout::Diagonal;
-                let factors = if diagonal { self.either_order() } else { self.0.factors()[slot] };
-                self.0.sweep(&weights, factors, &mut |rows, _, answers| {
-                    add_at(out, first, rows, answers, scale)
-                });
-            }
+            self.0.sweep(
+                &batch.weights(&tile.slots[0]),
+                self.either_order(),
+                &mut |rows, _, answers| add_at(&mut out[0], 0, rows, answers, scale),
+            );
         }
+    }
+
+    fn crossed_partials(
+        &self,
+        batch: &Batch,
+        slot: usize,
+        other: &Group,
+        held: Range<usize>,
+    ) -> Option<Vec<Lanes>> {
+        let mut out = vec![Lanes::ZERO; held.len()];
+        self.0.sweep(&batch.weights(other), self.0.factors()[slot], &mut |rows, _, answers| {
+            add_at(&mut out, held.start, rows, answers, Lanes::ONE)
+        });
+        Some(out)
     }
 
     fn comparison(&self) -> Option<Comparison> {

@@ -69,11 +69,17 @@ impl<'a> Weights<'a> {
 
     /// The weights of every row of the frame.
     pub fn tabulate(&self) -> Vec<Lanes> {
-        let mut table = vec![Lanes::ZERO; self.frame.len()];
-        for rows in self.frame.chunks(0..table.len()) {
-            self.fill(rows.clone(), &mut table[rows]);
-        }
+        let mut table = Vec::new();
+        self.tabulate_into(0..self.frame.len(), &mut table);
         table
+    }
+
+    /// Makes `table` the weights of any number of rows.
+    pub fn tabulate_into(&self, rows: Range<usize>, table: &mut Vec<Lanes>) {
+        table.resize(rows.len(), Lanes::ZERO);
+        for (rows, out) in self.frame.chunks(rows).zip(table.chunks_mut(CHUNK)) {
+            self.fill(rows, out);
+        }
     }
 
     /// The same windows, but giving the rows these weights.
@@ -93,6 +99,11 @@ impl<'a> Weights<'a> {
     /// The rows of the frame outside which all eight weights count as zero.
     pub fn span(&self) -> Range<usize> {
         self.span.clone()
+    }
+
+    /// The rows of the frame outside which one lane's weights count as zero.
+    pub fn rows_of(&self, lane: usize) -> Range<usize> {
+        self.frame.local_range(self.windows[lane].place.rows.hull())
     }
 
     /// The kernel, if each weight is just its value along one covariate that doesn't wrap round.
@@ -137,6 +148,37 @@ impl<'a> Weights<'a> {
             multiply_by_polynomial(self, rows, out);
         }
         out
+    }
+
+    /// The same for consecutive rows, at no cost if they all lie outside the span.
+    pub fn fill_or_zeros<'b>(&self, rows: Range<usize>, buffer: &'b mut [Lanes]) -> &'b [Lanes] {
+        static ZEROS: [Lanes; CHUNK] = [Lanes::ZERO; CHUNK];
+        if overlap(&self.span, &rows).is_empty() {
+            &ZEROS[..rows.len()]
+        } else {
+            self.fill(rows, buffer)
+        }
+    }
+
+    /// Writes the total weight of the other rows, for consecutive rows with the given weights.
+    pub fn fill_others(&self, rows: Range<usize>, own: &[Lanes], out: &mut [Lanes]) {
+        let place_of = |row: usize| rows.contains(&row).then(|| row - rows.start);
+        self.fill_others_at(place_of, own, out);
+    }
+
+    /// The same for rows in any order. An anchor's weight enters no subtraction.
+    pub fn fill_others_at(
+        &self,
+        place_of: impl Fn(usize) -> Option<usize>,
+        own: &[Lanes],
+        out: &mut [Lanes],
+    ) {
+        subtract_from(&self.collect(Window::total), own, out);
+        for (anchor, lane) in self.anchors() {
+            if let Some(place) = place_of(anchor) {
+                out[place][lane] = self.windows[lane].rest;
+            }
+        }
     }
 
     pub fn at(&self, row: usize) -> Lanes {
@@ -188,31 +230,52 @@ impl<'a> Weights<'a> {
         &self.all.monomials
     }
 
+    /// Writes each monomial at a chunk of rows, times the kernel if `weighted`.
+    pub fn fill_monomials(
+        &self,
+        rows: Range<usize>,
+        weighted: bool,
+        out: &mut Vec<[Lanes; CHUNK]>,
+    ) {
+        out.resize(self.monomials().len(), [Lanes::ZERO; CHUNK]);
+        // The first is the constant.
+        let Some((first, rest)) = out.split_first_mut().filter(|_| !rows.is_empty()) else {
+            return;
+        };
+        let (first, rows) = (&mut first[..rows.len()], Chunk::from(rows));
+        if weighted {
+            self.fill_kernel(rows, first);
+        } else {
+            first.fill(Lanes::ONE);
+        }
+        for (monomial, out) in self.monomials()[1..].iter().zip(rest) {
+            multiply_by_monomial(self, monomial, rows, first, out);
+        }
+    }
+
     /// Σ kernel·x_i·x_j over the monomials x, for j ≤ i.
     pub fn moment_matrix(&self) -> Vec<Vec<Lanes>> {
         let mut entries: Vec<_> =
             (1..=self.monomials().len()).map(|len| vec![Lanes::ZERO; len]).collect();
-        let (mut kernel, mut scaled) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
-        for rows in self.frame.chunks(self.span()).map(Chunk::from) {
-            let kernel = self.fill_kernel(rows, &mut kernel);
-            for (monomial, entries) in self.monomials().iter().zip(&mut entries) {
-                scaled[..rows.len()].copy_from_slice(kernel);
-                multiply_by_monomial(self, monomial, rows, &mut scaled);
-                add_moments(self, rows, &scaled, entries);
+        let mut weighted = Vec::new();
+        for rows in self.frame.chunks(self.span()) {
+            self.fill_monomials(rows.clone(), true, &mut weighted);
+            for (weighted, entries) in weighted.iter().zip(&mut entries) {
+                add_moments(self, rows.clone().into(), weighted, entries);
             }
         }
         entries
     }
 
-    /// The local polynomial that fits, in each window, the values that `fill` writes from a row on.
-    pub fn regress(&self, mut fill: impl FnMut(usize, &mut [Lanes])) -> Vec<Lanes> {
+    /// The local polynomial that fits, in each window, the values that `fill` writes for some rows.
+    pub fn regress(&self, mut fill: impl FnMut(Range<usize>, &mut [Lanes])) -> Vec<Lanes> {
         let mut sums = vec![Lanes::ZERO; self.monomials().len()];
         if sums.is_empty() {
             return sums;
         }
         let (mut kernel, mut values) = ([Lanes::ZERO; CHUNK], [Lanes::ZERO; CHUNK]);
         for rows in self.frame.chunks(self.span()) {
-            fill(rows.start, &mut values[..rows.len()]);
+            fill(rows.clone(), &mut values[..rows.len()]);
             let rows = rows.into();
             multiply(self.fill_kernel(rows, &mut kernel), &mut values);
             add_moments(self, rows, &values, &mut sums);
@@ -272,8 +335,14 @@ fn add_polynomial(weights: &Weights, coefficients: &[Lanes], rows: Chunk, out: &
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn multiply_by_monomial(weights: &Weights, monomial: &Monomial, rows: Chunk, out: &mut [Lanes]) {
-    for_monomial!(weights, monomial, rows, |i, x| out[i] *= x);
+fn multiply_by_monomial(
+    weights: &Weights,
+    monomial: &Monomial,
+    rows: Chunk,
+    values: &[Lanes],
+    out: &mut [Lanes],
+) {
+    for_monomial!(weights, monomial, rows, |i, x| out[i] = values[i] * x);
 }
 
 /// Adds Σ values·x to `sums`, for as many monomials x as it has.
@@ -307,5 +376,12 @@ fn multiply_by_column(column: &[f64], out: &mut [Lanes]) {
 fn multiply(factors: &[Lanes], out: &mut [Lanes]) {
     for (out, &factor) in out.iter_mut().zip(factors) {
         *out *= factor;
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn subtract_from(total: &Lanes, weights: &[Lanes], out: &mut [Lanes]) {
+    for (out, &weight) in out.iter_mut().zip(weights) {
+        *out = *total - weight;
     }
 }
