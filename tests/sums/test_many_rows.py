@@ -9,6 +9,7 @@ from problems import estimate, observations
 from scipy.stats import kendalltau
 
 import condustat as cs
+from condustat._sums import folding
 
 COVARIATES = {
     "uniform": lambda rng, n: rng.random(n),
@@ -55,6 +56,59 @@ def test_kendall_in_trees_of_each_depth(n):
     np.testing.assert_allclose(result.value, tau, rtol=1e-12)
     own = np.sign(y[:20, None] - y).prod(axis=2).sum(axis=1) / (n - 1)
     np.testing.assert_allclose(result.influence()[:20, 0] * n / 2, own - tau, atol=1e-12)
+
+
+@pytest.mark.parametrize("levels", [None, 3])
+@pytest.mark.parametrize("n", [50, 5000])
+@pytest.mark.parametrize("name", ["kendall_tau_a", "somers_d"])
+def test_a_dominant_weight_cancels_nothing_in_a_tree(name, n, levels):
+    rng = np.random.default_rng(3)
+    z, y, weight = rng.random(n), rng.standard_normal((n, 2)), np.ones(n)
+    weight[0] = 1e15
+    if levels:
+        y[:, 0] = rng.integers(levels, size=n)
+        y[1, 0], weight[1] = y[0, 0], 1e12
+    fast, general = (
+        estimate(name, z, y, [0.4, 0.6], bandwidth=1.0, sample_weight=weight, method=method)
+        for method in ("auto", "enumerate")
+    )
+    np.testing.assert_allclose(fast.value, general.value, rtol=1e-10)
+    np.testing.assert_allclose(fast.stderr, general.stderr, rtol=1e-9)
+
+
+@pytest.mark.parametrize("degree", [0, 2])
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("bandwidth", [0.02, 0.2])
+@pytest.mark.parametrize("name", ["covariance", "kendall_tau_a", "probabilistic_index"])
+def test_tiles_of_pairs_share_their_derivatives(name, bandwidth, clustered, degree):
+    rng = np.random.default_rng(5)
+    z, y = rng.random(4500), observations(name, 4500, rng)
+    options = {"bandwidth": bandwidth, "degree": degree}
+    options["groups"] = rng.integers(200, size=len(z)) if clustered else None
+    at = cs.Design.tuples(np.linspace(0, 1, 27), 2)
+    one, two = (cs.estimate(name, z, y, at, n_jobs=n_jobs, **options) for n_jobs in (1, 2))
+    np.testing.assert_array_equal(one.stderr, two.stderr)
+    general = cs.estimate(name, z, y, at, method="enumerate", **options)
+    np.testing.assert_allclose(one.stderr, general.stderr, rtol=1e-9)
+
+
+@pytest.mark.parametrize("levels", [None, 1])
+@pytest.mark.parametrize("trend", [0, 15])
+@pytest.mark.parametrize("name", ["win_odds", "win_ratio"])
+def test_odds_of_a_reversed_pair(name, trend, levels, monkeypatch):
+    """With the trend, some odds are extreme, 0 or undefined. The last window is empty."""
+    rng = np.random.default_rng(6)
+    z = rng.random(5000)
+    y = rng.standard_normal(len(z)) + trend * z
+    arguments = name, z, y.round(levels or 15), cs.Design.tuples(np.linspace(0, 1.2, 12), 2)
+    folded = estimate(*arguments, bandwidth=0.1)
+    monkeypatch.setattr(folding, "_WORTHWHILE", np.inf)
+    plain = estimate(*arguments, bandwidth=0.1)
+    assert len(folded._step.means) < len(plain._step.means)
+    np.testing.assert_allclose(folded.value, plain.value, rtol=1e-11)
+    np.testing.assert_allclose(folded.n_effective, plain.n_effective, rtol=1e-12)
+    np.testing.assert_allclose(folded.stderr, plain.stderr, rtol=1e-9, atol=1e-13)
+    np.testing.assert_allclose(folded.influence(), plain.influence(), rtol=1e-7, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["variance", "gini_mean_difference", "win_ratio"])

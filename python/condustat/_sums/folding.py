@@ -13,30 +13,49 @@ from condustat._types import Floats, Indices
 # With fewer rows times points, the fast sums are over sooner than the folding would be.
 _WORTHWHILE = 50_000
 
+# Odds come with an absolute rounding error, so only those within this factor of 1 are inverted.
+_LEAST_ODDS = 1e-3
+
 
 @dataclass(frozen=True)
 class Folding:
-    """Query i has the estimate of tuple `source[i]`, or 1 minus it where `sign[i]` is −1."""
+    """Query i has the estimate of tuple `source[i]`, or where `slope[i]` is negative, 1 minus it.
+
+    For `odds` that is 1 over it. `slope` is the derivative of the one estimate by the other.
+    """
 
     tuples: NDArray[np.uint32]
     source: Indices
-    sign: Floats
+    slope: Floats
+    odds: bool
+
+    def at_odds(self, odds: Floats) -> "Folding":
+        """Given the tuples' odds, set the slopes, and append the reversed tuples still needed."""
+        odds, source, slope = odds[self.source], self.source.copy(), np.ones_like(self.slope)
+        inverted = (self.slope < 0) & (odds >= _LEAST_ODDS) & (odds <= 1 / _LEAST_ODDS)
+        slope[inverted] = -1 / odds[inverted] ** 2
+        apart = (self.slope < 0) & ~inverted
+        needed, places = np.unique(source[apart], return_inverse=True)
+        source[apart] = len(self.tuples) + places
+        return Folding(np.vstack([self.tuples, self.tuples[needed, ::-1]]), source, slope, True)
 
     def values(self, values: Floats) -> Floats:
-        return np.where(self.sign > 0, values[self.source], 1 - values[self.source])
+        values, flipped = values[self.source], self.slope < 0
+        values[flipped] = 1 / values[flipped] if self.odds else 1 - values[flipped]
+        return values
 
     def influence_sums(self, sums: Floats) -> Floats:
-        return sums[self.source] * self.sign[:, None] ** [2, 3, 4][: sums.shape[1]]
+        return sums[self.source] * self.slope[:, None] ** [2, 3, 4][: sums.shape[1]]
 
     def influence(self, values: Floats) -> Floats:
-        return values[:, self.source] * self.sign
+        return values[:, self.source] * self.slope
 
     def covariance(self, covariance: Floats) -> Floats:
-        return covariance[np.ix_(self.source, self.source)] * self.sign * self.sign[:, None]
+        return covariance[np.ix_(self.source, self.source)] * self.slope * self.slope[:, None]
 
     def combinations(self, combinations: Floats) -> Floats:
         folded = np.zeros((len(self.tuples), combinations.shape[1]))
-        np.add.at(folded, self.source, combinations * self.sign[:, None])
+        np.add.at(folded, self.source, combinations * self.slope[:, None])
         return folded
 
 
@@ -46,7 +65,8 @@ def fold(
     """Put each tuple's points in order, if the statistic's symmetry allows it."""
     if not statistic.enumerated and sample.n_rows * len(points) < _WORTHWHILE:
         return None
-    if not (statistic.symmetric or _is_complementary(statistic, sample)):
+    odds = statistic.win is not None and statistic.win.odds
+    if not (statistic.symmetric or odds or _is_complementary(statistic, sample)):
         return None
     # In this order the tuples that remain fill whole tiles of the core.
     order = np.lexsort(points.T[::-1]).astype(np.uint32)
@@ -58,7 +78,7 @@ def fold(
     is_new = np.diff(places, axis=0, prepend=-1).any(axis=1)
     source = np.empty_like(by_place)
     source[by_place] = np.cumsum(is_new) - 1
-    return Folding(order[places[is_new]], source, np.where(flipped, -1.0, 1.0))
+    return Folding(order[places[is_new]], source, np.where(flipped, -1.0, 1.0), odds)
 
 
 def _is_complementary(statistic: Statistic, sample: Sample) -> bool:

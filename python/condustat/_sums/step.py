@@ -56,10 +56,22 @@ class FirstStep:
         self._summed = queries
         dense = dense_means(statistic, sample, queries, options, self._open)
         self.means, self.n_effective = dense or self._backend.means()[::2]
+        if self._folding is not None and self._folding.odds:
+            self._folding = self._folding.at_odds(statistic.value(self.means))
+            self._extend(self._folding.tuples)
         self.value = statistic.value(self.means)
         if self._folding is not None:
             self.value = self._folding.values(self.value)
             self.n_effective = self.n_effective[self._folding.source]
+
+    def _extend(self, tuples: NDArray[np.uint32]) -> None:
+        """Sum those of the tuples that follow the ones summed so far."""
+        if len(added := tuples[len(self.means) :]):
+            means, _, n_effective = self._open(self._summed._replace(tuples=added)).means()
+            self.means = np.vstack([self.means, means])
+            self.n_effective = np.concatenate([self.n_effective, n_effective])
+            self._summed = self._summed._replace(tuples=tuples)
+            del self._backend
 
     @lazy
     def _backend(self) -> LocalBackend | ExecutorBackend:
