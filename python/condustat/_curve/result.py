@@ -12,7 +12,7 @@ from condustat._checks import probability
 from condustat._curve.contrast import Contrast, Errors, Matches
 from condustat._curve.queries import IN_ORDER, Places
 from condustat._curve.text import brief, brief_table
-from condustat._curve.units import in_one_unit, in_order, influence_of, serial_units
+from condustat._curve.units import in_one_unit, influence_of, serial_units
 from condustat._curve.windows import of_lower_degree, unbiased_windows
 from condustat._inference.influence import Influence
 from condustat._inputs.frames import beside, build_frame
@@ -294,7 +294,7 @@ class Estimate:
         dependence = self._provenance.dependence
         if dependence.time is None:
             return dependence.units(np.empty(sample.n_rows))
-        data = dataclasses.replace(in_order(sample), time=dependence.time)
+        data = dataclasses.replace(sample.in_order(), time=dependence.time)
         return serial_units(statistic, data, options, sample.n_jobs)
 
     @lazy

@@ -9,6 +9,7 @@ from condustat._inference.dependence import Dependence, Units
 from condustat._inference.influence import Influence
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
+from condustat._sums.pairs import complete_rows
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
@@ -29,7 +30,7 @@ def influence_of(request: Request, units: Units, step: FirstStep | None = None) 
     sample = request.sample
     if units.labels is None or sample.data.groups is not None:
         return Influence(request, units, step)
-    in_blocks = replace(in_order(sample), groups=units.labels)
+    in_blocks = replace(sample.in_order(), groups=units.labels)
     return Influence(request._replace(sample=Sample(in_blocks, sample.n_jobs)), units)
 
 
@@ -38,18 +39,10 @@ def in_one_unit(influence: Influence) -> Flags:
     return np.asarray(influence.overlap.count.round() <= 1)
 
 
-def in_order(sample: Sample) -> Data:
-    """The rows as they came."""
-    places = np.empty(sample.n_rows, np.intp)
-    places[sample.original_rows] = np.arange(sample.n_rows)
-    return sample.take(places)
-
-
 def complete_part(data: Data, columns: list[int]) -> Data:
     """Some columns of y on the rows that have them all, whose times are numbered anew."""
-    data = replace(data, y=data.y[:, columns], y_names=tuple(data.y_names[j] for j in columns))
-    rows = np.flatnonzero(~np.isnan(data.y).any(axis=1))
-    if len(rows) == len(data.y):
-        return data
-    time = Dependence(time=data.time).take(rows).time
-    return replace(data.take(rows), time=time if time is not None and time.any() else None)
+    part = complete_rows(data, columns)
+    if len(part.y) == len(data.y):
+        return part
+    time = Dependence(time=part.time).take(np.arange(len(part.y))).time
+    return replace(part, time=time if time is not None and time.any() else None)

@@ -43,7 +43,15 @@ class Influence:
     @lazy
     def powers(self) -> Floats:
         """(3, N): the sums of φ², φ³ and φ⁴ over the units."""
-        return self.step.influence_sums().T
+        powers: Floats = self.step.influence_sums().T
+        self._squares = powers[0]
+        return powers
+
+    @lazy
+    def _squares(self) -> Floats:
+        # On pairs, the higher powers would take a third of the time. Elsewhere they are free.
+        on_diagonal = self.request.tuples is None
+        return np.asarray(self.powers[0] if on_diagonal else self.step.influence_sums(1)[:, 0])
 
     @lazy
     def overlap(self) -> Overlap:
@@ -57,10 +65,7 @@ class Influence:
     @lazy
     def variance(self) -> Floats:
         if self.units.strata is None:
-            # On pairs, the higher powers would take a third of the time. Elsewhere they are free.
-            alone = self.request.tuples is not None and "powers" not in vars(self)
-            squares = self.step.influence_sums(1)[:, 0] if alone else self.powers[0]
-            return np.asarray(squares * (self.units.inflation * self.centring))
+            return np.asarray(self._squares * (self.units.inflation * self.centring))
         n_queries, sample = len(self.step.value), self.request.sample
         n_parts = min(sample.n_rows * n_queries // _MOST_VALUES + 1, max(n_queries, 1))
         variances = []

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from condustat._inputs.data import Data
 from condustat._sums.progress import progress_bar
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
@@ -38,16 +39,11 @@ def pair_errors(request: Request) -> Floats:
     return errors
 
 
-def complete_sample(sample: Sample, columns: list[int]) -> Sample | None:
-    """Some columns of y on the rows that have them all, or None if there is no such row."""
-    y = sample.data.y[:, columns]
-    rows = np.flatnonzero(~np.isnan(y).any(axis=1))
-    if not len(rows):
-        return None
-    # In the order of the input, ties sort as they would in a call on these rows alone.
-    rows = rows[np.argsort(sample.original_rows[rows])]
-    data = replace(sample.data, y=y, y_names=tuple(sample.y_names[j] for j in columns))
-    return Sample(data.take(rows), sample.n_jobs)
+def complete_rows(data: Data, columns: list[int]) -> Data:
+    """Some columns of y on the rows that have them all."""
+    data = replace(data, y=data.y[:, columns], y_names=tuple(data.y_names[j] for j in columns))
+    rows = np.flatnonzero(~np.isnan(data.y).any(axis=1))
+    return data if len(rows) == len(data.y) else data.take(rows)
 
 
 def _complete_parts(
@@ -68,13 +64,16 @@ def _complete_parts(
         yield request, pairs, pairs
         return
     options = replace(request.options, progress=False)
+    # In the order of the input, ties sort as they would in a call on some of the rows alone.
+    data = sample.data if complete else sample.in_order()
     n_done, n_entries = 0, len(sample.y_names) ** 2
     with progress_bar(request.options.progress) as report:
         for left, right in itertools.combinations_with_replacement(groups.values(), 2):
             columns = sorted({*left, *right})
-            shared = sample if complete else complete_sample(sample, columns)
-            if shared is None or shared.n_rows < statistic.order:
+            own = data if complete else complete_rows(data, columns)
+            if len(own.y) < statistic.order:
                 continue
+            shared = sample if complete else Sample(own, sample.n_jobs)
             place = {column: j for j, column in enumerate(columns)}
             part = request._replace(sample=shared, options=options)
             pairs = _pairs(left, right, statistic.exchangeable)

@@ -37,5 +37,11 @@ class Sample:
         """Some of the sorted rows, in the order given."""
         return self.data.take(rows)
 
+    def in_order(self) -> Data:
+        """The rows as they came."""
+        places = np.empty(self.n_rows, np.intp)
+        places[self.original_rows] = np.arange(self.n_rows)
+        return self.take(places)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sample, (self.take(np.argsort(self.original_rows)), self.n_jobs)
+        return Sample, (self.in_order(), self.n_jobs)
