@@ -46,9 +46,16 @@ def test_a_status_in_words_gets_its_conversion():
     assert value("auc", (RISK, status == "dead")) == 1
 
 
-@pytest.mark.parametrize("status", [["Yes", "yes", "No", "NO"], ["TRUE", "TRUE", "FALSE", "FALSE"]])
+@pytest.mark.parametrize(
+    "status",
+    [
+        ["Yes", "yes", "No", "NO"],
+        ["TRUE", "TRUE", "FALSE", "FALSE"],
+        pd.Categorical(["Yes", "Yes", "No", "No"], ["Yes", "No", "Unknown"], ordered=True),
+    ],
+)
 def test_yes_and_no_are_a_flag(status):
-    assert value("auc", (RISK, np.array(status))) == 1
+    assert value("auc", (RISK, pd.Series(status))) == 1
     assert value("mean", np.array(status)[[0, 1, 1, 2]]) == 0.75
 
 

@@ -132,5 +132,5 @@ def test_a_small_separated_category_is_named():
     rng = np.random.default_rng(0)
     x, stage, sick = rng.random(600), np.arange(600) % 40 > 0, rng.random(600) < 0.5
     data = {"x": x, "stage": np.where(stage, "late", "early"), "sick": sick & stage}
-    with pytest.warns(cs.CondustatWarning, match="most rows of stage=early,"):
+    with pytest.warns(cs.CondustatWarning, match="Most rows of stage=early are"):
         cs.regress("mean", "sick ~ s(x) + stage", data, link="logit")

@@ -187,20 +187,26 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
     """A complete column of y as floats."""
     if column.kind == "numbers" and not (ordinal and _needs_ranks(column)):
         return exact_floats(column, where)
+    labels = []
+    if column.levels and not column.is_boolean:
+        used, places = column.factorize()
+        labels = [column.levels[code] for code in used]
+        answers = [_ANSWERS.get(str(label).casefold()) for label in labels]
+        if None not in answers:
+            return np.array(answers, np.float64).take(places)
     if column.is_boolean or (ordinal and column.ordered and len(column.levels) == 2):
         return column.values.astype(np.float64)
     if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
         return column.factorize()[1].astype(np.float64)
-    answers = [_ANSWERS.get(str(level).casefold()) for level in column.levels]
-    if answers and None not in answers:
-        return np.array(answers, np.float64).take(column.values)
     if ordinal:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
     else:
         allowed = "numbers (only the rank statistics take dates and ordered categories)"
     advice = ""
-    if len(column.levels) == 2:  # Either label could be the event.
-        advice = f" If {column.levels[1]!r} marks an event, pass status == {column.levels[1]!r}."
+    if 2 <= len(labels) <= 3:  # Any of them could be the event.
+        advice = (
+            f" It holds {labels}; if {labels[-1]!r} marks an event, pass status == {labels[-1]!r}."
+        )
     raise TypeError(f"{where} must hold {allowed}; got {column.describe_content()}.{advice}")
 
 

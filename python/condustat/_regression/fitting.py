@@ -137,8 +137,8 @@ def _solve_on_rows(
     fit = fit_rows(statistic, data, axes, fitter, plan, settings.adjust, settings.options)
     model = Model(linear, fit.plan.smooths, settings.fit_intercept)
     if (edge := fit.edge).n_held:
-        held = fitter.equations(fit.plan, fit.response, edge.margin).held(fit.solution.coef)
-        edge = edge._replace(categories=_mostly(held, data))
+        near = fitter.equations(fit.plan, fit.response, 2 * edge.margin).held(fit.solution.coef)
+        edge = edge._replace(categories=_mostly(near, data))
     solved = Solved.of(model, link, fit.solution, fit.constancy, edge)
     shown = _shown_rows(data, fit.response, settings.n_jobs)
     return solved, shown, fit.margins.adjusted, float(fit.response.values.max())
@@ -174,7 +174,7 @@ def _warn_of_edge(solved: Solved, settings: Settings, total: int) -> None:
     advice = ""
     if edge.categories:
         advice = (
-            f" They include most rows of {', '.join(edge.categories[:5])}, so contrasts with those "
+            f" Most rows of {', '.join(edge.categories[:5])} are that near it, so contrasts with those "
             "have huge errors: merge each with a neighbouring category."
         )
     warn(
