@@ -252,3 +252,12 @@ def test_sparse_events_at_an_edge_borrow_no_certainty_from_the_middle():
     curve = cs.estimate("auc", z, (rng.normal(size=800) + event, event), [z[event].min(), 0.7])
     edge, middle = 2 * half_width(curve.conf_int())
     assert edge > 0.9 > middle
+
+
+@pytest.mark.parametrize("size", [1, [1, 2, 5]])
+def test_an_event_at_the_rim_of_a_window_gives_no_certainty(size):
+    y = np.zeros(1000)
+    y[[0, 950, 990]] = size
+    z = np.linspace(0, 1, 1000)
+    upper = cs.estimate("mean", z, y, np.linspace(0.05, 0.15, 50), bandwidth=0.1, time=None)
+    assert upper.conf_int()[:, 1].min() > 3 / 200

@@ -20,18 +20,22 @@ def share_limits(
 ) -> Floats:
     """Wilson's (1927) limits, for a variance proportional to (θ − low)·(high − θ).
 
-    The standard error gives the effective number of trials, unless it vanishes, as at a bound.
+    The standard error gives the effective number of trials. But near a bound it rests on a few
+    events, and `trials` takes over by the chance that there would be none.
     Skewness beyond a binomial's, as in a correlation of rare events, lengthens its side.
     """
     low, extent = bounds[0], bounds[1] - bounds[0]
     share, scale = np.clip((centre - low) / extent, 0, 1), scale / extent
-    room = np.maximum(np.minimum(share, 1 - share), np.minimum(scale, 0.5))
-    per_trial = np.where(scale < _ROUNDING, 1 / trials, scale**2 / (room * (1 - room)))
+    gap = np.minimum(share, 1 - share)
+    room = np.maximum(gap, scale.clip(_ROUNDING, 0.5))
+    events = np.where(scale < _ROUNDING, 0, np.square(gap / scale))
+    per_trial = scale**2 / (room * (1 - room))
+    per_trial += np.maximum(1 / trials - per_trial, 0) * np.exp(-events)
     pull = quantile**2 * per_trial
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     ends = np.stack([share + pull / 2 - reach, share + pull / 2 + reach], axis=1)
     ends /= (1 + pull)[:, None]
-    binomial = np.sqrt(per_trial / (room * (1 - room) + _ROUNDING)) * (1 - 2 * share)
+    binomial = np.sqrt(per_trial / (room * (1 - room))) * (1 - 2 * share)
     for side, sign in enumerate([-1, 1]):
         excess = np.maximum(sign * skewness - np.maximum(sign * binomial, 0), 0)
         ends[:, side] += sign * scale * _johnson(quantile, excess)

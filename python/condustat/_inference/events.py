@@ -1,11 +1,21 @@
-"""Points where one class of a two-valued column has run out."""
+"""Rare events: their size, and the points where they have run out."""
 
 import math
 
 import numpy as np
 
 from condustat._sums.request import Request
-from condustat._types import Flags
+from condustat._types import Flags, Floats
+
+
+def rare_event_size(y: Floats) -> float:
+    """If most of y is at its least, as counts and claims are: the variance over the mean that the
+    rest give it, as a share of its range. Otherwise 0.
+    """
+    if not 0 < np.count_nonzero(is_event := y > y.min()) < len(y) / 2:
+        return 0.0
+    sizes = (y[is_event] - y.min()) / np.ptp(y)
+    return float(sizes @ sizes / sizes.sum())
 
 
 def beyond_class(request: Request, members: Flags) -> Flags:

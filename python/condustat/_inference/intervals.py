@@ -9,7 +9,7 @@ from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Bounds
 from condustat._inference.asymmetry import image, share_limits, skewed_steps
 from condustat._inference.band import MOST_QUERIES, pointwise_alpha
-from condustat._inference.events import beyond_class
+from condustat._inference.events import beyond_class, rare_event_size
 from condustat._inference.influence import Influence
 from condustat._inference.limits import LEAST_FREEDOM_OF_ROWS, holding, satterthwaite, student
 from condustat._lazy import lazy
@@ -61,6 +61,10 @@ class Intervals:
         self._bounds, self._link = statistic.range_for(y, on_tuples)
         # With the identity link an estimate may cross a declared bound, where noise remains.
         crosses = self._link == "identity" and self._bounds == self._statistic.bounds
+        self._is_mean = statistic.is_linear and statistic.special_range is not None
+        self._event = 1.0  # the share of the range by which a typical one moves y
+        if self._is_mean and crosses and (event := rare_event_size(y[:, 0])):
+            self._bounds, self._event, crosses = (float(y.min()), float(y.max())), event, False
         self._is_share = bool(np.isfinite(self._bounds).all()) and not crosses
 
     def limits(self, alpha: float) -> Floats:
@@ -153,7 +157,7 @@ class Intervals:
         """(N, 2): the limits that nothing supports, since a class has no rows that far out."""
         request, statistic = self._own.request, self._statistic
         ends = np.zeros((len(self.value), 2), np.bool_)
-        is_rate = statistic.is_linear and self._is_share and statistic.special_range is not None
+        is_rate = self._is_mean and self._is_share
         if request.tuples is not None or self._unbiased is self._own:
             return ends
         for j in (0,) if is_rate else statistic.binary_columns:
@@ -187,6 +191,7 @@ class Intervals:
         if self._is_share:
             # The skewness of a few clusters is mostly noise, which Student's quantile allows for.
             seen = skewness * (self._own.units.labels is None)
+            trials = trials / self._event
             return share_limits(centre, scale, seen, self._quantile(alpha), trials, self._bounds)
         centre = centre.clip(*self._bounds)
         if self._link == "log":

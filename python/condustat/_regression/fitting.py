@@ -174,8 +174,8 @@ def _warn_of_edge(solved: Solved, settings: Settings, total: int) -> None:
     advice = ""
     if edge.categories:
         advice = (
-            f" Most rows of {', '.join(edge.categories[:5])} are that near it, so contrasts with those "
-            "have huge errors: merge each with a neighbouring category."
+            f" Most rows of {', '.join(edge.categories[:5])} are that near it, so contrasts with "
+            "those have huge errors: merge each with a neighbouring category."
         )
     warn(
         f"{edge.n_held:,} of {total:,} first-step values lie on the edge of the {solved.link.name} "
