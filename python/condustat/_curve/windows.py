@@ -89,7 +89,7 @@ def _oversmoothed(rows: Floats, unit: float, n_smooth: int) -> Floats:
 
 def _typical_points(sample: Sample) -> Floats:
     z = thin(sample.data.z)
-    return z.take(representative_rows(z, 32), axis=0)
+    return np.asarray(z[representative_rows(z, 32)])
 
 
 def of_lower_degree(request: Request) -> Request:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from condustat._inference.blocks import block_of_time
 from condustat._inference.serial import Memory
 from condustat._inputs.data import Data
 from condustat._types import Codes, Floats, Indices
@@ -21,7 +22,8 @@ class Units(NamedTuple):
     inflation: float = 1.0  # of a variance, for the dependence between neighbouring blocks
     description: str = "independent rows"
     most_freedom: float = math.inf
-    are_blocks: bool = False  # of time
+    memory: Memory | None = None  # if the units are blocks of time
+    time: Codes | None = None  # and then each row's
 
     @property
     def freedom(self) -> float:
@@ -101,7 +103,11 @@ class Dependence:
         """`scores` has a residual for each row, which may still hold a curve in the clock."""
         assert self.time is not None
         totals = np.bincount(self.time, scores).astype(np.float64)
-        return Memory.of(totals, has_curve and self.clock is not None)
+        floor, spare = 0.0, len(scores) - len(totals)
+        if spare >= len(totals):  # Enough rows share a time to show their own noise.
+            within = scores @ scores - np.square(totals) @ (1 / np.bincount(self.time).clip(min=1))
+            floor = float(within / spare * len(scores) / len(totals))
+        return Memory.of(totals, has_curve and self.clock is not None, floor)
 
     def with_memory(self, scores: Floats) -> "Dependence":
         return replace(self, memory=self.memory_in(scores))
@@ -158,14 +164,9 @@ def _blocks(time: Codes, memory: Memory) -> Units:
     length, inflation = memory.blocks(n_times)
     count = n_times // length
     description = f"serial dependence, {memory.name}, in {count:,} blocks of time"
-    # What the blocks don't show of the variance is only as certain as the model.
-    most = memory.freedom / max((1 - 1 / inflation) ** 2, 1e-12)
-    labels = (
-        (np.arange(n_times) * count // n_times).astype(np.uint32)[time]
-        if count < len(time)
-        else None
-    )
-    return Units(count, labels, None, inflation, description, most, are_blocks=True)
+    labels = block_of_time(n_times, count).astype(np.uint32)[time] if count < len(time) else None
+    most = float(memory.freedom_of(np.array(inflation)))
+    return Units(count, labels, None, inflation, description, most, memory, time)
 
 
 INDEPENDENT = Dependence()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from condustat._inference.blocks import BlockModel, whitening_of
 from condustat._inference.dependence import Units
 from condustat._inference.limits import moderate
 from condustat._inference.noise import Noise
@@ -59,18 +60,19 @@ def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: floa
         return WaldTest(0.0, 0, 1.0)
     if noise.is_unknown(combinations).any():
         raise ValueError("A test needs terms that no single group decides. Test fewer terms.")
-    if df > noise.most_freedom and not noise.units.are_blocks:
+    if df > noise.units.freedom and noise.units.memory is None:
         raise ValueError(
             f"A test of {df} restrictions needs more than {df} groups; got "
-            f"{noise.most_freedom + 1:.0f} groups. Test fewer terms."
+            f"{noise.units.freedom + 1:.0f} groups. Test fewer terms."
         )
     estimates, combinations = estimates @ directions, directions.T @ combinations
     robust, pooled = (combinations @ each @ combinations.T for each in (noise.robust, noise.pooled))
-    units = noise.joint_units(combinations)
+    most = noise.most_freedom(combinations, jointly=True)
+    units = np.minimum(noise.joint_units(combinations), most + 1)
     total = max(np.trace(robust), floor)
-    raised, freedoms = noise.moderate(np.array([total]), np.trace(pooled), np.array([units]))
+    raised, freedoms = noise.moderate(np.array([total]), np.trace(pooled), units, most)
     if noise.loadings is None:
-        raised, freedoms = np.array([total]), np.array([noise.most_freedom])
+        raised, freedoms = np.array([total]), most
     freedom = float(freedoms[0])
     if df**2 <= freedom:  # Few enough to invert their covariance (Portnoy, 1988): Hotelling's test.
         robust = robust + np.eye(df) * (raised[0] - np.trace(robust)) / df
@@ -83,6 +85,15 @@ def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: floa
     return WaldTest(statistic, df, float(pvalue))
 
 
+class _Directions(NamedTuple):
+    """Those of one test. In each, the total score has `gains` times the units' variance."""
+
+    whitening: Floats
+    gains: Floats | float
+    freedom: float
+    pooled: float | None = None  # that variance in all, if a model of the memory gives it
+
+
 def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> WaldTest:
     """A score test that no regressor matters but the first, a constant.
 
@@ -91,14 +102,18 @@ def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> Wald
     """
     gram = rows.regressors.gram(rows.weights)
     centring = np.eye(len(gram))[:, 1:] - np.eye(len(gram))[:, :1] * gram[0, 1:] / gram[0, 0]
-    gram = centring.T @ gram @ centring
-    whitenings = []
-    for width in sorted({width - 1 for width in widths} - {0}):
-        values, vectors = np.linalg.eigh(gram[:width, :width])
-        kept = values > _NO_VARIANCE * values[-1]
-        whitenings.append(centring[:, :width] @ (vectors[:, kept] / np.sqrt(values[kept])))
+    model = BlockModel.of(rows, units)
+    directions = []
+    for part in (centring[:, : width - 1] for width in sorted(set(widths) - {1})):
+        whitening = part @ whitening_of(part.T @ gram @ part)
+        if model is None or units.memory is None:
+            directions.append(_Directions(whitening, units.inflation, units.most_freedom))
+        else:
+            gains, turn = model.gains(whitening)
+            freedom = units.memory.freedom_of(gains, jointly=True).item()
+            directions.append(_Directions(turn, gains, freedom, len(gains)))
     return (
-        combined(_sign_flip_tests(rows, units, whitenings)) if whitenings else WaldTest(0.0, 0, 1.0)
+        combined(_sign_flip_tests(rows, units, directions)) if directions else WaldTest(0.0, 0, 1.0)
     )
 
 
@@ -112,16 +127,18 @@ def combined(tests: Sequence[WaldTest]) -> WaldTest:
     )
 
 
-def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) -> list[WaldTest]:
+def _sign_flip_tests(
+    rows: RowScores, units: Units, directions: list[_Directions]
+) -> list[WaldTest]:
     """Refer |Σ score|² to the χ² with the mean and variance that it has when each unit's score
     takes a random sign (Hemerik, Goeman and Finos, 2020). No covariance is inverted, so the test
     holds its size with few clusters or many small categories.
     """
     regressors, weights = rows.regressors, rows.weights
-    total = regressors.sums(rows.values)
+    total, whitenings = regressors.sums(rows.values), [each.whitening for each in directions]
     # Centring took each unit's share of the weight out of its score.
     shares = weights if units.labels is None else np.bincount(units.labels, weights)
-    stretch = np.sqrt(units.inflation / np.maximum(1 - shares / shares.sum(), 1e-12))
+    stretch = 1 / np.sqrt(np.maximum(1 - shares / shares.sum(), 1e-12))
     rows = replace(
         rows, values=rows.values * (stretch[units.labels] if units.labels is not None else stretch)
     )
@@ -134,20 +151,26 @@ def _sign_flip_tests(rows: RowScores, units: Units, whitenings: list[Floats]) ->
     squares /= dispersion
     kurtosis = squares @ squares / (rows.variances @ rows.variances)
     tests = []
-    for whitening, form, own, fourth in zip(whitenings, forms, covariances, fourths, strict=True):
+    for each, form, own, fourth in zip(directions, forms, covariances, fourths, strict=True):
         df, leverages = len(own), np.multiply(rows.variances, form, out=form)
         pooled, n_effective = leverages.sum(), leverages.sum() ** 2 / (leverages @ leverages)
         seen = max(np.trace(own), 1e-300)
         mean = moderate(
-            np.array([seen]), dispersion * pooled, np.array([n_effective / df]), kurtosis
+            np.array([seen]),
+            each.pooled or dispersion * pooled,
+            np.array([n_effective / df]),
+            kurtosis,
         )[0][0]
         variance = 2 * max(np.square(own / seen).sum() - fourth / seen / seen, 1e-12)
-        ratio, dimensions = np.square(total @ whitening).sum() / mean, 2 / variance
+        ratio, dimensions = (
+            np.sum(np.square(total @ each.whitening) / each.gains) / mean,
+            2 / variance,
+        )
         tests.append(
             WaldTest(
                 float(ratio * df),
                 df,
-                float(special.fdtrc(dimensions, min(units.most_freedom, 1e9), ratio)),
+                float(special.fdtrc(dimensions, min(each.freedom, 1e9), ratio)),
             )
         )
     return tests

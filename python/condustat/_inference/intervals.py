@@ -246,10 +246,9 @@ def _spread_of(influence: Influence) -> _Spread:
         skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
         scale = np.sqrt(influence.variance / np.minimum(shown, 1))
     freedom = np.minimum(satterthwaite(count / memory, kurtosis), units.freedom)
-    of_units = overlap.freedom if units.are_blocks else overlap.freedom / memory
-    freedom = np.minimum(freedom, np.minimum(spare / memory, of_units))
+    freedom = np.minimum(freedom, np.minimum(spare, overlap.freedom) / memory)
     # A model of the memory lends a short window some of the whole series' freedom.
-    least = LEAST_FREEDOM_OF_ROWS if memory > 1 and not units.are_blocks else 1
+    least = LEAST_FREEDOM_OF_ROWS if memory > 1 else 1
     freedom = np.where(shown > 0, np.maximum(freedom, least), 0)
     skewness = np.clip(skewness * np.sqrt(memory), -1, 1)
     return _Spread(step.value, scale, skewness, freedom, rows / memory)

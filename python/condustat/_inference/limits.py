@@ -7,7 +7,7 @@ from condustat._types import Floats
 # Wilson's interval amounts to adding z² ≈ 4 events (Agresti and Coull, 1998), and each rare event
 # gives a variance 2 degrees of freedom.
 PRIOR_FREEDOM = 8.0
-# Single rows can lean on the pooled variance. Student's law has a variance from here on.
+# Rows and blocks can lean on the pooled variance. Student's law has a variance from here on.
 LEAST_FREEDOM_OF_ROWS = 3.0
 
 
@@ -16,9 +16,9 @@ def moderate(
     pooled: Floats,
     units: Floats,
     kurtosis: float,
-    least: float = 1.0,
+    least: Floats | float = 1.0,
     spent: float = 1.0,
-    pooled_freedom: float = np.inf,
+    pooled_freedom: Floats | float = np.inf,
 ) -> tuple[Floats, Floats]:
     """A variance for limits, and its degrees of freedom, if it rests on so many effective units.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from condustat._checks import probability
 from condustat._inference.asymmetry import skewed_steps
+from condustat._inference.blocks import BlockModel
 from condustat._inference.dependence import Units
 from condustat._inference.limits import LEAST_FREEDOM_OF_ROWS, moderate, student
 from condustat._types import Flags, Floats, Indices
@@ -63,16 +64,22 @@ class Noise:
     gram: Floats
     spent: float = 1.0  # the share of a degree of freedom that the fit took from the residuals
     skewness: float = 0.0  # of one cluster's score
+    blocks: BlockModel | None = None
 
-    @property
-    def most_freedom(self) -> float:
-        return float(self.units.freedom)
+    def most_freedom(self, combinations: Floats, jointly: bool = False) -> Floats:
+        """That of each combination's variance, or of all together, however many units share it."""
+        if self.blocks is None or (memory := self.units.memory) is None:
+            return np.full(1 if jointly else len(combinations), float(self.units.freedom))
+        whole, within = (_form(combinations, each) for each in self.blocks[:2])
+        gains = _ratio(whole, within).clip(*self.blocks.limits)
+        return memory.freedom_of(gains, jointly).clip(1, max(self.units.size - 1, 1))
 
-    def moderate(self, variance: Floats, pooled: Floats, units: Floats) -> tuple[Floats, Floats]:
-        least = min(LEAST_FREEDOM_OF_ROWS if self.units.labels is None else 1, self.most_freedom)
-        return moderate(
-            variance, pooled, units, self.kurtosis, least, self.spent, self.most_freedom
-        )
+    def moderate(
+        self, variance: Floats, pooled: Floats, units: Floats, most: Floats
+    ) -> tuple[Floats, Floats]:
+        are_alike = self.units.labels is None or self.units.memory is not None
+        least = np.minimum(LEAST_FREEDOM_OF_ROWS if are_alike else 1, most)
+        return moderate(variance, pooled, units, self.kurtosis, least, self.spent, most)
 
     def stderr(self, combinations: Floats) -> Floats:
         return self._deviation(combinations, _form(combinations, self.reported))
@@ -97,15 +104,15 @@ class Noise:
 
     def _spread(self, combinations: Floats) -> tuple[Floats, Floats, Floats]:
         variance = _form(combinations, self.robust)
-        freedom, units = np.full(len(variance), self.most_freedom), np.full(len(variance), np.inf)
+        freedom, units = self.most_freedom(combinations), np.full(len(variance), np.inf)
         if self.loadings is not None:
             units = np.minimum(self.loadings.effective_units(combinations), freedom + self.spent)
-            variance, freedom = self.moderate(variance, _form(combinations, self.pooled), units)
+            pooled = _form(combinations, self.pooled)
+            variance, freedom = self.moderate(variance, pooled, units, freedom)
         return self._deviation(combinations, variance), freedom, units
 
     def joint_units(self, combinations: Floats) -> float:
-        units = np.inf if self.loadings is None else self.loadings.joint_units(combinations)
-        return min(units, self.most_freedom + 1)
+        return np.inf if self.loadings is None else self.loadings.joint_units(combinations)
 
     def is_unknown(self, combinations: Floats) -> Flags:
         silent = np.square(combinations @ self.unknown.T).sum(axis=1)

@@ -43,8 +43,11 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
             pooled += shared * (totals - rows.regressors.gram(np.square(rows.weights)))
         ratio = shared / (sandwich.dispersion or 1.0)
         loadings = _sample_loadings(rows, shares, widest, units, ratio)
+    if (blocks := sandwich.blocks) is not None:
+        pooled = blocks.covariance(most_gain=1)  # A floor takes only what blocks could show.
+    units = units._replace(time=None)
     return Noise(
-        reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent, skewness
+        reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent, skewness, blocks
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from condustat._inference.blocks import BlockModel
 from condustat._inference.dependence import Units
 from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors
@@ -74,6 +75,8 @@ class Sandwich:
         self.rows, self.bread, self.units = rows, bread, units
         self.leverages = rows.leverages(bread)
         spare = rows.variances.sum() - rows.variances @ self.leverages
+        self.blocks = BlockModel.of(rows, units, bread)
+        self._needs_plain = rows.exact is not None or self.blocks is not None
         self.dispersion = float(rows.values @ rows.values / spare) if spare > 0 else 0.0
 
     def covariances(self) -> tuple[Floats, Floats, Floats]:
@@ -87,6 +90,10 @@ class Sandwich:
             plain, corrected, unknown = self._over_clusters(self.units.labels)
         if self.leverages.min() > _FULL:
             unknown = np.linalg.inv(np.linalg.cholesky(self.bread))
+        if self.blocks is not None:  # Their model corrects for leverage too.
+            stretch = self.blocks.stretch()
+            stretched = stretch @ plain @ stretch.T
+            return stretched, stretched, unknown
         reported = corrected if self.rows.exact is None else plain
         return reported * self.units.inflation, corrected * self.units.inflation, unknown
 
@@ -101,10 +108,11 @@ class Sandwich:
         return plain, corrected
 
     def _squares(self, factors: Floats) -> tuple[Floats, Floats]:
-        """Σ s·sᵀ over the rows without the factors (if the scores are `exact`), and with them."""
+        """Σ s·sᵀ over the rows without the factors (if that is needed), and with them."""
         if self.rows.exact is None:
-            squares = self.rows.regressors.gram(factors * self.rows.values * self.rows.values)
-            return squares, squares
+            gram, squares = self.rows.regressors.gram, np.square(self.rows.values)
+            scaled = gram(factors * squares)
+            return gram(squares) if self._needs_plain else scaled, scaled
         plain, scaled = np.zeros((2, *self.bread.shape))
         for part, scores in self.rows.exact():
             plain += scores.T @ scores
@@ -134,7 +142,7 @@ class Sandwich:
         if self.rows.exact is not None:  # Its regressors are centred, which takes leverage too.
             room -= np.bincount(labels, self.rows.weights) / self.rows.weights.sum()
         for part, totals in self.rows.totals(labels, self.units.size):
-            if self.rows.exact is not None:
+            if self._needs_plain:
                 plain += totals.T @ totals
             heavy = leverage[part] > _SLIGHT
             totals /= np.sqrt(1 - np.where(heavy, 0, leverage[part]))[:, None]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from condustat._types import Floats
 _FEWEST_BLOCKS = 10
 # A budget. A longer series is added up in batches, which keeps its long-run variance.
 _MOST_TIMES = 1 << 14
+# A budget: the changes of regime that are told from a memory.
+_MOST_STEPS = 4
+# In twice the log likelihood (Kass and Raftery, 1995).
+_STRONG_EVIDENCE = 6
 # Three standard errors of the variance of half so many batches.
 _SLIGHT = 3 * math.sqrt(4 / _MOST_TIMES)
 
@@ -34,13 +39,11 @@ class Memory(NamedTuple):
     batch: int = 1  # the times that one of its steps adds up
 
     @classmethod
-    def of(cls, series: Floats, has_curve: bool = False) -> "Memory":
+    def of(cls, series: Floats, has_curve: bool = False, floor: float = 0.0) -> "Memory":
         """AIC's choice among AR(p) and ARMA(1, 1) models.
 
-        If the series `has_curve`, its slowest octaves may be signal, and then tell nothing of the
-        memory. A short series seldom shows which they are, and noise that passes for signal makes
-        limits too narrow. So the signal pays Schwarz's (1978) charge for its band and its size,
-        and at least what Kass and Raftery (1995) call strong evidence.
+        If the series `has_curve`, part of it may be signal, and then tells nothing of the memory.
+        In a panel, `floor` is the variance that independent rows give each time's total.
         """
         from scipy import fft
 
@@ -54,16 +57,7 @@ class Memory(NamedTuple):
             return cls("AR(0)", 0, np.empty(0), np.ones(1), 1.0, 0.0, batch=batch)
         x, line = (x - x.mean()) / unit, np.arange(n) - (n - 1) / 2
         rest = x - line * (line @ x / (line @ line)) * has_curve
-        # A pure wave would make the covariances singular.
-        power = np.square(fft.dct(rest, norm="ortho")) + 1e-14
-        n_octaves = int(math.log2(n / 4)) * has_curve
-        edges = [2**j for j in range(1, n_octaves + 1)] or [1]
-        models = [_beyond(power, edges[: j + 1], edges[j] == edges[-1]) for j in range(len(edges))]
-        best = min(models, key=lambda model: model.aic)
-        best = best if models[0].aic > best.aic + max(2 * (math.log(n) - 2), 6) else models[0]
-        if best is models[0] and best.n_parameters:
-            # The next octave understates a memory's slowest noise, so the model fills that in.
-            best = _beyond(power, edges[:1], len(edges) == 1, best.long_run)
+        best = _best_model(rest, has_curve, floor * batch / unit / unit)
         variance = best.covariances[0]
         if batch > 1:  # What batches hide of the variance is too fast to be signal.
             variance = batch * np.var(series / unit) - (x.var() - variance) / batch
@@ -74,40 +68,109 @@ class Memory(NamedTuple):
             batch=batch,
         )
 
+    def autocovariances(self, count: int) -> Floats:
+        from scipy.linalg.lapack import dtbtrs
+
+        # The recursion is a triangular system, whose first rows hold the known covariances.
+        order, known = len(self.recursion), len(self.covariances)
+        bands = np.repeat(np.r_[1, -self.recursion][:, None], max(count, known), axis=1)
+        bands[1:, :known] *= np.add.outer(np.arange(1, order + 1), np.arange(known)) >= known
+        start = np.pad(self.covariances, (0, bands.shape[1] - known))
+        return np.asarray(dtbtrs(bands, start, uplo="L")[0])
+
     def blocks(self, n_times: int) -> tuple[int, float]:
         """A block length, and the long-run variance over what blocks of that length show of it.
 
         The length minimises the mean squared error of batch means (Carlstein, 1986).
         """
-        from scipy.linalg.lapack import dtbtrs
-
         # Batches that show no memory, within them or between, need no blocks.
         if self.batch > 1 and abs(self.inflation - 1) < _SLIGHT:
             return 1, self.floored(self.inflation)
         if not self.n_parameters:
             return self.batch, 1.0
-        n_steps, order, known = n_times // self.batch, len(self.recursion), len(self.covariances)
+        n_steps = n_times // self.batch
         # A curve takes its degrees of freedom from the blocks, and must leave most of them.
         longest = max(
             n_steps // max(_FEWEST_BLOCKS, 4 * max(self.curve_terms, self.signal_terms)), 1
         )
-        # The recursion is a triangular system, whose first rows hold the known covariances.
-        bands = np.repeat(np.r_[1, -self.recursion][:, None], max(longest, known), axis=1)
-        bands[1:, :known] *= np.add.outer(np.arange(1, order + 1), np.arange(known)) >= known
-        start = np.pad(self.covariances, (0, bands.shape[1] - known))
-        covariances = dtbtrs(bands, start, uplo="L")[0]
+        covariances = self.autocovariances(longest)
         lags = np.arange(len(covariances))
         mean_lag = 2 * float(lags @ covariances) / self.long_run
         length = min(max(round((mean_lag**2 * n_steps) ** (1 / 3)), 1), longest)
         shown = 2 * (1 - lags[:length] / length) @ covariances[:length] - covariances[0]
         return length * self.batch, self.floored(float(self.long_run / shown))
 
+    def freedom_of(self, gains: Floats, jointly: bool = False) -> Floats:
+        """The change to the blocks' variance is only as certain as the model."""
+        shares = np.maximum(1 - np.minimum(gains, 1 / gains), 1e-6)
+        return np.asarray(
+            self.freedom / np.square(shares.mean(keepdims=True) if jointly else shares)
+        )
+
     def floored(self, inflation: float) -> float:
         """A curve leaves a hole in its residuals' spectrum, which is no negative memory."""
         return max(inflation, 1) if self.signal_terms else inflation
 
 
-def _beyond(power: Floats, edges: list[int], is_last: bool, level: float = 0.0) -> Memory:
+def _best_model(rest: Floats, has_curve: bool, floor: float) -> Memory:
+    """The signal may be the slowest octaves of these residuals, or some steps.
+
+    A short series seldom shows which it is, and noise that passes for signal makes limits too
+    narrow. So octaves pay Schwarz's (1978) charge for their band and their size, or strong evidence
+    if that is more. Each step pays 3·log n (Zhang and Siegmund, 2007), on top of strong evidence.
+    """
+    n, power = len(rest), _power(rest)
+    edges = [2**j for j in range(1, int(math.log2(n / 4)) * has_curve + 1)] or [1]
+    fit = partial(_beyond, has_shocks=not has_curve or _shows_shocks(power, floor))
+    plain, *curves = (fit(power, edges[: j + 1], e == edges[-1]) for j, e in enumerate(edges))
+    charge = max(2 * (math.log(n) - 2), _STRONG_EVIDENCE)
+    models = [plain, *(each._replace(aic=each.aic + charge) for each in curves)]
+    if has_curve and plain.long_run > plain.covariances[0]:
+        for count, left in enumerate(_less_steps(rest), 1):
+            model, charge = fit(_power(left), edges[:1], True), 3 * count * math.log(n)
+            aic = model.aic + charge + _STRONG_EVIDENCE
+            models.append(model._replace(aic=aic, signal_terms=edges[0]))
+    if (best := min(models, key=lambda model: model.aic)) is plain and plain.n_parameters:
+        # The next octave understates a memory's slowest noise, so the model fills that in.
+        return fit(power, edges[:1], len(edges) == 1, plain.long_run)
+    return best
+
+
+def _shows_shocks(power: Floats, floor: float) -> bool:
+    """Whether the fastest octave exceeds a panel's floor, by AIC.
+
+    If not, the noise is that floor and at most a slow decay. An autoregression would only mimic a
+    smooth curve.
+    """
+    if floor <= 0:
+        return True
+    excess = max(power[len(power) // 2 :].mean() / floor, 1)
+    return bool(len(power) // 2 * (excess - 1 - math.log(excess)) > 2)
+
+
+def _power(series: Floats) -> Floats:
+    from scipy import fft
+
+    # A pure wave would make the covariances singular.
+    return np.asarray(np.square(fft.dct(series, norm="ortho")) + 1e-14)
+
+
+def _less_steps(rest: Floats) -> Iterator[Floats]:
+    """The residuals of a line, less one step after another, each at its least-squares place."""
+    counts = np.arange(1, len(rest) + 1)
+    basis = np.linalg.qr(np.vander(counts - counts.mean(), 2))[0]
+    for _ in range(min(_MOST_STEPS, len(rest) // (2 * CURVE_TERMS))):
+        room = (counts - np.square(np.cumsum(basis, axis=0)).sum(axis=1)).clip(min=0.1)
+        step = 1.0 * (counts <= 1 + np.argmax(np.square(np.cumsum(rest)) / room))
+        step -= basis @ (step @ basis)
+        step /= np.linalg.norm(step) or 1.0
+        basis, rest = np.column_stack([basis, step]), rest - step * (step @ rest)
+        yield rest
+
+
+def _beyond(
+    power: Floats, edges: list[int], is_last: bool, level: float = 0.0, *, has_shocks: bool
+) -> Memory:
     """The best model, by Whittle's likelihood, if each octave between `edges` has its own variance.
 
     A memory of over √n steps would leave fewer than n^(1/3) of Carlstein's blocks. It is left to
@@ -119,13 +182,13 @@ def _beyond(power: Floats, edges: list[int], is_last: bool, level: float = 0.0) 
     # By default the noise continues that of the next octave.
     noise[:edge] = level = level or power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
     covariances, longest = fft.irfft(noise, 2 * n)[:n], math.sqrt(n)
-    autoregression = _autoregression(covariances, math.inf if is_last else longest)
+    autoregression = _autoregression(covariances, math.inf if is_last else longest, has_shocks)
     best = min([autoregression, *_slow_decays(covariances, longest)], key=lambda each: each.aic)
     octaves = sum(k * math.log(power[k : 2 * k].mean() / level) + 2 for k in edges[:-1])
     return best._replace(aic=best.aic + octaves, signal_terms=edge * (len(edges) > 1))
 
 
-def _autoregression(covariances: Floats, longest: float) -> Memory:
+def _autoregression(covariances: Floats, longest: float, has_lags: bool) -> Memory:
     """The Yule–Walker fit, up to the order 10·log10(n) as in R's `ar`.
 
     Beyond the first order, its mean lag is at most `longest`.
@@ -133,7 +196,7 @@ def _autoregression(covariances: Floats, longest: float) -> Memory:
     from scipy.linalg.lapack import dtrtri
 
     n = len(covariances)
-    orders = np.arange(min(int(10 * math.log10(n)), n // 4) + 1)
+    orders = np.arange(min(int(10 * math.log10(n)), n // 4) * has_lags + 1)
     matrix = covariances[np.abs(orders - orders[:, None])]
     # Row p of this inverse is the filter of order p, over its innovations' deviation.
     filters = dtrtri(np.linalg.cholesky(matrix), lower=1)[0]
