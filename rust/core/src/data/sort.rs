@@ -7,6 +7,7 @@
 use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
+use itertools::Itertools;
 use multiversion::multiversion;
 
 use super::counting_sort;
@@ -184,12 +185,15 @@ fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
     let (low, high) = extremes(pieces);
     if low >= high || depth == MAX_DEPTH {
         let entries = pieces.iter().flat_map(|(v, o)| v.iter().copied().zip(o.iter().copied()));
-        let mut entries: Vec<(f64, u32)> = entries.collect();
-        if low < high {
-            // Adding zero makes −0 equal to 0.
-            entries.sort_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)));
+        let write = |(i, entry): (usize, (f64, u32))| (values[i], order[i]) = entry;
+        if low >= high {
+            return entries.enumerate().for_each(write);
         }
-        return entries.into_iter().enumerate().for_each(|(i, e)| (values[i], order[i]) = e);
+        // Adding zero makes −0 equal to 0.
+        return entries
+            .sorted_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)))
+            .enumerate()
+            .for_each(write);
     }
     let n_slots = values.len().min(1 << 20);
     let scale = n_slots as f64 / (high - low);
