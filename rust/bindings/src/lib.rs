@@ -9,6 +9,7 @@ mod memory;
 mod regressors;
 mod sample;
 mod sliding;
+mod temporaries;
 mod term;
 
 use pyo3::prelude::*;
