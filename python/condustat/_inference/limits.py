@@ -13,7 +13,7 @@ LEAST_FREEDOM_OF_ROWS = 3.0
 
 def moderate(
     variance: Floats,
-    pooled: Floats,
+    pooled: Floats | float,
     units: Floats,
     kurtosis: float,
     least: Floats | float = 1.0,
