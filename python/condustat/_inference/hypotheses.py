@@ -1,7 +1,8 @@
 """Tests of several restrictions at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -116,9 +117,9 @@ def constancy_test(rows: RowScores, units: Units, widths: Sequence[int]) -> Wald
             gains, turn = model.gains(whitening)
             freedom = units.memory.freedom_of(gains, jointly=True).item()
             directions.append(_Directions(turn, gains, freedom, len(gains)))
-    return (
-        combined(_sign_flip_tests(rows, units, directions)) if directions else WaldTest(0.0, 0, 1.0)
-    )
+    if not directions:
+        return WaldTest(0.0, 0, 1.0)
+    return combined(_sign_flip_tests(rows, gram, units, directions))
 
 
 def combined(tests: Sequence[WaldTest]) -> WaldTest:
@@ -132,7 +133,7 @@ def combined(tests: Sequence[WaldTest]) -> WaldTest:
 
 
 def _sign_flip_tests(
-    rows: RowScores, units: Units, directions: list[_Directions]
+    rows: RowScores, gram: Floats, units: Units, directions: list[_Directions]
 ) -> list[WaldTest]:
     """Refer |Σ score|² to the χ² with the mean and variance that it has when each unit's score
     takes a random sign (Hemerik, Goeman and Finos, 2020). No covariance is inverted, so the test
@@ -146,47 +147,35 @@ def _sign_flip_tests(
     rows = replace(
         rows, values=rows.values * (stretch[units.labels] if units.labels is not None else stretch)
     )
-    forms = [regressors.quadratic(each @ each.T) for each in whitenings]
-    covariances, fourths = _unit_moments(rows, units, whitenings, forms)
-    squares = np.square(rows.values)
-    dispersion = squares.sum() / rows.variances.sum()
-    if not dispersion:
+    form = cache(lambda j: regressors.quadratic(whitenings[j] @ whitenings[j].T))
+    covariances, fourths = _unit_moments(rows, units, whitenings, form)
+    if not (dispersion := rows.values @ rows.values / rows.variances.sum()):
         return [WaldTest(0.0, each.shape[1], 1.0) for each in whitenings]
-    squares /= dispersion
-    kurtosis = squares @ squares / (rows.variances @ rows.variances)
+    working = gram if rows.sample_weight is None else regressors.gram(rows.variances)
     tests = []
-    for each, form, own, fourth in zip(directions, forms, covariances, fourths, strict=True):
-        df, leverages = len(own), np.multiply(rows.variances, form, out=form)
-        pooled, n_effective = leverages.sum(), leverages.sum() ** 2 / (leverages @ leverages)
-        seen = max(np.trace(own), 1e-300)
-        mean = moderate(
-            np.array([seen]),
-            each.pooled or dispersion * pooled,
-            np.array([n_effective / df]),
-            kurtosis,
-        )[0][0]
-        variance = 2 * max(np.square(own / seen).sum() - fourth / seen / seen, 1e-12)
-        ratio, dimensions = (
-            np.sum(np.square(total @ each.whitening) / each.gains) / mean,
-            2 / variance,
-        )
-        tests.append(
-            WaldTest(
-                float(ratio * df),
-                df,
-                float(special.fdtrc(dimensions, min(each.freedom, 1e9), ratio)),
-            )
-        )
+    for j, (each, own, fourth) in enumerate(zip(directions, covariances, fourths, strict=True)):
+        df, seen = len(own), max(np.trace(own), 1e-300)
+        mean, pooled = seen, dispersion * np.vdot(each.whitening, working @ each.whitening)
+        if (pooled := each.pooled or pooled) > seen:
+            leverages, squares = rows.variances * form(j), np.square(rows.values) / dispersion
+            count = leverages.sum() ** 2 / (leverages @ leverages) / df
+            kurtosis = squares @ squares / (rows.variances @ rows.variances)
+            mean = moderate(np.array([seen]), pooled, np.array([count]), kurtosis)[0][0]
+        dimensions = 1 / max(np.square(own / seen).sum() - fourth / seen / seen, 1e-12)
+        ratio = np.sum(np.square(total @ each.whitening) / each.gains) / mean
+        pvalue = special.fdtrc(dimensions, min(each.freedom, 1e9), ratio)
+        tests.append(WaldTest(float(ratio * df), df, float(pvalue)))
     return tests
 
 
 def _unit_moments(
-    rows: RowScores, units: Units, whitenings: list[Floats], forms: list[Floats]
+    rows: RowScores, units: Units, whitenings: list[Floats], form: Callable[[int], Floats]
 ) -> tuple[list[Floats], list[float]]:
-    """Σ s·sᵀ and Σ |s|⁴ over the units' scores, after each whitening (whose `forms` rows have)."""
+    """Σ s·sᵀ and Σ |s|⁴ over the units' scores, after each whitening (which has a `form`)."""
     if units.labels is None:
         squares = np.square(rows.values)
-        covariance, lengths = rows.regressors.gram(squares), (squares * form for form in forms)
+        covariance = rows.regressors.gram(squares)
+        lengths = (squares * form(j) for j in range(len(whitenings)))
         return [each.T @ covariance @ each for each in whitenings], [float(v @ v) for v in lengths]
     widths = [each.shape[1] for each in whitenings]
     covariances, fourths = [np.zeros((width, width)) for width in widths], [0.0] * len(widths)
