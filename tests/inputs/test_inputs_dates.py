@@ -63,7 +63,9 @@ def test_every_kind_of_time_span_is_a_bandwidth(span):
     assert_array_equal(spread(DATES, DATES[PICKED], span), spread(DATES, DATES[PICKED]))
 
 
-@pytest.mark.parametrize("point", ["2020-01-01", dt.date(2020, 1, 1), pd.Timestamp("2020-01-01")])
+@pytest.mark.parametrize(
+    "point", ["2020-01-01", "2020-01", dt.date(2020, 1, 1), pd.Timestamp("2020-01-01")]
+)
 def test_one_date_is_one_point(point):
     assert_array_equal(spread(DATES, point), spread(DATES, [np.datetime64("2020-01-01")]))
 

@@ -196,9 +196,14 @@ def _slack(days: Floats) -> float:
     return 0.0 if (days == np.rint(days)).all() else 2 * float(np.spacing(np.abs(days).max()))
 
 
+def _parse_date(text: str) -> dt.datetime:
+    """A month stands for its first day, as a period does."""
+    return dt.datetime.fromisoformat(text + "-01" * (len(text) == len("2024-12")))
+
+
 def _parse_dates(column: Column, where: str) -> Column:
     try:
-        levels = [dt.datetime.fromisoformat(v) if isinstance(v, str) else v for v in column.levels]
+        levels = [_parse_date(v) if isinstance(v, str) else v for v in column.levels]
     except ValueError as error:
         raise ValueError(f"{where} must hold dates, or text like '2024-12-31': {error}.") from None
     return from_array(np.fromiter(levels, object)).take(column.values)
