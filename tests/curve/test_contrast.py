@@ -97,3 +97,8 @@ def test_a_column_of_0_and_1_gives_two_curves_and_their_contrast():
     assert_allclose(contrast.value, contrast.x, atol=0.3)
     assert len(curve.plot(Figure().subplots()).lines) == 2
     assert curve.contrast("g").plot(Figure().subplots()).get_xlabel() == "x"
+
+
+def test_windows_that_mix_0_and_1_give_no_contrast():
+    with pytest.raises(ValueError, match="mix the 0 and the 1 of 'g'"):
+        cs.estimate("mean", Z.assign(g=1 * (Z.g == "b")), Y, bandwidth=2).contrast("g")

@@ -261,3 +261,11 @@ def test_an_event_at_the_rim_of_a_window_gives_no_certainty(size):
     z = np.linspace(0, 1, 1000)
     upper = cs.estimate("mean", z, y, np.linspace(0.05, 0.15, 50), bandwidth=0.1, time=None)
     assert upper.conf_int()[:, 1].min() > 3 / 200
+
+
+@pytest.mark.parametrize("name", ["correlation", "covariance", "kendall_tau", "kendall_tau_a"])
+def test_rare_flags_that_never_meet_are_not_negatively_dependent(name):
+    y = np.zeros((1000, 2))
+    y[:20, 0] = y[20:40, 1] = 1
+    lower, upper = cs.estimate(name, None, y).conf_int()[0]
+    assert lower < 0 < upper

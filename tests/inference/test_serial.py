@@ -60,3 +60,11 @@ def test_a_smooth_hump_in_a_panel_without_shocks_is_no_memory():
     model = cs.UStatRegression("mean").fit(months(48)[i], y)
     assert model.wald_test().pvalue < 0.01
     assert np.median(np.diff(model.predict_interval(months(48)))) < 0.3
+
+
+@pytest.mark.parametrize("start", range(100, 106))
+def test_a_brief_event_has_an_error_wherever_the_blocks_fall(start):
+    t = np.arange(360)
+    event = 1.0 * ((t >= start) & (t < start + 3))
+    data = {"y": persistent(360, 0.8) + 15 * event, "event": event}
+    assert cs.regress("mean", "y ~ event", data, time=t).wald_test("event").pvalue < 0.02

@@ -12,6 +12,7 @@ from condustat._curve.text import brief_table
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
+from condustat._sums.kernels import KERNELS
 from condustat._types import Floats, Indices, Seed
 from condustat._windows.design import Design
 from condustat._windows.points import as_given
@@ -43,6 +44,11 @@ class Matches(NamedTuple):
         if request.tuples is not None:
             raise ValueError("contrast needs an estimate at single points; got one at tuples.")
         j, code = covariates.names.index(column), 0
+        if np.median(request.bandwidth[..., j]) * KERNELS[request.options.kernel].reach > 1:
+            raise ValueError(
+                f"The windows mix the 0 and the 1 of {column!r}, which hides their difference. "
+                "Pass it as booleans."
+            )
         if reference is not None:
             alone = Covariates((column,), True, (covariates.scales[j],))
             code = int(alone.encode({column: [reference]}, "reference")[0, 0])

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MOST_ENTRIES = 1 << 20
 # Eigenvalues below this share of the largest are rounding.
 _SINGULAR = 1e-10
+# Residuals that keep less of a variance are mostly a fit's tolerance.
+_LOST = 1e-3
 
 
 class BlockModel(NamedTuple):
@@ -31,6 +33,7 @@ class BlockModel(NamedTuple):
     within: Floats
     left: Floats
     limits: tuple[float, float]  # of the first over the second, in any direction
+    is_rough: bool  # whether the rows only approximate the scores, so that ratios alone count
 
     @classmethod
     def of(cls, rows: RowScores, units: Units, bread: Floats | None = None) -> BlockModel | None:
@@ -72,7 +75,7 @@ class BlockModel(NamedTuple):
             left = within - taken - taken.T
         # A cycle that keeps its phase is a season, and raises no variance.
         limits = memory.floored(_SINGULAR), max(units.inflation, 1) * memory.peak
-        return cls(whole, within, left, limits)
+        return cls(whole, within, left, limits, rows.exact is not None)
 
     def gains(self, directions: Floats) -> tuple[Floats, Floats]:
         """The ratios of `whole` to `within` among some directions, and these turned to match."""
@@ -85,12 +88,18 @@ class BlockModel(NamedTuple):
         root = self.within @ directions
         return np.asarray((root * gains.clip(max=most_gain)) @ root.T)
 
-    def stretch(self) -> Floats:
-        """The map of the blocks' residual scores that gives their squares that covariance."""
-        identity = np.eye(len(self.whole))
-        ratios, directions = _ratios(self.covariance(), self.left, identity)
-        change = self.left @ directions * (np.sqrt(ratios.clip(min=0)) - 1)
-        return np.asarray(identity + change @ directions.T)
+    def corrected(self, squares: Floats) -> Floats:
+        """That covariance, estimated from the squares of the blocks' residual scores.
+
+        A term that lies within one block, as a brief event's does, leaves it no residual. There the
+        model stands in.
+        """
+        covariance = self.covariance()
+        shares, directions = _ratios(self.left, covariance, np.eye(len(covariance)))
+        is_lost = shares < _LOST
+        stretched = directions / np.sqrt(np.where(is_lost, np.inf, shares))
+        root = covariance @ directions
+        return np.asarray(root @ (stretched.T @ squares @ stretched + np.diag(is_lost)) @ root.T)
 
 
 def _ratios(above: Floats, below: Floats, directions: Floats) -> tuple[Floats, Floats]:

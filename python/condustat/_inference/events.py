@@ -4,7 +4,14 @@ import math
 
 import numpy as np
 
+from condustat._inference.limits import PRIOR_FREEDOM
+from condustat._inputs.column import is_indicator
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
+from condustat._sums.local import Options
 from condustat._sums.request import Request
+from condustat._sums.sample import Sample
+from condustat._sums.step import FirstStep
 from condustat._types import Flags, Floats
 
 
@@ -16,6 +23,28 @@ def rare_event_size(y: Floats) -> float:
         return 0.0
     sizes = (y[is_event] - y.min()) / np.ptp(y)
     return float(sizes @ sizes / sizes.sum())
+
+
+def least_error(request: Request, n_effective: Floats) -> Floats | float:
+    """For two flags: the standard error that their rare joint events give each estimate.
+
+    A window that holds none shows next to no noise. So it counts those that independence would give
+    it, and two more (Agresti and Coull, 1998).
+    """
+    statistic, data = request.statistic, request.sample.data
+    if data.y.shape[1] != 2 or statistic.binary_columns or request.tuples is not None:
+        return 0.0
+    if statistic.enumerated or not all(map(is_indicator, data.y.T)):
+        return 0.0
+    shares, n = data.y.mean(axis=0), len(data.y)
+    expected = np.prod(np.minimum(shares, 1 - shares)) * n_effective
+    # What one more such row does to the estimate of all the rows.
+    y, z = np.vstack([data.y, data.y, shares < 0.5]), np.repeat([[0.0], [1.0]], [n, n + 1], axis=0)
+    both = Sample(Data(z, y, None, None, Covariates.plain(1), data.y_names), request.sample.n_jobs)
+    flat = Options(kernel="uniform", progress=False)
+    before, after = FirstStep(statistic, both, z[[0, -1]], None, np.full(1, 0.25), flat).value
+    step = np.nan_to_num(abs(after - before)) * n / n_effective
+    return np.asarray(step * np.sqrt(np.minimum(expected, PRIOR_FREEDOM) + 2))
 
 
 def beyond_class(request: Request, members: Flags) -> Flags:

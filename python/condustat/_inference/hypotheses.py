@@ -66,7 +66,8 @@ def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: floa
             f"A test of {df} restrictions needs more than {df} groups; got "
             f"{noise.units.freedom + 1:.0f} groups. Test fewer terms."
         )
-    if noise.blocks is not None:  # The memory gives the directions unequal variances.
+    if noise.blocks is not None and not noise.blocks.is_rough:
+        # The memory gives the directions unequal variances.
         among = directions.T @ combinations
         directions = directions @ whitening_of(among @ noise.blocks.covariance() @ among.T)
         df, floor = directions.shape[1], _NO_VARIANCE

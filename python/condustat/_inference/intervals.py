@@ -9,7 +9,7 @@ from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Bounds
 from condustat._inference.asymmetry import image, share_limits, skewed_steps
 from condustat._inference.band import MOST_QUERIES, pointwise_alpha
-from condustat._inference.events import beyond_class, rare_event_size
+from condustat._inference.events import beyond_class, least_error, rare_event_size
 from condustat._inference.influence import Influence
 from condustat._inference.limits import LEAST_FREEDOM_OF_ROWS, holding, satterthwaite, student
 from condustat._lazy import lazy
@@ -245,6 +245,7 @@ def _spread_of(influence: Influence) -> _Spread:
         kurtosis = np.nan_to_num(count * fourths / squares**2, posinf=0)
         skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
         scale = np.sqrt(influence.variance / np.minimum(shown, 1))
+        scale = np.maximum(scale, least_error(influence.request, step.n_effective))
     freedom = np.minimum(satterthwaite(count / memory, kurtosis), units.freedom)
     freedom = np.minimum(freedom, np.minimum(spare, overlap.freedom) / memory)
     # A model of the memory lends a short window some of the whole series' freedom.

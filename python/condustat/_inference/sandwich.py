@@ -91,9 +91,8 @@ class Sandwich:
         if self.leverages.min() > _FULL:
             unknown = np.linalg.inv(np.linalg.cholesky(self.bread))
         if self.blocks is not None:  # Their model corrects for leverage too.
-            stretch = self.blocks.stretch()
-            stretched = stretch @ plain @ stretch.T
-            return stretched, stretched, unknown
+            corrected = self.blocks.corrected(plain)
+            return corrected, corrected, unknown[:0]
         reported = corrected if self.rows.exact is None else plain
         return reported * self.units.inflation, corrected * self.units.inflation, unknown
 

@@ -127,8 +127,11 @@ def _best_model(rest: Floats, has_curve: bool, floor: float) -> Memory:
     models = [plain, *(each._replace(aic=each.aic + charge) for each in curves)]
     if has_curve and plain.long_run > plain.covariances[0]:
         for count, left in enumerate(_less_steps(rest), 1):
-            model, charge = fit(_power(left), edges[:1], True), 3 * count * math.log(n)
-            aic = model.aic + charge + _STRONG_EVIDENCE
+            model, squares = fit(_power(left), edges[:1], True), np.square(left) + 1e-100
+            # Heavy tails exaggerate a ratio of variances (Box, 1953): a burst would pass for steps.
+            tails = max(squares.var() / squares.mean() ** 2 / 2, 1)
+            aic = plain.aic + (model.aic - plain.aic) / tails
+            aic += 3 * count * math.log(n) + _STRONG_EVIDENCE
             models.append(model._replace(aic=aic, signal_terms=edges[0]))
     if (best := min(models, key=lambda model: model.aic)) is plain and plain.n_parameters:
         # The next octave understates a memory's slowest noise, so the model fills that in.
