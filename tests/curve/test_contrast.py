@@ -102,3 +102,11 @@ def test_a_column_of_0_and_1_gives_two_curves_and_their_contrast():
 def test_windows_that_mix_0_and_1_give_no_contrast():
     with pytest.raises(ValueError, match="mix the 0 and the 1 of 'g'"):
         cs.estimate("mean", Z.assign(g=1 * (Z.g == "b")), Y, bandwidth=2).contrast("g")
+
+
+def test_0_and_1_give_the_curve_of_booleans_which_its_bandwidth_reproduces():
+    flag = Z.g == "b"
+    numbers, booleans = (cs.estimate("std", Z.assign(g=g), Y) for g in (1.0 * flag, flag))
+    assert_allclose(numbers.conf_int(), booleans.conf_int())
+    settings = {"at": numbers.design, "bandwidth": numbers.bandwidth, "adjust": numbers.adjust}
+    assert_allclose(cs.estimate("std", Z.assign(g=1.0 * flag), Y, **settings).value, numbers.value)

@@ -267,5 +267,6 @@ def test_an_event_at_the_rim_of_a_window_gives_no_certainty(size):
 def test_rare_flags_that_never_meet_are_not_negatively_dependent(name):
     y = np.zeros((1000, 2))
     y[:20, 0] = y[20:40, 1] = 1
-    lower, upper = cs.estimate(name, None, y).conf_int()[0]
-    assert lower < 0 < upper
+    for z in None, np.random.default_rng(0).random(1000):
+        lower, upper = cs.estimate(name, z, y).conf_int().T
+        assert lower.max() < 0 < upper.min()

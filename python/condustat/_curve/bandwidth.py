@@ -13,7 +13,6 @@ import numpy as np
 
 from condustat._functionals.statistic import Statistic
 from condustat._inference.dependence import Dependence
-from condustat._inputs.column import is_indicator
 from condustat._inputs.data import Data
 from condustat._smooth.axes import NumberAxis
 from condustat._smooth.blas import ONE_BLAS_THREAD
@@ -142,8 +141,6 @@ def _extents(data: Data, kernel: str) -> tuple[Floats, Floats, Floats]:
         low[j] = np.quantile(np.diff(values), 0.5, method="lower") / math.sqrt(2)
         # Long gaps are shortened, so that a distant code stays out of every window.
         high[j] = 2 * np.ptp(NumberAxis(int(j), values).position.images)
-        if is_indicator(values):  # Its two groups stay apart, as a boolean's do.
-            high[j] = low[j]
         spread[j] = np.subtract(*np.quantile(values, [0.75, 0.25]))
     extents /= KERNELS[kernel].reach
     return low, high, spread

@@ -10,10 +10,11 @@ import numpy as np
 from condustat import _core
 from condustat._checks import thread_count
 from condustat._curve.margins import adjusted
-from condustat._curve.queries import read_queries
+from condustat._curve.queries import flags_as_groups, read_queries
 from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
 from condustat._inference.dependence import Dependence
+from condustat._inference.events import table_of_flags
 from condustat._inputs.column import Column
 from condustat._inputs.data import read_data, read_outcomes
 from condustat._inputs.frames import frame_library
@@ -156,7 +157,7 @@ def estimate(
     )
     automatic, on_tuples = is_automatic(bandwidth), is_on_tuples(at, statistic)
     adjust, n_jobs = read_adjust(adjust, automatic, on_tuples), thread_count(n_jobs)
-    given = wrap(data, period)
+    given = wrap(flags_as_groups(data, bandwidth), period)
     statistic.check(given.y, None, given.y_names)
     if automatic:
         check_covariates(given)
@@ -172,7 +173,9 @@ def estimate(
     step = request.run()
     if math.isnan(_core.largest_size(step.value)):
         warn_undefined(statistic, np.isnan(step.value)[places], step.empty[places], options)
-    provenance = Provenance(automatic, adjust, data is not given, Dependence.of(data), z is None)
+    changed = data is not given
+    flags = table_of_flags(given.y) if changed else None
+    provenance = Provenance(automatic, adjust, changed, Dependence.of(data), z is None, flags)
     return Estimate(request, step, design, places, frame_library(z, y), provenance)
 
 

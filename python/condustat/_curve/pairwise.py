@@ -10,7 +10,7 @@ import numpy as np
 
 from condustat._checks import flag, one_of, thread_count
 from condustat._curve.margins import adjusted_columns
-from condustat._curve.queries import Places, read_queries
+from condustat._curve.queries import Places, flags_as_groups, read_queries
 from condustat._curve.units import complete_part, in_one_unit, influence_of, serial_units
 from condustat._curve.windows import at_most_oversmoothed
 from condustat._functionals.catalogue import resolve
@@ -131,7 +131,7 @@ def pairwise(
     first_pair = statistic.on_columns(0, 1)
     if is_on_tuples(at, first_pair):
         raise ValueError("at must be points on the diagonal for pairwise; got tuples of points.")
-    data, n_jobs = wrap(data, period), thread_count(n_jobs)
+    data, n_jobs = wrap(flags_as_groups(data, bandwidth), period), thread_count(n_jobs)
     if automatic:
         check_covariates(data)
     if adjust:

@@ -1,6 +1,8 @@
 """From the `at` and `bandwidth` of `estimate` and `pairwise` to a request."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from condustat import _core
 from condustat._curve.windows import automatic_windows
 from condustat._functionals.statistic import Statistic
+from condustat._inputs.data import Data
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
 from condustat._sums.request import Request
@@ -19,6 +22,21 @@ from condustat._windows.design import Design
 # For each query of a design, its place among those of a request.
 Places = Indices | slice
 IN_ORDER = slice(None)
+
+
+def flags_as_groups(data: Data, bandwidth: Any) -> Data:
+    """A frame's column of 0 and 1 is two categories, as booleans are, unless it is given a width.
+
+    An array's stays a number, so that points for an array come back as one.
+    """
+    flagged = data.covariates.with_flags(data.z) if data.covariates.named else data.covariates
+    if flagged is data.covariates:
+        return data
+    if not is_automatic(bandwidth):
+        with suppress(ValueError):
+            data.covariates.encode_bandwidth(bandwidth)
+            return data
+    return replace(data, covariates=flagged)
 
 
 def read_queries(

@@ -41,6 +41,7 @@ class Provenance(NamedTuple):
     changed_y: bool
     dependence: Dependence
     overall: bool = False  # z was None
+    flags: Indices | None = None  # the table of y, if it was two flags before it changed
 
 
 class Estimate:
@@ -310,7 +311,9 @@ class Estimate:
         request, n_terms = unbiased_windows(own.request, automatic, memory)
         # An automatic window may be wide, and its plain mean would then miss a trend at its edge.
         plain = Influence(of_lower_degree(request), own.units) if automatic else None
-        intervals = Intervals(own, Influence(request, own.units), n_terms, plain)
+        intervals = Intervals(
+            own, Influence(request, own.units), n_terms, plain, flags=self._provenance.flags
+        )
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals
 

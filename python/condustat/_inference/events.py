@@ -12,7 +12,7 @@ from condustat._sums.local import Options
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
-from condustat._types import Flags, Floats
+from condustat._types import Flags, Floats, Indices
 
 
 def rare_event_size(y: Floats) -> float:
@@ -25,22 +25,29 @@ def rare_event_size(y: Floats) -> float:
     return float(sizes @ sizes / sizes.sum())
 
 
-def least_error(request: Request, n_effective: Floats) -> Floats | float:
-    """For two flags: the standard error that their rare joint events give each estimate.
+def table_of_flags(y: Floats) -> Indices | None:
+    """The counts of (0, 0), (0, 1), (1, 0) and (1, 1), if y is two columns of 0 and 1."""
+    if y.shape[1] != 2 or not all(map(is_indicator, y.T)):
+        return None
+    return np.bincount((2 * y[:, 0] + y[:, 1]).astype(np.intp), minlength=4)
+
+
+def least_error(request: Request, table: Indices | None, n_effective: Floats) -> Floats | float:
+    """For a `table` of two flags: the standard error that their rare joint events give.
 
     A window that holds none shows next to no noise. So it counts those that independence would give
     it, and two more (Agresti and Coull, 1998).
     """
-    statistic, data = request.statistic, request.sample.data
-    if data.y.shape[1] != 2 or statistic.binary_columns or request.tuples is not None:
+    statistic, sample = request.statistic, request.sample
+    is_exempt = statistic.binary_columns or statistic.enumerated or request.tuples is not None
+    if table is None or is_exempt:
         return 0.0
-    if statistic.enumerated or not all(map(is_indicator, data.y.T)):
-        return 0.0
-    shares, n = data.y.mean(axis=0), len(data.y)
+    y = np.repeat([[0.0, 0], [0, 1], [1, 0], [1, 1]], table, axis=0)
+    shares, n = y.mean(axis=0), len(y)
     expected = np.prod(np.minimum(shares, 1 - shares)) * n_effective
     # What one more such row does to the estimate of all the rows.
-    y, z = np.vstack([data.y, data.y, shares < 0.5]), np.repeat([[0.0], [1.0]], [n, n + 1], axis=0)
-    both = Sample(Data(z, y, None, None, Covariates.plain(1), data.y_names), request.sample.n_jobs)
+    y, z = np.vstack([y, y, shares < 0.5]), np.repeat([[0.0], [1.0]], [n, n + 1], axis=0)
+    both = Sample(Data(z, y, None, None, Covariates.plain(1), sample.y_names), sample.n_jobs)
     flat = Options(kernel="uniform", progress=False)
     before, after = FirstStep(statistic, both, z[[0, -1]], None, np.full(1, 0.25), flat).value
     step = np.nan_to_num(abs(after - before)) * n / n_effective

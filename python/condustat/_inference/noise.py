@@ -70,8 +70,9 @@ class Noise:
         """That of each combination's variance, or of all together, however many units share it."""
         if self.blocks is None or (memory := self.units.memory) is None:
             return np.full(1 if jointly else len(combinations), float(self.units.freedom))
-        whole, within = (_form(combinations, each) for each in self.blocks[:2])
-        gains = _ratio(whole, within).clip(*self.blocks.limits)
+        whole, within = self.blocks.whole, self.blocks.within
+        gains = _ratio(_form(combinations, whole), _form(combinations, within))
+        gains = gains.clip(*self.blocks.limits)
         return memory.freedom_of(gains, jointly).clip(1, max(self.units.size - 1, 1))
 
     def moderate(

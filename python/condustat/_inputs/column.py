@@ -82,7 +82,7 @@ class Column:
 
 def is_indicator(values: NDArray[Any]) -> bool:
     """Whether these numbers are all 0 or 1."""
-    return bool(np.isin(values[:1], (0, 1)).all() and ((values == 0) | (values == 1)).all())
+    return bool(len(values) and values[0] in (0, 1) and ((values == 0) | (values == 1)).all())
 
 
 def from_array(array: NDArray[Any]) -> Column:

@@ -48,12 +48,12 @@ class Covariates:
         return Covariates(default_names("z", n_columns), False, (Numbers(),) * n_columns)
 
     def with_flags(self, points: Floats) -> "Covariates":
-        """For tables and plots, in which a column of 0 and 1 is two categories."""
+        """The same, with each column of 0 and 1 as two categories."""
         scales = tuple(
             Categories((0, 1)) if type(s) is Numbers and is_indicator(z) and np.ptp(z) else s
             for s, z in zip(self.scales, points.T, strict=True)
         )
-        return replace(self, scales=scales)
+        return self if scales == self.scales else replace(self, scales=scales)
 
     @lazy
     def exact(self) -> Flags:
