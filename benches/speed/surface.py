@@ -44,6 +44,8 @@ DOCUMENTED = (
     "kendall_tau 1e6 points=1",
     "stderr kendall_tau 1e6",
     "stderr rank_probability 1e6",
+    "stderr rank_probability 1e5 groups=1000",
+    "stderr variance 1e5 tuples=True",
     "stderr compiled_g 3e4",
     "repeated variance 1e6",
     "10× rows kendall_tau 1e7",
