@@ -254,18 +254,3 @@ def test_a_lone_window_is_weighed_in_the_compiled_loop(order, n):
         for flag in (False, True)
     )
     np.testing.assert_allclose(compiled, plain, rtol=1e-12)
-
-
-def test_only_the_arrays_of_g_come_from_our_allocator():
-    handler, kept = np._core.multiarray.get_handler_name, []
-
-    def g(a, b):
-        kept.append(np.zeros(3))
-        raise KeyError
-
-    with pytest.raises(KeyError):
-        cs.estimate(cs.Functional(g, 2), np.arange(5.0), np.arange(5.0), [2.0], bandwidth=3)
-    assert handler(kept[0]) == "condustat"
-    assert handler() == "default_allocator"
-    kept[0].resize(10**5, refcheck=False)
-    assert not kept[0].any()

@@ -11,6 +11,7 @@ from condustat import _core
 from condustat._inputs.tables import describe_outcome
 from condustat._types import Floats
 
+_FREED_VALUES = 3 << 20
 # float64 ends at 10^±308, and a sum over tuples needs room above its g.
 _MOST_DIGITS = 290
 
@@ -116,6 +117,10 @@ class _Tiles:
             from condustat._functionals.compile import compile_tiles
 
             self.compiled = compile_tiles(term.g, term.order, n_columns, both_orders)
+        else:
+            # glibc keeps freed blocks as large as the largest that it has seen freed. Without this
+            # it would hand g's temporaries back to the system, to be faulted in for each tile.
+            np.empty(_FREED_VALUES)
 
     def fill(self, heads: Floats, n_heads: int, tails: Floats, paired: bool) -> Floats:
         heads = heads.reshape(self.order - 1, self.n_columns, n_heads)

@@ -9,7 +9,6 @@ mod memory;
 mod regressors;
 mod sample;
 mod sliding;
-mod temporaries;
 mod term;
 
 use pyo3::prelude::*;

@@ -11,7 +11,7 @@ use mimalloc::sys::mi_option_arena_purge_immediate_size;
 static ALLOCATOR: MiMalloc = MiMalloc;
 
 /// Beside a call this long, page faults cost little and the memory that it leaves is large.
-const LONG_CALL: Duration = Duration::from_secs(4);
+const LONG_CALL: Duration = Duration::from_secs(2);
 
 /// Left to itself, mimalloc hands back every buffer of 32 MiB or more as soon as it is freed.
 pub fn keep_large_buffers() {

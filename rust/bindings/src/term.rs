@@ -9,7 +9,6 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::call::{exception, external};
-use crate::temporaries::reusing_memory;
 
 /// NumPy needs long arrays to hide the cost of each operation and of passing the GIL around.
 const NUMPY_TILE_LEN: usize = 1 << 18;
@@ -151,8 +150,7 @@ impl UserFunction {
         Python::attach(|py| {
             let arguments =
                 (PyArray1::from_slice(py, heads), n_heads, PyArray1::from_slice(py, tails), paired);
-            let values =
-                reusing_memory(py, || self.fill.bind(py).call1(arguments)).map_err(external)?;
+            let values = self.fill.bind(py).call1(arguments).map_err(external)?;
             let values = values.cast::<PyArrayDyn<f64>>().map_err(external)?;
             let mut values = values.try_readwrite().map_err(external)?;
             match values.as_slice_mut() {

@@ -11,6 +11,7 @@ import numpy as np
 from condustat import _core
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data
+from condustat._sums.distributed.allocator import REUSING_MEMORY
 from condustat._sums.distributed.executors import count_workers, run_tasks
 from condustat._sums.distributed.shares import Share, divide, select
 from condustat._sums.local import Linearisation, LocalBackend, Options, Queries
@@ -64,6 +65,11 @@ class _Task:
             if self.shard[1] > 1
             else self._open()[1].influence_sums(self.linearisation, n_powers)
         )
+
+
+def _perform(method: Callable[[_Task], Floats], task: _Task) -> Floats:
+    with REUSING_MEMORY:
+        return method(task)
 
 
 class _Result(NamedTuple):
@@ -156,7 +162,7 @@ class ExecutorBackend:
                     task = _Task(
                         *job, (index, n_shards), n_jobs, its_linearisation, its_combinations
                     )
-                    yield partial(method, task)
+                    yield partial(_perform, method, task)
 
         n_done, n_tasks = 0, sum(share.n_shards for share in shares)
         with progress_bar(self._options.progress) as report:
