@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from condustat._functionals.statistic import Statistic
+from condustat._inference.clusters import WindowClusters
 from condustat._inference.dependence import Dependence, Units
 from condustat._inference.influence import Influence
 from condustat._inputs.data import Data
@@ -36,7 +37,9 @@ def influence_of(request: Request, units: Units, step: FirstStep | None = None) 
 
 def in_one_unit(influence: Influence) -> Flags:
     """Influence values sum to zero over a window, so a lone cluster would show no noise."""
-    return np.asarray(influence.overlap.count.round() <= 1)
+    clusters = WindowClusters(influence.request.sample, plenty=2)
+    count = clusters.in_queries(influence.request, influence.step.n_effective).count
+    return np.asarray(count.round() <= 1)
 
 
 def complete_part(data: Data, columns: list[int]) -> Data:

@@ -33,10 +33,14 @@ class Overlap(NamedTuple):
 
 
 class WindowClusters:
-    """The clusters of a sample, if it has any, as its windows meet them."""
+    """The clusters of a sample, if it has any, as its windows meet them.
 
-    def __init__(self, sample: Sample) -> None:
+    A window whose rows are sure to span `plenty` of them is not looked at.
+    """
+
+    def __init__(self, sample: Sample, plenty: float = _PLENTY) -> None:
         self._sample, self._axis = sample, int(sample.covariates.exact.argmin())
+        self._plenty = plenty
 
     def in_queries(self, request: Request, n_effective: Floats) -> Overlap:
         """That of each query's poorest window, which holds `n_effective` rows."""
@@ -54,7 +58,7 @@ class WindowClusters:
         figures = np.repeat([[np.inf], [1.0], [np.inf]], len(points), axis=1)
         if self._sample.data.groups is not None:
             widths = np.broadcast_to(bandwidth, points.shape)
-            for j in np.flatnonzero(n_effective < _PLENTY * self._largest):
+            for j in np.flatnonzero(n_effective < self._plenty * self._largest):
                 offsets, weights, labels = self._window(points[j], widths[j], options.kernel)
                 if len(labels):
                     figures[:, j] = _overlap(_monomials(offsets, options.degree), weights, labels)

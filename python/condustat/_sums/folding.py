@@ -44,8 +44,8 @@ class Folding:
         values[flipped] = 1 / values[flipped] if self.odds else 1 - values[flipped]
         return values
 
-    def influence_sums(self, sums: Floats) -> Floats:
-        return sums[self.source] * self.slope[:, None] ** [2, 3, 4][: sums.shape[1]]
+    def influence_sums(self, sums: Floats, degrees: list[int]) -> Floats:
+        return sums[self.source] * self.slope[:, None] ** degrees
 
     def influence(self, values: Floats) -> Floats:
         return values[:, self.source] * self.slope

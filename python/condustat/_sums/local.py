@@ -14,6 +14,7 @@ from condustat._functionals.terms import One
 from condustat._sums.kernels import KERNELS
 from condustat._sums.progress import progress_bar
 from condustat._sums.sample import Sample
+from condustat._sums.strata import Strata
 from condustat._types import Floats, Indices, Seed
 
 # The (N, terms) means, and the gradient of a statistic by them.
@@ -140,9 +141,11 @@ class LocalBackend:
         with progress_bar(self._progress) as report:
             return self._estimator.means(report)
 
-    def influence_sums(self, linearisation: Linearisation, n_powers: int) -> Floats:
+    def influence_sums(
+        self, linearisation: Linearisation, n_powers: int, strata: Strata | None = None
+    ) -> Floats:
         with progress_bar(self._progress) as report:
-            return self._estimator.influence_sums(linearisation, n_powers, report)
+            return self._estimator.influence_sums(linearisation, n_powers, strata, report)
 
     def covariance(self, linearisation: Linearisation) -> Floats:
         if self._dense_influence:

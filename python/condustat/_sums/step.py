@@ -17,6 +17,7 @@ from condustat._sums.folding import fold
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Linearisation, LocalBackend, Options, Queries
 from condustat._sums.sample import Sample
+from condustat._sums.strata import Strata
 from condustat._types import Flags, Floats
 
 if TYPE_CHECKING:
@@ -92,12 +93,16 @@ class FirstStep:
         undefined: Flags = ~np.isfinite(self._linearisation[1].sum(axis=1))
         return undefined
 
-    def influence_sums(self, n_powers: int = 3) -> Floats:
-        """(N, n_powers): the sums of φ², φ³ and φ⁴ over the rows, or over the clusters."""
-        sums = self._backend.influence_sums(self._linearisation, n_powers)
+    def influence_sums(self, n_powers: int = 3, strata: Strata | None = None) -> Floats:
+        """Columns of the first `n_powers` sums of φ², φ³ and φ⁴ over the rows, or over the
+        clusters; and then of the variance within any `strata`.
+        """
+        sums = self._backend.influence_sums(self._linearisation, n_powers, strata)
         sums[:, 0] = self._counting_draws_once(sums[:, 0])
         sums[self._undefined] = np.nan
-        return sums if self._folding is None else self._folding.influence_sums(sums)
+        if self._folding is None:
+            return sums
+        return self._folding.influence_sums(sums, [2, 3, 4][:n_powers] + [2] * (strata is not None))
 
     def covariance(self) -> Floats:
         check_covariance_size(len(self.value))

@@ -1,6 +1,8 @@
 //! The sums at a set of queries.
 
-use condustat_core::{Linearisation, Method, Monitor, Queries, Result, Settings, Shard, Smoother};
+use condustat_core::{
+    Linearisation, Method, Monitor, Queries, Result, Settings, Shard, Smoother, Strata,
+};
 use ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
@@ -33,6 +35,16 @@ struct LinearisationArrays<'py>(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py
 impl LinearisationArrays<'_> {
     fn view(&self) -> Linearisation<'_> {
         Linearisation { means: self.0.as_array(), gradient: self.1.as_array() }
+    }
+}
+
+/// Each unit's stratum, and each stratum's two factors.
+#[derive(FromPyObject)]
+struct StrataArrays<'py>(PyReadonlyArray1<'py, u32>, PyReadonlyArray2<'py, f64>);
+
+impl StrataArrays<'_> {
+    fn view(&self) -> PyResult<Strata<'_>> {
+        Ok(Strata { of_unit: self.0.as_slice()?, factors: self.1.as_array() })
     }
 }
 
@@ -119,11 +131,13 @@ impl Estimator {
         py: Python<'py>,
         linearisation: LinearisationArrays,
         n_powers: usize,
+        strata: Option<StrataArrays>,
         report: Report,
     ) -> PyResult<Matrix<'py>> {
         let linearisation = linearisation.view();
+        let strata = strata.as_ref().map(StrataArrays::view).transpose()?;
         self.matrix(py, report, |monitor| {
-            self.inner.influence_sums(linearisation, n_powers, monitor)
+            self.inner.influence_sums(linearisation, n_powers, strata, monitor)
         })
     }
 

@@ -28,7 +28,7 @@ pub use distinct::distinct_rows;
 pub use engine::{Integrand, NATIVE_TILE_LEN, Shard, UseTile, fill_buffer};
 pub use error::{Error, Result};
 pub use estimator::{Estimator, Means, Method, Queries, Settings};
-pub use influence::{Linearisation, gram};
+pub use influence::{Linearisation, Strata, gram};
 pub use lanes::tanh;
 pub use lasso::descend;
 pub use matrices::{Matrices, PairSum, matrices};

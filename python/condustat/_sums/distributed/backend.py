@@ -17,6 +17,7 @@ from condustat._sums.distributed.shares import Share, divide, select
 from condustat._sums.local import Linearisation, LocalBackend, Options, Queries
 from condustat._sums.progress import progress_bar
 from condustat._sums.sample import Sample
+from condustat._sums.strata import Strata
 from condustat._types import Floats, Indices
 
 # Influence values of different shares are multiplied this many rows at a time.
@@ -102,14 +103,21 @@ class ExecutorBackend:
             variance[share.ids] = values
         return variance
 
-    def influence_sums(self, linearisation: Linearisation, n_powers: int) -> Floats:
-        sums = np.empty((self._queries.n_queries, n_powers))
-        method = partial(_Task.influence, n_powers=n_powers)
-        for share, _, values in self._run(method, linearisation, by_row=self._enumerated):
-            if share.n_shards > 1:
+    def influence_sums(
+        self, linearisation: Linearisation, n_powers: int, strata: Strata | None = None
+    ) -> Floats:
+        has_strata = strata is not None
+        sums = np.empty((self._queries.n_queries, n_powers + has_strata))
+        method = _Task.scores if has_strata else partial(_Task.influence, n_powers=n_powers)
+        by_row = self._enumerated or has_strata
+        for share, units, values in self._run(method, linearisation, by_row=by_row):
+            if share.n_shards > 1 or has_strata:
                 squares = values * values
                 powers = (squares, squares * values, squares * squares)
-                values = np.column_stack([power.sum(axis=0) for power in powers[:n_powers]])
+                columns = [power.sum(axis=0) for power in powers[:n_powers]]
+                if strata is not None:
+                    columns.append(strata._replace(of_unit=strata.of_unit[units]).variance(values))
+                values = np.column_stack(columns)
             sums[share.ids] = values
         return sums
 

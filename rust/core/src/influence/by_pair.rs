@@ -3,15 +3,17 @@
 //! A slot's ψ is linear in a few arrays that the whole tile shares: the weight that the other slot
 //! has on all the other rows, each term's derivatives, and any monomials of a local polynomial.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use itertools::Itertools;
 use multiversion::multiversion;
 
-use super::covariance::Powers;
-use super::crossed::{Derivatives, Factors, MOST_DERIVATIVES, Slot, TILE_SUMS, Tiles, by_block};
+use super::crossed::{
+    Derivatives, Factors, MOST_DERIVATIVES, MOST_MONOMIALS, Slot, TILE_SUMS, TRENDS, Tiles,
+    by_block,
+};
 use super::held::Held;
+use super::powers::Powers;
 use super::values::{Scales, Scratch};
 use crate::data::{overlap, pieces};
 use crate::lanes::{CHUNK, Fused, LANES, Lanes, add_outer, fused};
@@ -19,20 +21,19 @@ use crate::parallel;
 use crate::plan::Batch;
 use crate::windows::Weights;
 
-/// The most parts that the rows are shared out in, and the rows that all the tiles take at a time.
-const PARTS: usize = 32;
-const PIECE: usize = 4 * CHUNK;
+/// The most parts that the rows are shared out in.
+pub const PARTS: usize = 32;
 
 pub struct ByPair<'a> {
-    batch: &'a Batch<'a>,
+    pub batch: &'a Batch<'a>,
     /// The distinct groups of points, and which of them each tile has in its two slots.
-    groups: Vec<Weights<'a>>,
-    pairs: Vec<[usize; 2]>,
-    held: Vec<Held>,
+    pub groups: Vec<Weights<'a>>,
+    pub tiles: Vec<[usize; 2]>,
+    pub held: Vec<Held>,
     /// For each block, the factor of the weight of the other rows, and then that of each term.
-    factors: Vec<Vec<Lanes>>,
+    pub factors: Vec<Vec<Lanes>>,
     /// For each block and slot, minus the local polynomial that fits ψ. Empty for degree 0.
-    trends: Vec<[Vec<Lanes>; 2]>,
+    pub trends: Vec<[Vec<Lanes>; 2]>,
 }
 
 /// What one slot's part in φ is made of, at the rows of a chunk that lie in its span.
@@ -49,14 +50,44 @@ impl<'a> ByPair<'a> {
         let scales = || std::iter::once(&of_others).chain(terms.iter().map(|term| &term.1));
         let factors = (0..of_others.len()).map(|block| scales().map(|all| all[block]).collect());
         let held = terms.iter().map(|(term, _)| Held::new(term, batch)).collect();
-        let ((groups, pairs), factors) = (batch.distinct_groups(), factors.collect());
-        let mut this = Self { batch, groups, pairs, held, factors, trends: Vec::new() };
-        let of_tile = |tile| {
-            let [first, second] = [0, 1].map(|slot| this.trends(tile, slot));
-            first.into_iter().zip(second).map(<[_; 2]>::from).collect_vec()
-        };
-        this.trends = parallel::map(0..batch.tiles.len(), of_tile).concat();
+        let ((groups, tiles), factors) = (batch.distinct_groups(), factors.collect());
+        let mut this = Self { batch, groups, tiles, held, factors, trends: Vec::new() };
+        this.trends = this.fit_trends();
         this
+    }
+
+    /// Adds up, over the chunks of rows, the `len` sums that `add` makes of each tile's slots.
+    /// Their monomials are times the kernel if `weighted`.
+    fn sum(
+        &self,
+        len: usize,
+        weighted: bool,
+        add: impl Fn(usize, [&Slot; 2], &mut [Lanes]) + Sync,
+    ) -> Vec<Lanes> {
+        let frame = &self.batch.frame;
+        let part_len = frame.len().div_ceil(PARTS * CHUNK).max(32) * CHUNK;
+        let parts = parallel::map(pieces(0..frame.len(), part_len), |part| {
+            let mut sums = vec![Lanes::ZERO; len];
+            let mut buffers = vec![(Vec::new(), Vec::new()); self.groups.len()];
+            for chunk in frame.chunks(part) {
+                let inside = |rows| overlap(&rows, &chunk);
+                let slots = self.groups.iter().zip(&mut buffers).map(|(group, buffers)| {
+                    let (rows, (weights, monomials)) = (inside(group.span()), buffers);
+                    group.tabulate_into(rows.clone(), weights);
+                    group.fill_monomials(rows, weighted, monomials);
+                    Slot::new(group, weights, monomials, inside, |row| row)
+                });
+                let slots = slots.collect_vec();
+                for (tile, groups) in self.tiles.iter().enumerate() {
+                    let slots = groups.map(|group| &slots[group]);
+                    if slots.iter().any(|slot| !slot.range.is_empty()) {
+                        add(tile, slots, &mut sums);
+                    }
+                }
+            }
+            sums
+        });
+        super::total(parts, len)
     }
 
     /// The weight of the other slot's other rows, and each term's derivatives, at a chunk of rows.
@@ -69,49 +100,52 @@ impl<'a> ByPair<'a> {
         theirs: &[Lanes],
         buffer: &'b mut [Lanes],
     ) -> Vec<&'b [Lanes]> {
-        let (other, others) = (&self.groups[self.pairs[tile][1 - slot]], &mut buffer[..rows.len()]);
+        let (other, others) = (&self.groups[self.tiles[tile][1 - slot]], &mut buffer[..rows.len()]);
         other.fill_others(rows.clone(), theirs, others);
         std::iter::once(&*others)
             .chain(self.held.iter().map(|it| it.at(tile, slot, rows)))
             .collect()
     }
 
-    /// One slot's trend for each block of a tile, from the fits of the arrays that make up ψ.
-    fn trends(&self, tile: usize, slot: usize) -> [Vec<Lanes>; LANES] {
-        let [own, other] = [slot, 1 - slot].map(|slot| &self.groups[self.pairs[tile][slot]]);
-        let n_monomials = own.monomials().len();
-        let mut trends = from_fn(|_| vec![Lanes::ZERO; n_monomials]);
+    /// Each trend follows from the fits of the arrays that make up ψ.
+    fn fit_trends(&self) -> Vec<[Vec<Lanes>; 2]> {
+        let n_monomials = self.groups[0].monomials().len();
         if n_monomials == 0 {
-            return trends;
+            return vec![Default::default(); self.factors.len()];
         }
-        // For each monomial and array, Σ kernel·monomial·array by the own lane and the other's.
-        let mut sums = vec![vec![[Lanes::ZERO; LANES]; 1 + self.held.len()]; n_monomials];
-        let Scratch {
-            weights: [buffer, _],
-            derivatives: [others, _],
-            monomials: [weighted, _],
-            ..
-        } = &mut Scratch::new();
-        for rows in self.batch.frame.chunks(own.span()) {
-            let theirs = other.fill_or_zeros(rows.clone(), buffer);
-            let derivatives = self.derivatives(tile, slot, &rows, theirs, others);
-            own.fill_monomials(rows, true, weighted);
-            for (weighted, sums) in weighted.iter().zip(&mut sums) {
-                for (values, table) in derivatives.iter().zip(sums) {
-                    add_outer(weighted, values.iter(), table);
+        // For each tile, slot, monomial and array, Σ kernel·monomial·array by the own lane and
+        // the other's.
+        let of_monomial = (1 + self.held.len()) * LANES;
+        let of_slot = n_monomials * of_monomial;
+        let sums = self.sum(2 * self.tiles.len() * of_slot, true, |tile, slots, sums| {
+            for (slot, own) in slots.iter().enumerate().filter(|(_, own)| !own.range.is_empty()) {
+                let sums = sums[(2 * tile + slot) * of_slot..].chunks_mut(of_monomial);
+                for (weighted, sums) in own.monomials.iter().zip(sums) {
+                    let (of_others, of_terms) = sums.split_at_mut(LANES);
+                    slots[1 - slot].add_others(&own.range, weighted, of_others);
+                    for (held, table) in self.held.iter().zip(of_terms.chunks_mut(LANES)) {
+                        add_outer(weighted, held.at(tile, slot, &own.range).iter(), table);
+                    }
                 }
             }
-        }
-        for (block, lane) in (0..LANES).cartesian_product(0..LANES) {
-            let (mine, theirs) = if slot == 0 { (block, lane) } else { (lane, block) };
-            let factors = &self.factors[tile * LANES + block];
-            let moment = |sums: &Vec<[Lanes; LANES]>| {
-                sums.iter().zip(factors).map(|(sum, factor)| sum[mine][theirs] * factor[lane]).sum()
-            };
-            let fit = own.window(mine).equations.solve(sums.iter().map(moment).collect());
-            trends[block].iter_mut().zip(fit).for_each(|(trend, value)| trend[lane] = -value);
-        }
-        trends
+        });
+        let trend = |index: usize, slot: usize| {
+            let (tile, block) = (index / LANES, index % LANES);
+            let sums = &sums[(2 * tile + slot) * of_slot..][..of_slot];
+            let mut trend = vec![Lanes::ZERO; n_monomials];
+            for lane in 0..LANES {
+                let (mine, theirs) = if slot == 0 { (block, lane) } else { (lane, block) };
+                let moment = |sums: &[Lanes]| {
+                    let parts = sums.chunks(LANES).zip(&self.factors[index]);
+                    parts.map(|(sum, factor)| sum[mine][theirs] * factor[lane]).sum()
+                };
+                let equations = &self.groups[self.tiles[tile][slot]].window(mine).equations;
+                let fit = equations.solve(sums.chunks(of_monomial).map(moment).collect());
+                trend.iter_mut().zip(fit).for_each(|(trend, value)| trend[lane] = -value);
+            }
+            trend
+        };
+        parallel::map(0..self.factors.len(), |index| [0, 1].map(|slot| trend(index, slot)))
     }
 
     /// Hands `visit` the values at a chunk of rows of each of the given blocks that they touch.
@@ -123,7 +157,7 @@ impl<'a> ByPair<'a> {
         scratch: &mut Scratch,
         mut visit: impl FnMut(usize, &[Lanes]),
     ) {
-        let groups = self.pairs[tile].map(|group| &self.groups[group]);
+        let groups = self.tiles[tile].map(|group| &self.groups[group]);
         let inside = groups.map(|group| overlap(&group.span(), &rows));
         if inside.iter().all(Range::is_empty) {
             return;
@@ -153,39 +187,25 @@ impl<'a> ByPair<'a> {
 
     /// The powers over the rows for each block, if ψ has few enough parts.
     pub fn powers(&self, higher: bool) -> Option<Vec<Powers>> {
-        let (frame, n_terms) = (&self.batch.frame, self.held.len());
-        if n_terms > MOST_DERIVATIVES {
+        let (n_terms, n_monomials) = (self.held.len(), self.trends[0][0].len().saturating_sub(1));
+        if n_terms > MOST_DERIVATIVES || n_monomials > MOST_MONOMIALS {
             return None;
         }
-        let padded =
-            |own: &Vec<Lanes>| -> Factors { from_fn(|k| own.get(k).copied().unwrap_or_default()) };
-        let tiles = Tiles::new(&self.factors.iter().map(padded).collect_vec(), n_terms, higher);
-        let part_len = frame.len().div_ceil(PARTS * PIECE).max(8) * PIECE;
-        let zeros = || vec![Lanes::ZERO; self.pairs.len() * TILE_SUMS];
-        let parts = parallel::map(pieces(0..frame.len(), part_len), |part| {
-            let (mut sums, mut buffers) = (zeros(), vec![Vec::new(); self.groups.len()]);
-            for piece in pieces(part, PIECE).take_while(|_| frame.monitor.running()) {
-                let inside = |rows| overlap(&rows, &piece);
-                let slots = self.groups.iter().zip(&mut buffers).map(|(group, buffer)| {
-                    group.tabulate_into(inside(group.span()), buffer);
-                    Slot::new(group, buffer, inside, |row| row)
-                });
-                let slots = slots.collect_vec();
-                for (tile, pair) in self.pairs.iter().enumerate() {
-                    let (slots, mut derivatives) =
-                        (pair.map(|it| &slots[it]), Derivatives::default());
-                    for (slot, k) in (0..2).cartesian_product(0..n_terms) {
-                        derivatives[slot][k] = self.held[k].at(tile, slot, &slots[slot].range);
-                    }
-                    tiles.add(tile, slots, derivatives, &mut sums);
-                }
+        let factors = self.factors.iter().zip(&self.trends).map(|(own, [trend, trend2])| {
+            let mut all = Factors::default();
+            for (start, part) in [(0, own), (TRENDS[0], trend), (TRENDS[1], trend2)] {
+                all[start..][..part.len()].copy_from_slice(part);
             }
-            sums
+            all
         });
-        let mut sums = zeros();
-        for part in parts {
-            sums.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
-        }
+        let tiles = Tiles::new(&factors.collect_vec(), n_terms, n_monomials, higher);
+        let sums = self.sum(self.tiles.len() * TILE_SUMS, false, |tile, slots, sums| {
+            let mut derivatives = Derivatives::default();
+            for (slot, k) in (0..2).cartesian_product(0..n_terms) {
+                derivatives[slot][k] = self.held[k].at(tile, slot, &slots[slot].range);
+            }
+            tiles.add(tile, slots, derivatives, sums);
+        });
         Some(by_block(&sums))
     }
 }

@@ -6,8 +6,8 @@
 use itertools::Itertools;
 
 use super::Linearisation;
-use super::covariance::Powers;
 use super::crossed::{Derivatives, Factors, Slot, TILE_SUMS, Tiles, by_block};
+use super::powers::Powers;
 use super::values::Scales;
 use crate::estimator::Estimator;
 use crate::plan::Batch;
@@ -34,7 +34,7 @@ pub fn powers(
             factors[1..=sides].iter_mut().for_each(|factor| *factor += scale);
         }
     }
-    let (tiles, blocks) = (Tiles::new(&factors, n_sides, higher), Blocks::new(batch, column));
+    let (tiles, blocks) = (Tiles::new(&factors, n_sides, 0, higher), Blocks::new(batch, column));
     let (_, totals) = blocks.sum([[false; 2]; 2], None, 0, |_, _, _| {});
     let beyond = [0, 1].map(|side| blocks.beyond(&totals, side));
     let (wanted, len) = ([[n_sides > 1, true], [true, n_sides > 1]], batch.tiles.len() * TILE_SUMS);
@@ -43,7 +43,7 @@ pub fn powers(
             (|rows| block.places_of(rows), |place: usize| block.rows[place] as usize);
         let groups = blocks.groups.iter().zip(sweeps);
         let slots =
-            groups.map(|(group, sweep)| Slot::new(group, &sweep.weights, places_of, row_at));
+            groups.map(|(group, sweep)| Slot::new(group, &sweep.weights, &[], places_of, row_at));
         let slots = slots.collect_vec();
         for (tile, groups) in blocks.slots.iter().enumerate() {
             let mut derivatives = Derivatives::default();

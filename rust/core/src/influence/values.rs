@@ -11,7 +11,6 @@ use ndarray::ArrayView2;
 
 use super::by_lane::ByLane;
 use super::by_pair::ByPair;
-use super::covariance::Powers;
 use crate::error::{Result, require};
 use crate::estimator::{Estimator, Summed};
 use crate::lanes::{CHUNK, Lanes};
@@ -147,12 +146,10 @@ impl<'a> Influence<'a> {
         }
     }
 
-    /// The powers over the rows for each block of the batch, if there is a faster way to them than
-    /// through the values. Not under local polynomials.
-    pub fn powers(&self, higher: bool) -> Option<Vec<Powers>> {
+    pub fn by_pair(&self) -> Option<&ByPair<'a>> {
         match &self.values {
             Values::ByLane(_) => None,
-            Values::ByPair(values) => values.powers(higher),
+            Values::ByPair(values) => Some(values),
         }
     }
 }

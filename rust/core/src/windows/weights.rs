@@ -231,18 +231,19 @@ impl<'a> Weights<'a> {
     }
 
     /// Writes each monomial at a chunk of rows, times the kernel if `weighted`.
-    pub fn fill_monomials(
+    pub fn fill_monomials<'c>(
         &self,
-        rows: Range<usize>,
+        rows: impl Into<Chunk<'c>>,
         weighted: bool,
         out: &mut Vec<[Lanes; CHUNK]>,
     ) {
         out.resize(self.monomials().len(), [Lanes::ZERO; CHUNK]);
+        let rows = rows.into();
         // The first is the constant.
-        let Some((first, rest)) = out.split_first_mut().filter(|_| !rows.is_empty()) else {
+        let Some((first, rest)) = out.split_first_mut().filter(|_| rows.len() > 0) else {
             return;
         };
-        let (first, rows) = (&mut first[..rows.len()], Chunk::from(rows));
+        let first = &mut first[..rows.len()];
         if weighted {
             self.fill_kernel(rows, first);
         } else {
@@ -290,7 +291,7 @@ impl<'a> Weights<'a> {
     /// Adds a local polynomial, given by its coefficients, to `out`.
     pub fn add_polynomial(&self, coefficients: &[Lanes], rows: Range<usize>, out: &mut [Lanes]) {
         if !coefficients.is_empty() {
-            add_polynomial(self, coefficients, rows.into(), out);
+            add_polynomial(self, coefficients, 0, rows.into(), out);
         }
     }
 }
@@ -327,9 +328,16 @@ macro_rules! for_monomial {
     }};
 }
 
+/// From the monomial `first` on.
 #[multiversion(targets("x86_64+avx2"))]
-fn add_polynomial(weights: &Weights, coefficients: &[Lanes], rows: Chunk, out: &mut [Lanes]) {
-    for (monomial, &coefficient) in weights.monomials().iter().zip(coefficients) {
+fn add_polynomial(
+    weights: &Weights,
+    coefficients: &[Lanes],
+    first: usize,
+    rows: Chunk,
+    out: &mut [Lanes],
+) {
+    for (monomial, &coefficient) in weights.monomials().iter().zip(coefficients).skip(first) {
         for_monomial!(weights, monomial, rows, |i, x| out[i] += coefficient * x);
     }
 }
@@ -357,8 +365,8 @@ fn add_moments(weights: &Weights, rows: Chunk, values: &[Lanes], sums: &mut [Lan
 
 #[multiversion(targets("x86_64+avx2"))]
 fn multiply_by_polynomial(weights: &Weights, rows: Chunk, out: &mut [Lanes]) {
-    let mut values = [Lanes::ZERO; CHUNK];
-    add_polynomial(weights, &weights.polynomial, rows, &mut values);
+    let mut values = [weights.polynomial[0]; CHUNK];
+    add_polynomial(weights, &weights.polynomial, 1, rows, &mut values);
     let floor = weights.polynomial[0].abs() * ROUNDED_ZERO;
     for (out, value) in out.iter_mut().zip(&values) {
         *out *= value.zip(floor, |value, floor| if value.abs() > floor { value } else { 0.0 });
