@@ -111,16 +111,35 @@ def test_odds_of_a_reversed_pair(name, trend, levels, monkeypatch):
     np.testing.assert_allclose(folded.influence(), plain.influence(), rtol=1e-7, atol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["variance", "gini_mean_difference", "win_ratio"])
-def test_powers_of_influence_values_on_pairs(name):
+ROWS = np.arange(9000)
+UNITS = {
+    "rows": {},
+    "small clusters": {"groups": ROWS // 3},
+    "clusters": {"groups": ROWS % 300},
+    "long clusters": {"groups": np.sqrt(ROWS).astype(int) // 20},
+    "strata": {"strata": ROWS % 7},
+    "clusters in strata": {"groups": ROWS % 300, "strata": ROWS % 3},
+}
+
+
+@pytest.mark.parametrize("units", UNITS)
+@pytest.mark.parametrize(
+    ("name", "degree"),
+    [("variance", 0), ("gini_mean_difference", 1), ("win_ratio", 0), ("win_ratio", 2)],
+)
+def test_powers_of_influence_values_on_pairs(name, degree, units):
     rng = np.random.default_rng(4)
-    z, y = rng.random(2500), observations(name, 2500, rng, 300)
-    result = estimate(name, z, y, cs.Design.tuples(np.linspace(0, 1, 21), 2), bandwidth=0.15)
-    expected = (result.influence()[:, :, None] ** [2, 3, 4]).sum(axis=0)
+    z, y = rng.random(len(ROWS)), observations(name, len(ROWS), rng, 300)
+    at = cs.Design.tuples(np.linspace(0, 1, 19), 2)
+    result = estimate(name, z, y, at, bandwidth=0.15, degree=degree, **UNITS[units])
+    values = result._step.influence()
+    squares = values * values
+    expected = np.column_stack([(squares * each).sum(axis=0) for each in (1, values, squares)])
     scale = np.abs(expected).max(axis=0)
     for n_powers in 1, 3:
         found = result._step.influence_sums(n_powers) / scale[:n_powers]
         np.testing.assert_allclose(found, (expected / scale)[:, :n_powers], atol=1e-11)
+    np.testing.assert_allclose(result.stderr**2, result.cov().diagonal(), rtol=1e-9, atol=1e-18)
 
 
 def by_rows(name, y, w):

@@ -6,7 +6,7 @@ import numpy as np
 
 from condustat._functionals.statistic import Statistic
 from condustat._inference.clusters import WindowClusters
-from condustat._inference.dependence import Dependence, Units
+from condustat._inference.dependence import Units, renumbered
 from condustat._inference.influence import Influence
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
@@ -45,7 +45,7 @@ def in_one_unit(influence: Influence) -> Flags:
 def complete_part(data: Data, columns: list[int]) -> Data:
     """Some columns of y on the rows that have them all, whose times are numbered anew."""
     part = complete_rows(data, columns)
-    if len(part.y) == len(data.y):
+    if len(part.y) == len(data.y) or part.time is None:
         return part
-    time = Dependence(time=part.time).take(np.arange(len(part.y))).time
-    return replace(part, time=time if time is not None and time.any() else None)
+    time = renumbered(part.time)
+    return replace(part, time=time if time.any() else None)

@@ -90,14 +90,9 @@ class Dependence:
         return worth
 
     def take(self, rows: Indices) -> "Dependence":
-        def part(codes: Codes | None) -> Codes | None:
-            if codes is None:
-                return None
-            kept = codes[rows]
-            renumbered: Codes = (np.cumsum(np.bincount(kept) > 0) - 1).astype(np.uint32)[kept]
-            return renumbered
-
-        return Dependence(part(self.groups), part(self.strata), part(self.time), self.clock)
+        labels = self.groups, self.strata, self.time
+        groups, strata, time = (None if each is None else renumbered(each[rows]) for each in labels)
+        return Dependence(groups, strata, time, self.clock)
 
     def memory_in(self, scores: Floats, has_curve: bool = True) -> Memory:
         """`scores` has a residual for each row, which may still hold a curve in the clock."""
@@ -133,6 +128,11 @@ class Dependence:
             return Units(len(scores), None, self.strata, 1.0, f"independent rows{within}")
         count = int(self.groups.max()) + 1
         return Units(count, self.groups, self.strata, 1.0, f"{count:,} clusters{within}")
+
+
+def renumbered(codes: Codes) -> Codes:
+    """From 0 and without gaps, in the same order."""
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1).astype(np.uint32)[codes])
 
 
 def effect_of_sharing(labels: Codes, scores: Floats) -> float:

@@ -25,6 +25,7 @@ class Influence:
     def __init__(self, request: Request, units: Units, step: FirstStep | None = None) -> None:
         self.request, self.units = request, units
         self._step = step
+        self._found, self._n_powers = np.empty(0), 0
 
     @lazy
     def step(self) -> FirstStep:
@@ -40,18 +41,16 @@ class Influence:
     @lazy
     def powers(self) -> Floats:
         """(3, N): the sums of φ², φ³ and φ⁴ over the units."""
-        return self._all_sums[:3]
+        return self._sums(3)[:3]
 
-    @lazy
-    def _all_sums(self) -> Floats:
-        return self.step.influence_sums(3, self._strata).T
-
-    @lazy
-    def _sums(self) -> Floats:
-        # On pairs, the higher powers would take a third of the time. Elsewhere they are free.
-        if self.request.tuples is None or "_all_sums" in vars(self):
-            return self._all_sums
-        return self.step.influence_sums(1, self._strata).T
+    def _sums(self, n_powers: int) -> Floats:
+        """At least so many powers, and then the variance within any strata."""
+        if self._n_powers < n_powers:
+            self._found, self._n_powers = (
+                self.step.influence_sums(n_powers, self._strata).T,
+                n_powers,
+            )
+        return self._found
 
     @lazy
     def _strata(self) -> Strata | None:
@@ -68,9 +67,11 @@ class Influence:
 
     @lazy
     def variance(self) -> Floats:
+        # On pairs, the higher powers would take a third of the time. Elsewhere they are free.
+        sums = self._sums(3 if self.request.tuples is None else 1)
         if self._strata is None:
-            return np.asarray(self._sums[0] * (self.units.inflation * self.centring))
-        return np.asarray(self._sums[-1].clip(min=0))
+            return np.asarray(sums[0] * (self.units.inflation * self.centring))
+        return np.asarray(sums[-1].clip(min=0))
 
     def covariance(self) -> Floats:
         if self._strata is None:

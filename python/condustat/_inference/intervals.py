@@ -253,8 +253,7 @@ def _spread_of(influence: Influence, flags: Indices | None) -> _Spread:
     freedom = np.minimum(satterthwaite(count / memory, kurtosis), units.freedom)
     freedom = np.minimum(freedom, np.minimum(spare, overlap.freedom) / memory)
     # A model of the memory lends a short window some of the whole series' freedom.
-    least = LEAST_FREEDOM_OF_ROWS if memory > 1 else 1
-    freedom = np.where(shown > 0, np.maximum(freedom, least), 0)
+    freedom = np.where(shown > 0, freedom.clip(min=LEAST_FREEDOM_OF_ROWS if memory > 1 else 1), 0)
     skewness = np.clip(skewness * np.sqrt(memory), -1, 1)
     return _Spread(step.value, scale, skewness, freedom, rows / memory)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -230,9 +230,9 @@ def _slow_decays(covariances: Floats, longest: float) -> Iterator[Memory]:
     Squares under GARCH have such a memory (Bollerslev, 1986). Each of its correlations is too weak
     for an autoregression to pay for, and together they are most of the long-run variance.
     """
-    for span in 2.0 ** np.arange(1, math.log2(longest), 0.5):
-        fading, lags = 1 - 1 / span, covariances[1 : round(16 * span)]
-        shared = float(lags @ fading ** np.arange(len(lags)))
+    for span in (2.0 ** np.arange(1, math.log2(longest), 0.5)).tolist():
+        fading, lags = 1 - 1 / span, covariances[1 : len(weights := _fading_weights(span)) + 1]
+        shared = float(lags @ weights[: len(lags)])
         own = (covariances[0] + 2 * fading * shared) / (1 - fading**2)
         if (slope := min(shared / own, 1 / span - 1 / longest)) > 0:
             decay, innovation = fading + slope, covariances[0] - slope * (2 * shared - slope * own)
@@ -242,6 +242,11 @@ def _slow_decays(covariances: Floats, longest: float) -> Iterator[Memory]:
             aic = len(covariances) * math.log(innovation) + 4
             freedom = _freedom(len(covariances), 2, decay / (1 - decay) + span - 1)
             yield Memory("ARMA(1, 1)", 2, np.array([decay]), first, long_run, aic, freedom)
+
+
+@cache
+def _fading_weights(span: float) -> Floats:
+    return np.asarray((1 - 1 / span) ** np.arange(round(16 * span) - 1))
 
 
 def _freedom(n: int, n_roots: int, lags: float) -> float:

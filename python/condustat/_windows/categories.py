@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from condustat._inference.dependence import renumbered
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._inputs.scales import Categories, Numbers
-from condustat._types import Codes, Flags, Floats, Indices
+from condustat._types import Flags, Floats, Indices
 from condustat._windows.support import category_cells
 
 # Budgets: the most categories of one covariate that get a coefficient each, and a sample of more.
@@ -42,13 +43,10 @@ def some_categories(data: Data) -> Data:
         data.z[:, j] = chosen.searchsorted(data.z[:, j])
         scales = list(data.covariates.scales)
         scales[j] = Categories(tuple(levels[code] for code in chosen))
-        labels = {name: _renumbered(getattr(data, name)) for name in ("groups", "strata", "time")}
+        given = {"groups": data.groups, "strata": data.strata, "time": data.time}
+        labels: dict[str, Any] = {k: renumbered(v) for k, v in given.items() if v is not None}
         data = replace(data, covariates=replace(data.covariates, scales=tuple(scales)), **labels)
     return data
-
-
-def _renumbered(codes: Codes | None) -> Any:
-    return None if codes is None else np.unique(codes, return_inverse=True)[1].astype(np.uint32)
 
 
 def without_many_categories(data: Data) -> tuple[Data, Indices]:

@@ -1,5 +1,7 @@
 //! Windows by count: disjoint cells of rows that lie near each other along a few axes.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
 use crate::error::{Result, require};
@@ -10,16 +12,16 @@ use crate::parallel;
 const NUDGE: f64 = 1e-9;
 
 /// Some rows, with their values on each axis and then their masses.
-struct Cell {
-    rows: Vec<u32>,
-    columns: Vec<Vec<f64>>,
+struct Cell<'a> {
+    rows: Cow<'a, [u32]>,
+    columns: Vec<Cow<'a, [f64]>>,
 }
 
 /// Each row's cell, from 0. Cells are halved at the mean of their widest axis for as long as both
 /// parts keep a mass of `least`, so rows with equal values stay together. O(n log cells).
 pub fn partition(axes: &[&[f64]], masses: &[f64], least: f64) -> Result<Vec<u32>> {
     require(least > 0.0 && axes.iter().all(|axis| axis.len() == masses.len()), "wrong axes")?;
-    let columns = axes.iter().chain([&masses]).map(|column| column.to_vec()).collect();
+    let columns = axes.iter().chain([&masses]).map(|&column| column.into()).collect();
     let mut labels = vec![0; masses.len()];
     let cells = Cell { rows: (0..masses.len() as u32).collect(), columns }.leaves(least);
     for (rows, label) in cells.iter().zip(0..) {
@@ -28,16 +30,25 @@ pub fn partition(axes: &[&[f64]], masses: &[f64], least: f64) -> Result<Vec<u32>
     Ok(labels)
 }
 
-impl Cell {
+impl Cell<'_> {
     fn leaves(self, least: f64) -> Vec<Vec<u32>> {
-        let Some((axis, cut)) = self.best_cut(least) else { return vec![self.rows] };
+        let Some((axis, cut)) = self.best_cut(least) else { return vec![self.rows.into()] };
         let by = &self.columns[axis];
+        let of_halves = |halves: [Cell; 2]| {
+            parallel::map(halves, |half| half.leaves(least)).into_iter().flatten().collect()
+        };
+        // A series comes in the order of its dates, so its rows need not move.
+        if by.is_sorted() {
+            let middle = by.partition_point(|&value| value <= cut);
+            return of_halves([0..middle, middle..by.len()].map(|part| Cell {
+                rows: self.rows[part.clone()].into(),
+                columns: self.columns.iter().map(|column| column[part.clone()].into()).collect(),
+            }));
+        }
         let (low_rows, high_rows) = split(&self.rows, by, cut);
         let (low, high) = self.columns.iter().map(|column| split(column, by, cut)).unzip();
         drop(self);
-        let halves =
-            [Self { rows: low_rows, columns: low }, Self { rows: high_rows, columns: high }];
-        parallel::map(halves, |half| half.leaves(least)).into_iter().flatten().collect()
+        of_halves([Self { rows: low_rows, columns: low }, Self { rows: high_rows, columns: high }])
     }
 
     /// An axis, and the greatest value of the lower part on it.
@@ -47,7 +58,7 @@ impl Cell {
         if total < 2.0 * least {
             return None;
         }
-        let moments = |(axis, values): (usize, &Vec<f64>)| {
+        let moments = |(axis, values): (usize, &Cow<[f64]>)| {
             let mean = sum(values, masses, |value, mass| value * mass) / total;
             let squares = sum(values, masses, |value, mass| (value - mean) * (value - mean) * mass);
             (axis, mean, (squares / total).sqrt())
@@ -89,7 +100,7 @@ fn sum(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
 }
 
 /// The items up to the cut, and those above it.
-fn split<T: Copy + Default>(items: &[T], by: &[f64], cut: f64) -> (Vec<T>, Vec<T>) {
+fn split<'a, T: Copy + Default>(items: &[T], by: &[f64], cut: f64) -> (Cow<'a, [T]>, Cow<'a, [T]>) {
     let n_low = by.iter().filter(|&&value| value <= cut).count();
     let mut low = vec![T::default(); n_low + 1];
     let mut high = vec![T::default(); items.len() - n_low + 1];
@@ -101,5 +112,5 @@ fn split<T: Copy + Default>(items: &[T], by: &[f64], cut: f64) -> (Vec<T>, Vec<T
     }
     low.pop();
     high.pop();
-    (low, high)
+    (low.into(), high.into())
 }
