@@ -185,8 +185,9 @@ def _beyond(
     # By default the noise continues that of the next octave.
     noise[:edge] = level = level or power[edge : edge + max(edge, _FEWEST_BLOCKS)].mean()
     covariances, longest = fft.irfft(noise, 2 * n)[:n], math.sqrt(n)
-    autoregression = _autoregression(covariances, math.inf if is_last else longest, has_shocks)
-    best = min([autoregression, *_slow_decays(covariances, longest)], key=lambda each: each.aic)
+    best = _autoregression(covariances, math.inf if is_last else longest, has_shocks)
+    if (decay := _slow_decay(covariances, longest)) is not None and decay.aic < best.aic:
+        best = decay
     octaves = sum(k * math.log(power[k : 2 * k].mean() / level) + 2 for k in edges[:-1])
     return best._replace(aic=best.aic + octaves, signal_terms=edge * (len(edges) > 1))
 
@@ -224,24 +225,29 @@ def _peak(recursion: Floats, longest: float) -> float:
     return float(gains[0] / gains.min()) ** 2
 
 
-def _slow_decays(covariances: Floats, longest: float) -> Iterator[Memory]:
-    """ARMA(1, 1) fits: regressions on a mean of the past that fades, ever more slowly.
+def _slow_decay(covariances: Floats, longest: float) -> Memory | None:
+    """The best ARMA(1, 1) fit: a regression on a mean of the past that fades, at one of some rates.
 
     Squares under GARCH have such a memory (Bollerslev, 1986). Each of its correlations is too weak
     for an autoregression to pay for, and together they are most of the long-run variance.
     """
+    n, variance, fits = len(covariances), float(covariances[0]), []
     for span in (2.0 ** np.arange(1, math.log2(longest), 0.5)).tolist():
-        fading, lags = 1 - 1 / span, covariances[1 : len(weights := _fading_weights(span)) + 1]
-        shared = float(lags @ weights[: len(lags)])
-        own = (covariances[0] + 2 * fading * shared) / (1 - fading**2)
+        fading, weights = 1 - 1 / span, _fading_weights(span)[: n - 1]
+        shared = float(covariances[1 : len(weights) + 1] @ weights)
+        own = (variance + 2 * fading * shared) / (1 - fading**2)
         if (slope := min(shared / own, 1 / span - 1 / longest)) > 0:
-            decay, innovation = fading + slope, covariances[0] - slope * (2 * shared - slope * own)
-            first = np.array([1 - decay**2 + slope**2, (1 - decay * fading) * slope])
-            first *= innovation / (1 - decay**2)
-            long_run = innovation * ((1 - fading) / (1 - decay)) ** 2
-            aic = len(covariances) * math.log(innovation) + 4
-            freedom = _freedom(len(covariances), 2, decay / (1 - decay) + span - 1)
-            yield Memory("ARMA(1, 1)", 2, np.array([decay]), first, long_run, aic, freedom)
+            fits.append((variance - slope * (2 * shared - slope * own), span, slope))
+    if not fits:
+        return None
+    innovation, span, slope = min(fits)
+    decay = (fading := 1 - 1 / span) + slope
+    first = np.array([1 - decay**2 + slope**2, (1 - decay * fading) * slope])
+    first *= innovation / (1 - decay**2)
+    long_run = innovation * ((1 - fading) / (1 - decay)) ** 2
+    aic = n * math.log(innovation) + 4
+    freedom = _freedom(n, 2, decay / (1 - decay) + span - 1)
+    return Memory("ARMA(1, 1)", 2, np.array([decay]), first, long_run, aic, freedom)
 
 
 @cache
