@@ -270,3 +270,35 @@ def test_rare_flags_that_never_meet_are_not_negatively_dependent(name):
     for z in None, np.random.default_rng(0).random(1000):
         lower, upper = cs.estimate(name, z, y).conf_int().T
         assert lower.max() < 0 < upper.min()
+
+
+def late_events(seed, n=3000):
+    """Two flags that are independent given z, and all but absent below z = 0.25."""
+    rng = np.random.default_rng(seed)
+    z = rng.random(n)
+    return z, 1.0 * (rng.random((n, 2)) < 0.9 / (1 + np.exp(-14 * (z[:, None] - 0.55))))
+
+
+@pytest.mark.filterwarnings("ignore::condustat.CondustatWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stretch_without_events_shows_no_correlation(seed):
+    z, y = late_events(seed)
+    curve = cs.estimate("correlation", z, y, np.linspace(0, 1, 41))
+    assert np.isnan(curve.value[0])
+    assert np.nanmax(np.abs(curve.value)) < 0.3
+    assert np.abs(cs.UStatRegression("correlation").fit(z, y).predict([0.05, 0.5])).max() < 0.2
+    many = np.hstack([y, np.random.default_rng(0).normal(size=(len(z), 8))])
+    assert np.isnan(
+        cs.pairwise("correlation", z, many, [0.01], bandwidth=0.02, adjust=True)[0, 0, 1]
+    )
+
+
+@pytest.mark.parametrize("name", ["correlation", "kendall_tau"])
+@pytest.mark.parametrize("ones_are_rare", [True, False])
+def test_flags_that_are_rare_in_one_window_leave_it_in_doubt(name, ones_are_rare):
+    z = np.linspace(0, 1, 2000)
+    y = 1.0 * (np.random.default_rng(0).random((2000, 2)) < 0.5) * (z[:, None] > 0.5)
+    y[[380, 420], 0] = y[[390, 410], 1] = 1
+    curve = cs.estimate(name, z, y if ones_are_rare else 1 - y, [0.2, 0.8], bandwidth=0.1)
+    rare, common = np.ptp(curve.conf_int(), axis=1)
+    assert rare > 0.8 > 2 * common

@@ -83,6 +83,9 @@ def _nearest(
         return high
     rows = pilot.normal.rows
     probes = representative_rows(data.z, _PROBES * (1 + smooth.sum()), chances)
+    # Where y has no events θ is undefined, and no window should stretch to give it a value.
+    if (is_defined := rows.weights[probes] > 0).any():
+        probes = probes[is_defined]
     points, target = data.z[probes], rows.regressors.take(probes).times(pilot.coef)
     least = min(least_rows(n, rows_per_event(data.y)), affordable)
     # An undefined estimate is as bad as that of a single row.

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from condustat._functionals.traits import Invariance
 from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
-from condustat._margins.column import RankedColumn
+from condustat._margins.column import RankedColumn, is_constant_somewhere
 from condustat._smooth.blas import ONE_BLAS_THREAD
 from condustat._smooth.plan import Plan, axes_of, with_smooths
 from condustat._sums.regressors import Regressors
@@ -43,10 +43,14 @@ def remove_shared_margins(
             responses = _responses(y, rows, columns, kind, minds_ties, n_jobs)
             if responses:
                 fitter = _Projection(basis[rows], weights[rows], cells[rows], dependence.take(rows))
-                values = fitter.residuals(np.column_stack([*responses.values()]))
+                given = np.column_stack([*responses.values()])
+                values, levels = fitter.residuals(given)
                 if kind != "shift":
                     sizes = np.log(np.abs(values).clip(min=1e-3 * np.abs(values).mean(axis=0)))
                     values /= np.exp(fitter.fit(sizes)[0])
+                for j in range(len(responses)) if kind == "affine" else ():
+                    if is_constant_somewhere(given[:, j], levels[:, j]):
+                        values[:, j] = given[:, j]
                 y[rows[:, None], list(responses)] = values
     return y
 
@@ -106,8 +110,8 @@ class _Projection:
         factors = (1 - noise / np.square(coef / unit).sum(axis=0).clip(min=1e-300)).clip(min=0)
         return mean + curves * factors, factors
 
-    def residuals(self, values: Floats) -> Floats:
-        """With the variance of the errors, of which a fit takes its leverage."""
+    def residuals(self, values: Floats) -> tuple[Floats, Floats]:
+        """With the variance of the errors, of which a fit takes its leverage; and that fit."""
         fitted, factors = self.fit(values)
         taken = self._leverages[:, None] * factors * (2 - factors)
-        return np.asarray((values - fitted) / np.sqrt((1 - taken).clip(min=1e-6)))
+        return (values - fitted) / np.sqrt((1 - taken).clip(min=1e-6)), fitted

@@ -41,7 +41,7 @@ class Provenance(NamedTuple):
     changed_y: bool
     dependence: Dependence
     overall: bool = False  # z was None
-    flags: Indices | None = None  # the table of y, if it was two flags before it changed
+    flag_rates: Floats | None = None  # those of y, if it was two flags before it changed
 
 
 class Estimate:
@@ -312,7 +312,11 @@ class Estimate:
         # An automatic window may be wide, and its plain mean would then miss a trend at its edge.
         plain = Influence(of_lower_degree(request), own.units) if automatic else None
         intervals = Intervals(
-            own, Influence(request, own.units), n_terms, plain, flags=self._provenance.flags
+            own,
+            Influence(request, own.units),
+            n_terms,
+            plain,
+            flag_rates=self._provenance.flag_rates,
         )
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals

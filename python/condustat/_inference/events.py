@@ -1,18 +1,23 @@
 """Rare events: their size, and the points where they have run out."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from condustat import _core
+from condustat._functionals.built_ins import BUILT_INS
 from condustat._inference.limits import PRIOR_FREEDOM
 from condustat._inputs.column import is_indicator
-from condustat._inputs.covariates import Covariates
-from condustat._inputs.data import Data
+from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
-from condustat._sums.request import Request
-from condustat._sums.sample import Sample
-from condustat._sums.step import FirstStep
-from condustat._types import Flags, Floats, Indices
+from condustat._sums.request import Request, request_in_cells
+from condustat._sums.step import estimate_many
+from condustat._types import Flags, Floats
+
+# Budgets: the precision of a floor, and the rows that stand for each cell of a table.
+_GRAIN = 1 / 16
+_COPIES = 16
 
 
 def rare_event_size(y: Floats) -> float:
@@ -25,33 +30,49 @@ def rare_event_size(y: Floats) -> float:
     return float(sizes @ sizes / sizes.sum())
 
 
-def table_of_flags(y: Floats) -> Indices | None:
-    """The counts of (0, 0), (0, 1), (1, 0) and (1, 1), if y is two columns of 0 and 1."""
-    if y.shape[1] != 2 or not all(map(is_indicator, y.T)):
-        return None
-    return np.bincount((2 * y[:, 0] + y[:, 1]).astype(np.intp), minlength=4)
+def rates_of_flags(y: Floats) -> Floats | None:
+    """The shares of ones, if y is two columns of 0 and 1."""
+    return y.mean(axis=0) if y.shape[1] == 2 and all(map(is_indicator, y.T)) else None
 
 
-def least_error(request: Request, table: Indices | None, n_effective: Floats) -> Floats | float:
-    """For a `table` of two flags: the standard error that their rare joint events give.
+def least_error(request: Request, unadjusted: Floats | None, n_effective: Floats) -> Floats | float:
+    """For two flags: the standard error that their rare joint events give.
 
     A window that holds none shows next to no noise. So it counts those that independence would give
-    it, and two more (Agresti and Coull, 1998).
+    it, and two more (Agresti and Coull, 1998). Flags that were adjusted have the `unadjusted` rates
+    in every window.
     """
-    statistic, sample = request.statistic, request.sample
-    is_exempt = statistic.binary_columns or statistic.enumerated or request.tuples is not None
-    if table is None or is_exempt:
+    statistic, sample, points, tuples, bandwidth, options = request
+    if statistic.binary_columns or statistic.enumerated or tuples is not None or not len(points):
         return 0.0
-    y = np.repeat([[0.0, 0], [0, 1], [1, 0], [1, 1]], table, axis=0)
-    shares, n = y.mean(axis=0), len(y)
-    expected = np.prod(np.minimum(shares, 1 - shares)) * n_effective
-    # What one more such row does to the estimate of all the rows.
-    y, z = np.vstack([y, y, shares < 0.5]), np.repeat([[0.0], [1.0]], [n, n + 1], axis=0)
-    both = Sample(Data(z, y, None, None, Covariates.plain(1), sample.y_names), sample.n_jobs)
-    flat = Options(kernel="uniform", progress=False)
-    before, after = FirstStep(statistic, both, z[[0, -1]], None, np.full(1, 0.25), flat).value
-    step = np.nan_to_num(abs(after - before)) * n / n_effective
-    return np.asarray(step * np.sqrt(np.minimum(expected, PRIOR_FREEDOM) + 2))
+    if (rates := unadjusted) is None:
+        if rates_of_flags(sample.data.y) is None:
+            return 0.0
+        means = [BUILT_INS["mean"].on_columns(j) for j in range(2)]
+        plain = replace(options, degree=0, kernel=KERNELS[options.kernel].base, n_tuples=None)
+        rates = estimate_many(means, sample, points, bandwidth, plain)[0]
+    rows = np.fmax(n_effective, 2)[:, None]
+    rarer = np.fmax(np.minimum(rates, 1 - rates), 1 / rows)
+    expected = np.minimum(rarer.prod(axis=1) * n_effective, PRIOR_FREEDOM)
+    return np.asarray(_joint_event(request, rarer, rates > 0.5, rows) * np.sqrt(expected + 2))
+
+
+def _joint_event(request: Request, rarer: Floats, is_zero: Flags, rows: Floats) -> Floats:
+    """What one row with both rarer values does to a window of otherwise independent flags."""
+    # Windows with about the same figures share the work.
+    figures = np.rint(np.log(np.hstack([rarer, 1 / rows])) / _GRAIN)
+    kinds = np.hstack([figures, np.broadcast_to(is_zero, rarer.shape)])
+    firsts, places = _core.distinct_rows(kinds)
+    p, q, share = np.exp(figures[firsts].T * _GRAIN)
+    before = np.column_stack([(1 - p) * (1 - q), (1 - p) * q, p * (1 - q), p * q])
+    weights = np.hstack([before, before + share[:, None] * [0, 0, 0, 1]]).repeat(_COPIES)
+    y = np.abs(np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (2, 1)) - kinds[firsts, None, 3:])
+    y, sample = y.reshape(-1, 2).repeat(_COPIES, axis=0), request.sample
+    tables = replace(sample.data, y=y, sample_weight=weights)
+    labels = np.arange(2 * len(firsts), dtype=np.uint32).repeat(4 * _COPIES)
+    options = Options(progress=False)
+    step = request_in_cells(request.statistic, tables, labels, None, options, sample.n_jobs).run()
+    return np.asarray(np.nan_to_num(np.abs(step.value[1::2] - step.value[::2]))[places])
 
 
 def beyond_class(request: Request, members: Flags) -> Flags:

@@ -117,7 +117,7 @@ def _best_model(rest: Floats, has_curve: bool, floor: float) -> Memory:
 
     A short series seldom shows which it is, and noise that passes for signal makes limits too
     narrow. So octaves pay Schwarz's (1978) charge for their band and their size, or strong evidence
-    if that is more. Each step pays 3·log n (Zhang and Siegmund, 2007), on top of strong evidence.
+    if that is more. Each step pays 3·log n (Zhang and Siegmund, 2007).
     """
     n, power = len(rest), _power(rest)
     edges = [2**j for j in range(1, int(math.log2(n / 4)) * has_curve + 1)] or [1]
@@ -131,7 +131,7 @@ def _best_model(rest: Floats, has_curve: bool, floor: float) -> Memory:
             # Heavy tails exaggerate a ratio of variances (Box, 1953): a burst would pass for steps.
             tails = max(squares.var() / squares.mean() ** 2 / 2, 1)
             aic = plain.aic + (model.aic - plain.aic) / tails
-            aic += 3 * count * math.log(n) + _STRONG_EVIDENCE
+            aic += 3 * count * math.log(n)
             models.append(model._replace(aic=aic, signal_terms=edges[0]))
     if (best := min(models, key=lambda model: model.aic)) is plain and plain.n_parameters:
         # The next octave understates a memory's slowest noise, so the model fills that in.

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from condustat import _core
 from condustat._lazy import lazy
 from condustat._types import Codes, Floats, Indices
+from condustat._windows.resize import least_rows
 
 
 class RankedColumn:
@@ -52,3 +53,18 @@ class RankedColumn:
         values = np.empty(n)
         values[order] = ordered
         return values
+
+
+def is_constant_somewhere(y: Floats, level: Floats) -> bool:
+    """Whether a window's worth of rows with neighbouring levels share one value, as where an event
+    is rare. Their residuals would be the fitted level alone, which a ratio takes for their law.
+    """
+    rows = least_rows(len(y), 1)
+    if np.count_nonzero(np.diff(np.sort(y)) == 0) + 1 < rows:
+        return False
+    order = np.argsort(level)
+    starts = np.flatnonzero(np.diff(level[order], prepend=-np.inf))
+    low, high = (extreme.reduceat(y[order], starts) for extreme in (np.minimum, np.maximum))
+    # Rows of one level have no order, so they count only if all of them are alike.
+    runs = np.cumsum(np.diff(np.where(low == high, low, np.nan), prepend=np.nan) != 0)
+    return bool(np.bincount(runs, np.diff(starts, append=len(y)) * (low == high)).max() >= rows)

@@ -24,10 +24,11 @@ from condustat._regression.terms import expand_basis, variables_of
 from condustat._regression.windows import solve_in_windows
 from condustat._smooth.plan import axes_of
 from condustat._sums.local import Options
+from condustat._sums.request import request_in_cells
 from condustat._types import Flags, Indices
 from condustat._warnings import warn
 from condustat._windows.pilot import independent_units
-from condustat._windows.pseudo_values import PseudoValues, request_in_cells
+from condustat._windows.pseudo_values import PseudoValues
 from condustat._windows.support import check_varying, uneven_weights
 from condustat.basis._base import MAX_TERMS
 

@@ -22,13 +22,13 @@ from condustat._regression.terms import expand_basis, variables_of
 from condustat._smooth.plan import axes_of, penalties_of
 from condustat._smooth.solve import solve
 from condustat._sums.kernels import KERNELS
-from condustat._sums.request import Request
+from condustat._sums.request import Request, request_in_cells
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
 from condustat._types import Flags, Floats, Indices
 from condustat._warnings import warn
 from condustat._windows.arguments import is_automatic, read_bandwidth, read_design
-from condustat._windows.pseudo_values import PseudoValues, request_in_cells, without_rounding
+from condustat._windows.pseudo_values import PseudoValues, without_rounding
 from condustat._windows.support import check_covariates
 
 # Estimates this near the edge of a domain, relative to its size, differ from it by rounding.

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from condustat._inputs.covariates import Covariates
+from condustat._inputs.data import Data
 from condustat._sums.local import Options, used_points
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
-from condustat._types import Floats, Indices
+from condustat._types import Codes, Floats, Indices
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
@@ -31,3 +36,20 @@ class Request(NamedTuple):
         used, tuples = used_points(self.tuples, queries)
         bandwidth = self.bandwidth[used] if self.bandwidth.ndim == 2 else self.bandwidth
         return self._replace(points=self.points[used], tuples=tuples, bandwidth=bandwidth)
+
+
+def request_in_cells(
+    statistic: Statistic,
+    data: Data,
+    labels: Codes,
+    tuples: Indices | None,
+    options: Options,
+    n_jobs: int | None,
+) -> Request:
+    """Equation (1) with flat weights in each cell."""
+    keys = labels.astype(np.float64)[:, None]
+    groups = None if tuples is None else data.groups
+    cells_as_z = Data(keys, data.y, data.sample_weight, groups, Covariates.plain(1), data.y_names)
+    sample, points = Sample(cells_as_z, n_jobs), np.arange(labels.max() + 1.0)[:, None]
+    options = replace(options, kernel="uniform", degree=0)
+    return Request(statistic, sample, points, tuples, np.full(1, 0.25), options)

@@ -6,7 +6,6 @@ between the row's law and its window's, so a window may hold any rows whose laws
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,9 @@ import numpy as np
 from condustat._detail import CURVE_TERMS
 from condustat._functionals.statistic import Statistic
 from condustat._inference.dependence import Dependence
-from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
-from condustat._sums.request import Request
-from condustat._sums.sample import Sample
+from condustat._sums.request import request_in_cells
 from condustat._types import Codes, Flags, Floats, Indices
 from condustat._windows.cells import canonical_order, cells, dealt
 from condustat._windows.resize import is_costly, rare_by_column
@@ -111,23 +108,6 @@ def pseudo_values(
     )
     weights = weights * (information * (len(labels) / (information @ totals)))[cell]
     return PseudoValues(without_rounding(values), weights)
-
-
-def request_in_cells(
-    statistic: Statistic,
-    data: Data,
-    labels: Codes,
-    tuples: Indices | None,
-    options: Options,
-    n_jobs: int | None,
-) -> Request:
-    """Equation (1) with flat weights in each cell."""
-    keys = labels.astype(np.float64)[:, None]
-    groups = None if tuples is None else data.groups
-    cells_as_z = Data(keys, data.y, data.sample_weight, groups, Covariates.plain(1), data.y_names)
-    sample, points = Sample(cells_as_z, n_jobs), np.arange(labels.max() + 1.0)[:, None]
-    options = replace(options, kernel="uniform", degree=0)
-    return Request(statistic, sample, points, tuples, np.full(1, 0.25), options)
 
 
 def without_rounding(values: Floats) -> Floats:
