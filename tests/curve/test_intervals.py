@@ -284,7 +284,6 @@ def late_events(seed, n=3000):
 def test_a_stretch_without_events_shows_no_correlation(seed):
     z, y = late_events(seed)
     curve = cs.estimate("correlation", z, y, np.linspace(0, 1, 41))
-    assert np.isnan(curve.value[0])
     assert np.nanmax(np.abs(curve.value)) < 0.3
     assert np.abs(cs.UStatRegression("correlation").fit(z, y).predict([0.05, 0.5])).max() < 0.2
     many = np.hstack([y, np.random.default_rng(0).normal(size=(len(z), 8))])
@@ -302,3 +301,22 @@ def test_flags_that_are_rare_in_one_window_leave_it_in_doubt(name, ones_are_rare
     curve = cs.estimate(name, z, y if ones_are_rare else 1 - y, [0.2, 0.8], bandwidth=0.1)
     rare, common = np.ptp(curve.conf_int(), axis=1)
     assert rare > 0.8 > 2 * common
+
+
+@pytest.mark.parametrize("name", ["correlation", "kendall_tau"])
+def test_counts_that_are_rare_in_one_window_leave_it_in_doubt(name):
+    rng = np.random.default_rng(1)
+    z = rng.random(2000)
+    y = rng.poisson(np.where(z < 0.5, 0.04, 2)[:, None], (2000, 2))
+    limits = cs.estimate(name, z, y, [0.12, 0.9], bandwidth=0.1).conf_int()
+    assert limits[0, 0] < -0.1 < 0.1 < limits[0, 1]
+    assert np.ptp(limits[1]) < 0.4
+
+
+def test_a_category_without_events_leaves_the_other_rows_adjusted():
+    rng = np.random.default_rng(0)
+    z = {"x": rng.random(2000), "open": rng.random(2000) > 0.05}
+    y = (10 * z["x"][:, None] + rng.normal(size=(2000, 2))) * z["open"][:, None]
+    at = {"x": [0.5], "open": [True]}
+    curve = cs.estimate("correlation", z, y, at, bandwidth=0.3, adjust=True)
+    assert abs(curve.value[0]) < 0.1

@@ -14,7 +14,7 @@ from condustat._curve.queries import flags_as_groups, read_queries
 from condustat._curve.result import Estimate, Provenance
 from condustat._functionals.catalogue import resolve
 from condustat._inference.dependence import Dependence
-from condustat._inference.events import rates_of_flags
+from condustat._inference.events import Events
 from condustat._inputs.column import Column
 from condustat._inputs.data import read_data, read_outcomes
 from condustat._inputs.frames import frame_library
@@ -174,8 +174,8 @@ def estimate(
     if math.isnan(_core.largest_size(step.value)):
         warn_undefined(statistic, np.isnan(step.value)[places], step.empty[places], options)
     changed = data is not given
-    rates = rates_of_flags(given.y) if changed else None
-    provenance = Provenance(automatic, adjust, changed, Dependence.of(data), z is None, rates)
+    events = Events.of(statistic, given.y, sample.original_rows) if changed else None
+    provenance = Provenance(automatic, adjust, changed, Dependence.of(data), z is None, events)
     return Estimate(request, step, design, places, frame_library(z, y), provenance)
 
 

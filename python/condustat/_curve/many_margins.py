@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from condustat._functionals.traits import Invariance
 from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
-from condustat._margins.column import RankedColumn, is_constant_somewhere
+from condustat._margins.column import RankedColumn, in_constant_stretch
 from condustat._smooth.blas import ONE_BLAS_THREAD
 from condustat._smooth.plan import Plan, axes_of, with_smooths
 from condustat._sums.regressors import Regressors
@@ -49,8 +49,7 @@ def remove_shared_margins(
                     sizes = np.log(np.abs(values).clip(min=1e-3 * np.abs(values).mean(axis=0)))
                     values /= np.exp(fitter.fit(sizes)[0])
                 for j in range(len(responses)) if kind == "affine" else ():
-                    if is_constant_somewhere(given[:, j], levels[:, j]):
-                        values[:, j] = given[:, j]
+                    values[in_constant_stretch(given[:, j], levels[:, j]), j] = 0
                 y[rows[:, None], list(responses)] = values
     return y
 

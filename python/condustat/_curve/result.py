@@ -14,6 +14,7 @@ from condustat._curve.queries import IN_ORDER, Places
 from condustat._curve.text import brief, brief_table
 from condustat._curve.units import in_one_unit, influence_of, serial_units
 from condustat._curve.windows import of_lower_degree, unbiased_windows
+from condustat._inference.events import Events
 from condustat._inference.influence import Influence
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
@@ -41,7 +42,7 @@ class Provenance(NamedTuple):
     changed_y: bool
     dependence: Dependence
     overall: bool = False  # z was None
-    flag_rates: Floats | None = None  # those of y, if it was two flags before it changed
+    events: Events | None = None  # those of y, if it has changed
 
 
 class Estimate:
@@ -316,7 +317,7 @@ class Estimate:
             Influence(request, own.units),
             n_terms,
             plain,
-            flag_rates=self._provenance.flag_rates,
+            events=self._provenance.events,
         )
         self._warn_of_clusters(intervals.too_few_clusters)
         return intervals

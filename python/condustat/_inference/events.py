@@ -2,18 +2,22 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from condustat import _core
 from condustat._functionals.built_ins import BUILT_INS
+from condustat._functionals.statistic import Statistic
 from condustat._inference.limits import PRIOR_FREEDOM
 from condustat._inputs.column import is_indicator
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
 from condustat._sums.request import Request, request_in_cells
+from condustat._sums.sample import Sample
 from condustat._sums.step import estimate_many
-from condustat._types import Flags, Floats
+from condustat._types import Codes, Flags, Floats
+from condustat._windows.points import thin
 
 # Budgets: the precision of a floor, and the rows that stand for each cell of a table.
 _GRAIN = 1 / 16
@@ -30,31 +34,49 @@ def rare_event_size(y: Floats) -> float:
     return float(sizes @ sizes / sizes.sum())
 
 
-def rates_of_flags(y: Floats) -> Floats | None:
-    """The shares of ones, if y is two columns of 0 and 1."""
-    return y.mean(axis=0) if y.shape[1] == 2 and all(map(is_indicator, y.T)) else None
+class Events(NamedTuple):
+    """Where each of two columns leaves its commonest value, and whether it has just one other."""
+
+    flags: Flags  # (n, 2), in the order of the sample's rows
+    is_binary: Flags
+
+    @classmethod
+    def of(
+        cls, statistic: Statistic, y: Floats, rows: Codes | slice = slice(None)
+    ) -> "Events | None":
+        """None unless y is two flags, or tied columns whose sizes the statistic ignores."""
+        if y.shape[1] != 2 or statistic.binary_columns or statistic.enumerated:
+            return None
+        is_binary = np.array([*map(is_indicator, y.T)])
+        if not is_binary.all() and statistic.invariance not in ("affine", "monotone"):
+            return None
+        modes = np.zeros(2)
+        for j in np.flatnonzero(~is_binary):
+            values, counts = np.unique(thin(y[:, j]), return_counts=True)
+            if counts.max() < math.sqrt(counts.sum()):
+                return None
+            modes[j] = values[counts.argmax()]
+        return cls((y != modes)[rows], is_binary)
 
 
-def least_error(request: Request, unadjusted: Floats | None, n_effective: Floats) -> Floats | float:
-    """For two flags: the standard error that their rare joint events give.
+def least_error(request: Request, events: Events | None, n_effective: Floats) -> Floats | float:
+    """The standard error that rare joint events give.
 
     A window that holds none shows next to no noise. So it counts those that independence would give
-    it, and two more (Agresti and Coull, 1998). Flags that were adjusted have the `unadjusted` rates
-    in every window.
+    it, and two more (Agresti and Coull, 1998).
     """
-    statistic, sample, points, tuples, bandwidth, options = request
-    if statistic.binary_columns or statistic.enumerated or tuples is not None or not len(points):
+    _, sample, points, tuples, bandwidth, options = request
+    if events is None or tuples is not None or not len(points):
         return 0.0
-    if (rates := unadjusted) is None:
-        if rates_of_flags(sample.data.y) is None:
-            return 0.0
-        means = [BUILT_INS["mean"].on_columns(j) for j in range(2)]
-        plain = replace(options, degree=0, kernel=KERNELS[options.kernel].base, n_tuples=None)
-        rates = estimate_many(means, sample, points, bandwidth, plain)[0]
+    flags = Sample(replace(sample.data, y=events.flags.astype(np.float64)), sample.n_jobs)
+    means = [BUILT_INS["mean"].on_columns(j) for j in range(2)]
+    plain = replace(options, degree=0, kernel=KERNELS[options.kernel].base, n_tuples=None)
+    rates = estimate_many(means, flags, points, bandwidth, plain)[0]
     rows = np.fmax(n_effective, 2)[:, None]
     rarer = np.fmax(np.minimum(rates, 1 - rates), 1 / rows)
     expected = np.minimum(rarer.prod(axis=1) * n_effective, PRIOR_FREEDOM)
-    return np.asarray(_joint_event(request, rarer, rates > 0.5, rows) * np.sqrt(expected + 2))
+    errors = _joint_event(request, rarer, rates > 0.5, rows) * np.sqrt(expected + 2)
+    return np.where((events.is_binary | (rates < 0.5)).all(axis=1), errors, 0)
 
 
 def _joint_event(request: Request, rarer: Floats, is_zero: Flags, rows: Floats) -> Floats:

@@ -9,7 +9,7 @@ from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Bounds
 from condustat._inference.asymmetry import image, share_limits, skewed_steps
 from condustat._inference.band import MOST_QUERIES, pointwise_alpha
-from condustat._inference.events import beyond_class, least_error, rare_event_size
+from condustat._inference.events import Events, beyond_class, least_error, rare_event_size
 from condustat._inference.influence import Influence
 from condustat._inference.limits import LEAST_FREEDOM_OF_ROWS, holding, satterthwaite, student
 from condustat._lazy import lazy
@@ -36,7 +36,7 @@ class Intervals:
 
     They are centred and scaled by `unbiased`, the same queries under weights with less bias,
     wherever that has more informative rows than its `n_terms`; and elsewhere by `plain`.
-    `flag_rates` are those of an adjusted y that was two flags.
+    `events` are those of y before any adjustment.
     """
 
     def __init__(
@@ -46,13 +46,13 @@ class Intervals:
         n_terms: int = 1,
         plain: Influence | None = None,
         value: Floats | None = None,
-        flag_rates: Floats | None = None,
+        events: Events | None = None,
     ) -> None:
         # A faster route to the same estimates may have rounded them differently.
         self.value = own.step.value if value is None else value.copy()
         statistic, y = own.request.statistic, own.request.sample.data.y
         on_tuples = own.request.tuples is not None
-        self._flag_rates = flag_rates
+        self._events = events or Events.of(statistic, y)
         # Limits are found for the innermost part, and carried out through these functions.
         self._functions: list[tuple[Callable[..., Any], Bounds]] = []
         while (part := _carried_part(statistic)) is not None and statistic.func is not None:
@@ -123,7 +123,7 @@ class Intervals:
 
     @lazy
     def _unbiased_spread(self) -> _Spread:
-        return _spread_of(self._unbiased, self._flag_rates)
+        return _spread_of(self._unbiased, self._events)
 
     @lazy
     def _is_plain(self) -> Flags:
@@ -136,7 +136,7 @@ class Intervals:
     def _spread(self) -> _Spread:
         figures = np.array(self._unbiased_spread)
         if self._is_plain.any():
-            figures = np.where(self._is_plain, _spread_of(self._plain, self._flag_rates), figures)
+            figures = np.where(self._is_plain, _spread_of(self._plain, self._events), figures)
         figures[:, np.isnan(self.value)] = np.nan
         spread = _Spread(*figures)
         # A window may show no noise although y varies, as when it misses a rare event.
@@ -228,7 +228,7 @@ class Intervals:
         return _standardised(correlation)
 
 
-def _spread_of(influence: Influence, flag_rates: Floats | None) -> _Spread:
+def _spread_of(influence: Influence, events: Events | None) -> _Spread:
     step, units, statistic = influence.step, influence.units, influence.request.statistic
     (squares, cubes, fourths), overlap = influence.powers, influence.overlap
     memory = max(units.inflation, 1)
@@ -245,7 +245,7 @@ def _spread_of(influence: Influence, flag_rates: Floats | None) -> _Spread:
         count = np.minimum(step.n_effective, overlap.count)
         if memory > 1:
             shown = np.minimum(shown, 1 - 1 / np.maximum(count / memory, 1))
-        least = least_error(influence.request, flag_rates, step.n_effective)
+        least = least_error(influence.request, events, step.n_effective)
         squares = np.maximum(squares, np.square(least))
         kurtosis = np.nan_to_num(count * fourths / squares**2, posinf=0)
         skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)

@@ -13,7 +13,7 @@ import numpy as np
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Invariance
 from condustat._inputs.data import Data
-from condustat._margins.column import RankedColumn, is_constant_somewhere
+from condustat._margins.column import RankedColumn, in_constant_stretch
 from condustat._margins.fitter import Fit, MarginFitter
 from condustat._margins.invariance import invariances
 from condustat._margins.jumps import with_jumps
@@ -62,14 +62,12 @@ def remove_margins(
     # A marker is measured against the commoner class, whose law the other's share doesn't touch.
     for j in statistic.binary_columns[:1]:
         reference = weights * ~is_rarer_class(data.y[:, j])
-    y, windows, adjusted = np.empty((len(columns), n)), [], []
+    y, windows = np.empty((len(columns), n)), []
     for j, (column, kind) in enumerate(zip(columns, kinds, strict=True)):
-        residuals = None if kind is None else _adjusted(fitter, column, kind, reference)
-        y[j] = column.y if residuals is None else residuals
-        adjusted.append(residuals is not None)
-        if residuals is None and levels and varies[j]:
+        y[j] = column.y if kind is None else _adjusted(fitter, column, kind, reference)
+        if kind is None and levels and varies[j]:
             windows.append(_level(fitter, column, weights[fitter.rows]))
-    return Margins(y.T, windows, adjusted)
+    return Margins(y.T, windows, [kind is not None for kind in kinds])
 
 
 def _level(fitter: MarginFitter, column: RankedColumn, weights: Floats) -> Level:
@@ -84,8 +82,7 @@ def _level(fitter: MarginFitter, column: RankedColumn, weights: Floats) -> Level
 
 def _adjusted(
     fitter: MarginFitter, column: RankedColumn, kind: Invariance, weights: Floats
-) -> Floats | None:
-    """None if the column must be left alone."""
+) -> Floats:
     y, weights = column.y, weights[fitter.rows]
     if kind == "scale":
         weights = weights * (y[fitter.rows] != 0)
@@ -106,8 +103,6 @@ def _adjusted(
         index = level if kind == "monotone" else fitter.level(column.scores(fitter.rows), weights)
         fitter = fitter.with_index(index)
         level, scale = fitter.both(values[fitter.rows], weights)
-    if kind == "affine" and is_constant_somewhere(y[fitter.rows], level.fitted):
-        return None
     residuals = fitter.residuals(values, level, scale)
     if kind == "scale":
         return np.asarray(np.sign(y) * np.exp(np.minimum(unit * residuals + centre, 700)))
@@ -115,6 +110,8 @@ def _adjusted(
         residuals *= unit
     else:
         residuals /= np.exp(scales := fitter.predict(scale), out=scales)
+    if kind == "affine" and in_constant_stretch(y[fitter.rows], level.fitted).any():
+        residuals[in_constant_stretch(y, fitter.predict(level))] = 0
     return residuals
 
 

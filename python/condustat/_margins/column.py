@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from condustat import _core
 from condustat._lazy import lazy
-from condustat._types import Codes, Floats, Indices
+from condustat._types import Codes, Flags, Floats, Indices
 from condustat._windows.resize import least_rows
 
 
@@ -55,16 +55,18 @@ class RankedColumn:
         return values
 
 
-def is_constant_somewhere(y: Floats, level: Floats) -> bool:
-    """Whether a window's worth of rows with neighbouring levels share one value, as where an event
-    is rare. Their residuals would be the fitted level alone, which a ratio takes for their law.
+def in_constant_stretch(y: Floats, level: Floats) -> Flags:
+    """Where a window's worth of rows with neighbouring levels share one value, as between rare
+    events. Their level is that value. What a fit leaves of it, a ratio would take for their law.
     """
-    rows = least_rows(len(y), 1)
+    rows, found = least_rows(len(y), 1), np.zeros(len(y), np.bool_)
     if np.count_nonzero(np.diff(np.sort(y)) == 0) + 1 < rows:
-        return False
+        return found
     order = np.argsort(level)
     starts = np.flatnonzero(np.diff(level[order], prepend=-np.inf))
     low, high = (extreme.reduceat(y[order], starts) for extreme in (np.minimum, np.maximum))
     # Rows of one level have no order, so they count only if all of them are alike.
     runs = np.cumsum(np.diff(np.where(low == high, low, np.nan), prepend=np.nan) != 0)
-    return bool(np.bincount(runs, np.diff(starts, append=len(y)) * (low == high)).max() >= rows)
+    sizes = np.diff(starts, append=len(y))
+    found[order] = (np.bincount(runs, sizes * (low == high)) >= rows)[runs].repeat(sizes)
+    return found
