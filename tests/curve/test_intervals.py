@@ -320,3 +320,10 @@ def test_a_category_without_events_leaves_the_other_rows_adjusted():
     at = {"x": [0.5], "open": [True]}
     curve = cs.estimate("correlation", z, y, at, bandwidth=0.3, adjust=True)
     assert abs(curve.value[0]) < 0.1
+
+
+def test_tied_items_that_often_meet_have_no_floor():
+    first, second = np.random.default_rng(0).normal(size=(2, 200))
+    y = np.digitize(np.c_[first, 0.95 * first + 0.31 * second], [-2, -1.5, -1, -0.4])
+    overall = cs.estimate("correlation", None, y)
+    assert np.ptp(overall.conf_int()) < 5 * overall.stderr[0]

@@ -166,3 +166,18 @@ def test_limits_for_an_auc_are_wide_where_events_are_few():
     for limits in fit.predict_interval(at), curve.conf_int():
         few, many = np.ptp(limits, axis=1)
         assert few > 2.5 * many
+
+
+@pytest.mark.parametrize("name", ["correlation", "kendall_tau"])
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_category_whose_y_is_constant_has_unknown_terms(name, seed):
+    rng = np.random.default_rng(seed)
+    z = pd.DataFrame({"x": rng.random(1000), "g": rng.choice(list("abc"), 1000)})
+    y = rng.poisson(((z.g != "a") * (0.3 + 2 * z.x)).to_numpy()[:, None], (1000, 2))
+    at, order = pd.DataFrame({"x": 0.5, "g": list("abc")}), rng.permutation(1000)
+    model = cs.UStatRegression(name).fit(z, y)
+    limits = model.predict_interval(at)
+    np.testing.assert_array_equal(limits[0], [-1, 1])
+    assert np.abs(limits[1:]).max() < 0.35
+    shuffled = cs.UStatRegression(name).fit(z.iloc[order], y[order])
+    np.testing.assert_allclose(shuffled.predict(at), model.predict(at), atol=1e-6)

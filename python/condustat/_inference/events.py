@@ -68,22 +68,26 @@ def least_error(request: Request, events: Events | None, n_effective: Floats) ->
     _, sample, points, tuples, bandwidth, options = request
     if events is None or tuples is not None or not len(points):
         return 0.0
-    flags = Sample(replace(sample.data, y=events.flags.astype(np.float64)), sample.n_jobs)
-    means = [BUILT_INS["mean"].on_columns(j) for j in range(2)]
+    y = np.column_stack([events.flags, events.flags.all(axis=1)]).astype(np.float64)
+    flags = Sample(replace(sample.data, y=y, y_names=("first", "second", "both")), sample.n_jobs)
+    means = [BUILT_INS["mean"].on_columns(j) for j in range(3)]
     plain = replace(options, degree=0, kernel=KERNELS[options.kernel].base, n_tuples=None)
-    rates = estimate_many(means, flags, points, bandwidth, plain)[0]
-    rows = np.fmax(n_effective, 2)[:, None]
-    rarer = np.fmax(np.minimum(rates, 1 - rates), 1 / rows)
+    rates, both = np.hsplit(estimate_many(means, flags, points, bandwidth, plain)[0], [2])
+    is_common, rows = rates > 0.5, np.fmax(n_effective, 2)[:, None]
+    rarer = np.fmax(np.abs(rates - is_common), 1 / rows)
     expected = np.minimum(rarer.prod(axis=1) * n_effective, PRIOR_FREEDOM)
-    errors = _joint_event(request, rarer, rates > 0.5, rows) * np.sqrt(expected + 2)
-    return np.where((events.is_binary | (rates < 0.5)).all(axis=1), errors, 0)
+    errors = _joint_event(request, rarer, is_common, rows) * np.sqrt(expected + 2)
+    # Measured from their commoner values, the flags have a product only where the rarer ones meet.
+    met = both[:, 0] - (rates * is_common[:, ::-1]).sum(axis=1) + is_common.all(axis=1)
+    is_rare = np.abs(met) * n_effective < PRIOR_FREEDOM + 2
+    return np.where(is_rare & (events.is_binary | ~is_common).all(axis=1), errors, 0)
 
 
-def _joint_event(request: Request, rarer: Floats, is_zero: Flags, rows: Floats) -> Floats:
+def _joint_event(request: Request, rarer: Floats, is_common: Flags, rows: Floats) -> Floats:
     """What one row with both rarer values does to a window of otherwise independent flags."""
     # Windows with about the same figures share the work.
     figures = np.rint(np.log(np.hstack([rarer, 1 / rows])) / _GRAIN)
-    kinds = np.hstack([figures, np.broadcast_to(is_zero, rarer.shape)])
+    kinds = np.hstack([figures, is_common])
     firsts, places = _core.distinct_rows(kinds)
     p, q, share = np.exp(figures[firsts].T * _GRAIN)
     before = np.column_stack([(1 - p) * (1 - q), (1 - p) * q, p * (1 - q), p * q])

@@ -1,5 +1,6 @@
 """The first step on rows: a quasi-likelihood fit to pseudo-values, for any θ on the diagonal."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
+from condustat._inference.row_noise import TRACE
 from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
@@ -47,6 +49,7 @@ def fit_rows(
     if not statistic.is_linear:
         margins = remove_margins(statistic, data, axes, n_jobs, adjust=adjust)
     adjusted = replace(data, y=margins.y)
+    residuals = margins.y.T[margins.adjusted] if statistic.invariance == "affine" else data.y.T[:0]
     # Windows on the levels of two or more columns must be narrow in two directions.
     dimension = 2 if len(margins.levels) > len(statistic.binary_columns) else 1
 
@@ -55,7 +58,7 @@ def fit_rows(
             statistic, adjusted, index, dimension, options, n_jobs, margins.levels, data.y
         )
         _check_link(fitter.link, statistic, data.y, response)
-        return response
+        return _without_undefined_categories(response, data, residuals)
 
     n, guess, bins, first = len(data.z), None, None, plan
     if len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
@@ -81,6 +84,27 @@ def fit_rows(
     if fitter.link.is_log and not statistic.is_linear and not edge.n_held:
         solution = _without_bias(solution)
     return RowFit(plan, solution, edge, constancy, response, margins)
+
+
+def _without_undefined_categories(
+    response: PseudoValues, data: Data, residuals: Floats
+) -> PseudoValues:
+    """A category has no θ if none of its windows has one, or if a ratio finds no `residuals` in it.
+
+    Its rows would echo whatever shares their windows. They take the mean, with a trace of weight.
+    """
+    (values, weights), undefined = response, np.zeros(len(data.z), np.bool_)
+    for z, column in itertools.product(data.z.T[data.covariates.exact], [weights, *residuals]):
+        if not column.all():
+            codes = z.astype(np.intp)
+            undefined |= (np.bincount(codes, column != 0) == 0)[codes]
+    if not undefined.any() or not (kept := weights * ~undefined).any():
+        return response
+    given = np.ones(len(kept)) if data.sample_weight is None else data.sample_weight
+    traces = given * (TRACE * np.mean(kept / given))
+    return PseudoValues(
+        np.where(undefined, kept @ values / kept.sum(), values), np.where(undefined, traces, kept)
+    )
 
 
 def _without_bias(solution: Solution) -> Solution:
