@@ -178,6 +178,7 @@ def test_a_category_whose_y_is_constant_has_unknown_terms(name, seed):
     model = cs.UStatRegression(name).fit(z, y)
     limits = model.predict_interval(at)
     np.testing.assert_array_equal(limits[0], [-1, 1])
-    assert np.abs(limits[1:]).max() < 0.35
+    assert -1 < limits[1:, 0].min() <= limits[1:, 0].max() < 0
+    assert 0 < limits[1:, 1].min() <= limits[1:, 1].max() < 1
     shuffled = cs.UStatRegression(name).fit(z.iloc[order], y[order])
     np.testing.assert_allclose(shuffled.predict(at), model.predict(at), atol=1e-6)

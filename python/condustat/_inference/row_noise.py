@@ -60,7 +60,7 @@ def _without_information(rows: RowScores, bread: Floats) -> Floats:
     if not len(idle := np.flatnonzero(weights < 100 * TRACE * weights.mean())):
         return np.empty((0, len(bread)))
     values, vectors = np.linalg.eigh(gram := rows.regressors.take(idle).gram(rows.weights[idle]))
-    root = (vectors * np.sqrt(values.clip(min=0))).T
+    root: Floats = (vectors * np.sqrt(values.clip(min=0))).T
     return root if np.vdot(bread, gram) > 0.5 else root[:0]
 
 
