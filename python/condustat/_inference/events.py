@@ -17,11 +17,12 @@ from condustat._sums.request import Request, request_in_cells
 from condustat._sums.sample import Sample
 from condustat._sums.step import estimate_many
 from condustat._types import Codes, Flags, Floats
-from condustat._windows.points import thin
 
-# Budgets: the precision of a floor, and the rows that stand for each cell of a table.
+# Budgets: the precision of a floor, the rows that stand for each cell of a table, and those that
+# show a column's commonest value.
 _GRAIN = 1 / 16
 _COPIES = 16
+_MOST_ROWS = 1 << 15
 
 
 def rare_event_size(y: Floats) -> float:
@@ -52,7 +53,7 @@ class Events(NamedTuple):
             return None
         modes = np.zeros(2)
         for j in np.flatnonzero(~is_binary):
-            values, counts = np.unique(thin(y[:, j]), return_counts=True)
+            values, counts = np.unique(y[:: len(y) // _MOST_ROWS + 1, j], return_counts=True)
             if counts.max() < math.sqrt(counts.sum()):
                 return None
             modes[j] = values[counts.argmax()]

@@ -151,12 +151,23 @@ def draw_rows(
     (dots,) = ax.plot(values, places, **{"marker": "o", "linestyle": "none", **style})
     if limits is not None:
         ax.hlines(places, *limits.T, color=dots.get_color())
+        _draw_endless(ax, np.asarray(places), limits, dots.get_color())
     room = max(int(_LABELS_PER_INCH * ax.bbox.height / ax.figure.dpi), 10)
     step = -(-len(names) // room)
     ax.set_yticks(range(0, len(names), step), [*map(as_typed, names[::step])])
     ax.set_ylim(len(names) - 0.5, -0.5)
     if style.get("label"):
         ax.legend(frameon=False)
+
+
+def _draw_endless(ax: Any, places: Floats, limits: Floats, colour: Any) -> None:
+    """Matplotlib skips an infinite interval, whose dot would then look exact."""
+    from matplotlib.collections import LineCollection
+
+    if (endless := np.isinf(limits).any(axis=1)).any():
+        far = 1e3 * (1 + np.abs(ax.get_xlim()).max())
+        ends = np.broadcast_arrays(limits[endless].clip(-far, far), places[endless, None])
+        ax.add_collection(LineCollection(list(np.stack(ends, axis=2)), color=colour), autolim=False)
 
 
 def draw_over(ax: Any, layout: Layout, fitted: Floats) -> None:

@@ -1,6 +1,5 @@
 """The first step on rows: a quasi-likelihood fit to pseudo-values, for any θ on the diagonal."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,13 +9,13 @@ import numpy as np
 
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
-from condustat._inference.row_noise import TRACE
 from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._regression.bins import fit_in_bins, narrow_bins
 from condustat._regression.first_step import Edge
 from condustat._regression.row_fitter import RowFitter
+from condustat._regression.undefined import in_constant_categories, without_undefined_categories
 from condustat._smooth.axes import Axis, NumberAxis
 from condustat._smooth.plan import Plan
 from condustat._smooth.solve import Solution
@@ -49,7 +48,7 @@ def fit_rows(
     if not statistic.is_linear:
         margins = remove_margins(statistic, data, axes, n_jobs, adjust=adjust)
     adjusted = replace(data, y=margins.y)
-    residuals = margins.y.T[margins.adjusted] if statistic.invariance == "affine" else data.y.T[:0]
+    constant = in_constant_categories(statistic, data, options, n_jobs)
     # Windows on the levels of two or more columns must be narrow in two directions.
     dimension = 2 if len(margins.levels) > len(statistic.binary_columns) else 1
 
@@ -58,7 +57,7 @@ def fit_rows(
             statistic, adjusted, index, dimension, options, n_jobs, margins.levels, data.y
         )
         _check_link(fitter.link, statistic, data.y, response)
-        return _without_undefined_categories(response, data, residuals)
+        return without_undefined_categories(response, data, constant)
 
     n, guess, bins, first = len(data.z), None, None, plan
     if len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
@@ -84,27 +83,6 @@ def fit_rows(
     if fitter.link.is_log and not statistic.is_linear and not edge.n_held:
         solution = _without_bias(solution)
     return RowFit(plan, solution, edge, constancy, response, margins)
-
-
-def _without_undefined_categories(
-    response: PseudoValues, data: Data, residuals: Floats
-) -> PseudoValues:
-    """A category has no θ if none of its windows has one, or if a ratio finds no `residuals` in it.
-
-    Its rows would echo whatever shares their windows. They take the mean, with a trace of weight.
-    """
-    (values, weights), undefined = response, np.zeros(len(data.z), np.bool_)
-    for z, column in itertools.product(data.z.T[data.covariates.exact], [weights, *residuals]):
-        if not column.all():
-            codes = z.astype(np.intp)
-            undefined |= (np.bincount(codes, column != 0) == 0)[codes]
-    if not undefined.any() or not (kept := weights * ~undefined).any():
-        return response
-    given = np.ones(len(kept)) if data.sample_weight is None else data.sample_weight
-    traces = given * (TRACE * np.mean(kept / given))
-    return PseudoValues(
-        np.where(undefined, kept @ values / kept.sum(), values), np.where(undefined, traces, kept)
-    )
 
 
 def _without_bias(solution: Solution) -> Solution:

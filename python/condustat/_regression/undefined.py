@@ -1,0 +1,51 @@
+"""Categories that have no θ. Their rows would echo whatever shares their windows."""
+
+import numpy as np
+
+from condustat._functionals.statistic import Statistic
+from condustat._inference.row_noise import TRACE
+from condustat._inputs.data import Data
+from condustat._sums.local import Options
+from condustat._sums.request import request_in_cells
+from condustat._types import Flags
+from condustat._windows.pseudo_values import PseudoValues
+from condustat._windows.resize import least_rows
+
+
+def in_constant_categories(
+    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+) -> Flags:
+    """The rows of categories, each a window's worth, where a constant column leaves θ undefined."""
+    found = np.zeros(len(data.z), np.bool_)
+    least = max(round(least_rows(len(data.z), 1)), statistic.order)
+    # Only a function of several means can be 0/0.
+    for j in np.flatnonzero(data.covariates.exact) if statistic.func else ():
+        codes = data.z[:, j].astype(np.intp)
+        sizes = np.bincount(codes)
+        member, is_constant = np.zeros(len(sizes), np.intp), np.zeros(len(sizes), np.bool_)
+        member[codes] = np.arange(len(codes))
+        for column in data.y.T:
+            is_constant |= np.bincount(codes, column != column[member][codes]) == 0
+        if not len(tried := np.flatnonzero(is_constant & (sizes >= least))):
+            continue
+        starts = (np.cumsum(sizes) - sizes)[tried, None]
+        rows = np.argsort(codes, kind="stable")[starts + np.arange(least)].ravel()
+        labels = np.arange(len(tried), dtype=np.uint32).repeat(least)
+        step = request_in_cells(statistic, data.take(rows), labels, None, options, n_jobs).run()
+        found |= np.isin(codes, tried[np.isnan(step.value)])
+    return found
+
+
+def without_undefined_categories(response: PseudoValues, data: Data, known: Flags) -> PseudoValues:
+    """The `known` rows, and categories without weight, take the mean and a trace of weight."""
+    (values, weights), undefined = response, known.copy()
+    for j in () if weights.all() else np.flatnonzero(data.covariates.exact):
+        codes = data.z[:, j].astype(np.intp)
+        undefined |= (np.bincount(codes, weights) == 0)[codes]
+    if not undefined.any() or not (kept := weights * ~undefined).any():
+        return response
+    given = np.ones(len(kept)) if data.sample_weight is None else data.sample_weight
+    traces = given * (TRACE * np.mean(kept / given))
+    return PseudoValues(
+        np.where(undefined, kept @ values / kept.sum(), values), np.where(undefined, traces, kept)
+    )
