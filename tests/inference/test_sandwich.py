@@ -170,14 +170,16 @@ def test_limits_for_an_auc_are_wide_where_events_are_few():
 
 @pytest.mark.parametrize("name", ["correlation", "kendall_tau"])
 @pytest.mark.parametrize("groups", [None, np.arange(1000) // 5])
-def test_a_category_whose_y_is_constant_has_unknown_terms(name, groups):
+def test_a_category_whose_y_is_constant_is_left_in_doubt(name, groups):
     rng = np.random.default_rng(3)
     z = pd.DataFrame({"x": rng.random(1000), "g": rng.choice(list("abc"), 1000)})
     y = rng.poisson(((z.g != "a") * (0.3 + 2 * z.x)).to_numpy()[:, None], (1000, 2))
     at, order = pd.DataFrame({"x": 0.5, "g": list("abc")}), rng.permutation(1000)
     model = cs.UStatRegression(name).fit(z, y, groups=groups)
     limits = model.predict_interval(at)
-    np.testing.assert_array_equal(limits[0], [-1, 1])
+    assert np.ptp(limits[0]) > 1.5
+    assert np.isfinite(model.stderr_).all()
+    assert model.wald_test().pvalue > 0.01
     assert -1 < limits[1:, 0].min() <= limits[1:, 0].max() < 0
     assert 0 < limits[1:, 1].min() <= limits[1:, 1].max() < 1
     groups = None if groups is None else groups[order]

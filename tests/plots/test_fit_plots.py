@@ -82,7 +82,7 @@ def test_a_check_sets_the_fit_beside_kernel_estimates(fit):
 
 
 def test_an_infinite_error_runs_off_the_axes():
-    data = DATA.assign(y=DATA.y.where(DATA.g == "p", 0))
-    ax = cs.regress("correlation", "y + v ~ g + w", data, lam=0).plot_coefficients()
+    data = DATA.assign(firm=np.arange(N) % 40, first=np.arange(N) % 40 == 0)
+    ax = cs.regress("mean", "y ~ first + w", data, groups="firm", lam=0).plot_coefficients()
     (((low, _), (high, _)),) = ax.collections[-1].get_segments()
     assert low < ax.get_xlim()[0] < ax.get_xlim()[1] < high

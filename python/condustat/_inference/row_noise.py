@@ -13,8 +13,6 @@ from condustat._types import Codes, Floats
 _PLENTY = 200
 # The sample that stands for all the units, and the directions kept of each.
 _SAMPLED_UNITS, _MOST_DIRECTIONS = 512, 12
-# A share of the mean weight that keeps a Gram matrix regular, and is far below any real weight.
-TRACE = 1e-8
 
 
 def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, units: Units) -> Noise:
@@ -26,7 +24,6 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
         working = np.asarray(np.linalg.pinv(own, 1e-12, hermitian=True), np.float64)
     sandwich = Sandwich(rows, working, units)
     reported, robust, unknown = sandwich.covariances()
-    unknown = np.vstack([unknown, _without_information(rows, bread)])
     is_working = rows.sample_weight is None and rows.exact is None
     pooled = sandwich.dispersion * (gram if is_working else rows.regressors.gram(rows.variances))
     squares = np.square(rows.values)
@@ -52,16 +49,6 @@ def row_noise(rows: RowScores, gram: Floats, bread: Floats, widest: Floats, unit
     return Noise(
         reported, robust, pooled, kurtosis, loadings, units, unknown, gram, spent, skewness, blocks
     )
-
-
-def _without_information(rows: RowScores, bread: Floats) -> Floats:
-    """The directions that rest on rows with a mere trace of weight, whose θ is undefined."""
-    weights = rows.weights if rows.sample_weight is None else rows.weights / rows.sample_weight
-    if not len(idle := np.flatnonzero(weights < 100 * TRACE * weights.mean())):
-        return np.empty((0, len(bread)))
-    values, vectors = np.linalg.eigh(gram := rows.regressors.take(idle).gram(rows.weights[idle]))
-    root: Floats = (vectors * np.sqrt(values.clip(min=0))).T
-    return root if np.vdot(bread, gram) > 0.5 else root[:0]
 
 
 def _of_clusters(rows: RowScores, labels: Codes, leverages: Floats) -> tuple[float, float]:

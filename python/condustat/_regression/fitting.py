@@ -21,6 +21,7 @@ from condustat._regression.second_step import SecondStep
 from condustat._regression.settings import Settings
 from condustat._regression.support import Support
 from condustat._regression.terms import expand_basis, variables_of
+from condustat._regression.undefined import with_borrowed_noise
 from condustat._regression.windows import solve_in_windows
 from condustat._smooth.plan import axes_of
 from condustat._sums.local import Options
@@ -141,6 +142,8 @@ def _solve_on_rows(
         near = fitter.equations(fit.plan, fit.response, 2 * edge.margin).held(fit.solution.coef)
         edge = edge._replace(categories=_mostly(near, data))
     solved = Solved.of(model, link, fit.solution, fit.constancy, edge)
+    noise = with_borrowed_noise(solved.noise, fit.solution.normal.rows, fit.undefined)
+    solved = replace(solved, noise=noise)
     shown = _shown_rows(data, fit.response, settings.n_jobs)
     return solved, shown, fit.margins.adjusted, float(fit.response.values.max())
 

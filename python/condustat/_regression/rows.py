@@ -20,7 +20,7 @@ from condustat._smooth.axes import Axis, NumberAxis
 from condustat._smooth.plan import Plan
 from condustat._smooth.solve import Solution
 from condustat._sums.local import Options
-from condustat._types import Codes, Floats
+from condustat._types import Codes, Flags, Floats
 from condustat._windows.pseudo_values import PseudoValues, pseudo_values
 
 _QUANTILES = 16
@@ -33,6 +33,7 @@ class RowFit(NamedTuple):
     constancy: WaldTest
     response: PseudoValues
     margins: Margins
+    undefined: Flags  # the rows of categories that have no θ
 
 
 def fit_rows(
@@ -48,16 +49,18 @@ def fit_rows(
     if not statistic.is_linear:
         margins = remove_margins(statistic, data, axes, n_jobs, adjust=adjust)
     adjusted = replace(data, y=margins.y)
-    constant = in_constant_categories(statistic, data, options, n_jobs)
+    constant = undefined = in_constant_categories(statistic, data, options, n_jobs)
     # Windows on the levels of two or more columns must be narrow in two directions.
     dimension = 2 if len(margins.levels) > len(statistic.binary_columns) else 1
 
     def respond(*index: Floats | Codes) -> PseudoValues:
+        nonlocal undefined
         response = pseudo_values(
             statistic, adjusted, index, dimension, options, n_jobs, margins.levels, data.y
         )
         _check_link(fitter.link, statistic, data.y, response)
-        return without_undefined_categories(response, data, constant)
+        response, undefined = without_undefined_categories(response, data, constant)
+        return response
 
     n, guess, bins, first = len(data.z), None, None, plan
     if len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
@@ -82,7 +85,7 @@ def fit_rows(
     constancy = fitter.constancy(replace(first, intervals=plan.intervals), fitted, solution)
     if fitter.link.is_log and not statistic.is_linear and not edge.n_held:
         solution = _without_bias(solution)
-    return RowFit(plan, solution, edge, constancy, response, margins)
+    return RowFit(plan, solution, edge, constancy, response, margins, undefined)
 
 
 def _without_bias(solution: Solution) -> Solution:

@@ -96,8 +96,7 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
         )
     if any(row.stderr == np.inf for row in linear):
         notes.append(
-            "A term with an infinite error is collinear with others, is decided by one cluster, or "
-            "involves a category where the functional is undefined."
+            "A term with an infinite error is collinear with others, or decided by one cluster."
         )
     if any(
         row.pvalue > 0.01 and row.pvalue > 2 * erfc(abs(row.statistic) / 2**0.5) for row in linear

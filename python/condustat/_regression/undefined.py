@@ -1,9 +1,12 @@
 """Categories that have no θ. Their rows would echo whatever shares their windows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from condustat._functionals.statistic import Statistic
-from condustat._inference.row_noise import TRACE
+from condustat._inference.noise import Noise
+from condustat._inference.sandwich import RowScores
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
@@ -36,16 +39,31 @@ def in_constant_categories(
     return found
 
 
-def without_undefined_categories(response: PseudoValues, data: Data, known: Flags) -> PseudoValues:
-    """The `known` rows, and categories without weight, take the mean and a trace of weight."""
-    (values, weights), undefined = response, known.copy()
-    for j in () if weights.all() else np.flatnonzero(data.covariates.exact):
+def without_undefined_categories(
+    response: PseudoValues, data: Data, known: Flags
+) -> tuple[PseudoValues, Flags]:
+    """The rows of each such category share the mean and the weight of one row; and those rows.
+
+    They are the `known` ones, and those of categories without weight.
+    """
+    values, weights = response
+    shares = np.zeros(len(values))
+    for j in np.flatnonzero(data.covariates.exact) if known.any() or not weights.all() else ():
         codes = data.z[:, j].astype(np.intp)
-        undefined |= (np.bincount(codes, weights) == 0)[codes]
+        is_undefined = np.bincount(codes, weights * ~known) == 0
+        shares = np.maximum(shares, (is_undefined / np.bincount(codes).clip(min=1))[codes])
+    undefined = shares > 0
     if not undefined.any() or not (kept := weights * ~undefined).any():
-        return response
-    given = np.ones(len(kept)) if data.sample_weight is None else data.sample_weight
-    traces = given * (TRACE * np.mean(kept / given))
-    return PseudoValues(
-        np.where(undefined, kept @ values / kept.sum(), values), np.where(undefined, traces, kept)
-    )
+        return response, undefined & False
+    values = np.where(undefined, kept @ values / kept.sum(), values)
+    return PseudoValues(values, kept + shares * kept[~undefined].mean()), undefined
+
+
+def with_borrowed_noise(noise: Noise, rows: RowScores, undefined: Flags) -> Noise:
+    """Those rows show no noise of their own, so they take the other rows'."""
+    if not undefined.any():
+        return noise
+    dispersion = rows.values @ rows.values / rows.weights.sum()
+    own = np.flatnonzero(undefined)
+    borrowed = rows.regressors.take(own).gram(dispersion * rows.weights[own])
+    return replace(noise, reported=noise.reported + borrowed, robust=noise.robust + borrowed)
