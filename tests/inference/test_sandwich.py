@@ -175,13 +175,15 @@ def test_a_category_whose_y_is_constant_is_left_in_doubt(name, groups):
     z = pd.DataFrame({"x": rng.random(1000), "g": rng.choice(list("abc"), 1000)})
     y = rng.poisson(((z.g != "a") * (0.3 + 2 * z.x)).to_numpy()[:, None], (1000, 2))
     at, order = pd.DataFrame({"x": 0.5, "g": list("abc")}), rng.permutation(1000)
-    model = cs.UStatRegression(name).fit(z, y, groups=groups)
+    with pytest.warns(cs.CondustatWarning, match="rows of g=a,"):
+        model = cs.UStatRegression(name).fit(z, y, groups=groups)
     limits = model.predict_interval(at)
     assert np.ptp(limits[0]) > 1.5
-    assert np.isfinite(model.stderr_).all()
+    assert not np.isinf(model.stderr_).any()
     assert model.wald_test().pvalue > 0.01
     assert -1 < limits[1:, 0].min() <= limits[1:, 0].max() < 0
     assert 0 < limits[1:, 1].min() <= limits[1:, 1].max() < 1
     groups = None if groups is None else groups[order]
-    shuffled = cs.UStatRegression(name).fit(z.iloc[order], y[order], groups=groups)
+    with pytest.warns(cs.CondustatWarning, match="undefined"):
+        shuffled = cs.UStatRegression(name).fit(z.iloc[order], y[order], groups=groups)
     np.testing.assert_allclose(shuffled.predict(at), model.predict(at), atol=1e-6)

@@ -144,6 +144,13 @@ def _solve_on_rows(
     solved = Solved.of(model, link, fit.solution, fit.constancy, edge)
     noise = with_borrowed_noise(solved.noise, fit.solution.normal.rows, fit.undefined)
     solved = replace(solved, noise=noise)
+    if fit.undefined.any():
+        warn(
+            f"{statistic.name} is undefined for all or most rows of "
+            f"{', '.join(_mostly(fit.undefined, data)[:5])}, as when {statistic.undefined_when}. "
+            "They get the other rows' mean, with wide limits, which also widens averages. Leave "
+            "them out, or merge categories."
+        )
     shown = _shown_rows(data, fit.response, settings.n_jobs)
     return solved, shown, fit.margins.adjusted, float(fit.response.values.max())
 
