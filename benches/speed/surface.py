@@ -45,6 +45,7 @@ DOCUMENTED = (
     "stderr kendall_tau 1e6",
     "stderr rank_probability 1e6",
     "stderr rank_probability 1e5 groups=1000",
+    "stderr rank_probability 1e5 degree=1",
     "stderr variance 1e5 tuples=True",
     "stderr compiled_g 3e4",
     "repeated variance 1e6",

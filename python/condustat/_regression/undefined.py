@@ -10,9 +10,12 @@ from condustat._inference.sandwich import RowScores
 from condustat._inputs.data import Data
 from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
-from condustat._types import Flags
+from condustat._types import Flags, Floats, Indices
 from condustat._windows.pseudo_values import PseudoValues
 from condustat._windows.resize import least_rows
+
+# These mostly show that y varies in every category, which spares a pass over the rest.
+_FIRST_ROWS = 1 << 13
 
 
 def in_constant_categories(
@@ -23,12 +26,11 @@ def in_constant_categories(
     least = max(round(least_rows(len(data.z), 1)), statistic.order)
     # Only a function of several means can be 0/0.
     for j in np.flatnonzero(data.covariates.exact) if statistic.func else ():
-        codes = data.z[:, j].astype(np.intp)
-        sizes = np.bincount(codes)
-        member, is_constant = np.zeros(len(sizes), np.intp), np.zeros(len(sizes), np.bool_)
-        member[codes] = np.arange(len(codes))
-        for column in data.y.T:
-            is_constant |= np.bincount(codes, column != column[member][codes]) == 0
+        count = len(data.covariates.levels(int(j)))
+        if not _has_constant_column(data.z[:_FIRST_ROWS, j], data.y[:_FIRST_ROWS], count).any():
+            continue
+        sizes = np.bincount(codes := data.z[:, j].astype(np.intp), minlength=count)
+        is_constant = _has_constant_column(codes, data.y, count)
         if not len(tried := np.flatnonzero(is_constant & (sizes >= least))):
             continue
         starts = (np.cumsum(sizes) - sizes)[tried, None]
@@ -37,6 +39,13 @@ def in_constant_categories(
         step = request_in_cells(statistic, data.take(rows), labels, None, options, n_jobs).run()
         found |= np.isin(codes, tried[np.isnan(step.value)])
     return found
+
+
+def _has_constant_column(categories: Floats | Indices, y: Floats, count: int) -> Flags:
+    codes, member = categories.astype(np.intp), np.zeros(count, np.intp)
+    member[codes] = np.arange(len(codes))
+    changes = [np.bincount(codes, column != column[member][codes], count) for column in y.T]
+    return np.asarray(np.min(changes, axis=0) == 0)
 
 
 def without_undefined_categories(
