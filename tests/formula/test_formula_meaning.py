@@ -227,7 +227,7 @@ def test_a_spline_basis_with_an_intercept_loses_a_column_beside_another(rest, co
         ("y ~ lag(x)", r"shift\(1\)"),
         ("y ~ I(x^2)", r"A power is written \*\*"),
         ("y ~ x > 2", r"inside I\(\)"),
-        ("y ~ x | g", r"no \|.*C\(category\)"),
+        ("y ~ x | g + x", r"one column after \|.*C\(year\)"),
         ("y ~ I(g == 'A')", r"False in every row.*\['a', 'b', 'c'\]"),
         ("y ~ I(x.mean())", "one value for each row"),
         ("y ~ X", "Did you mean 'x'"),

@@ -228,7 +228,7 @@ def test_a_fit_pickles_and_clones_with_its_functions():
         ("y ~ 1", r"estimate\(functional, None, y\)"),
         ("y:v ~ x", "join its outcomes"),
         ("x + w", "must have one ~"),
-        ("y ~ x | g", "must have one ~"),
+        ("y ~ x | g | x", "must have one ~"),
         ("y ~ (x", "can't be parsed"),
     ],
 )

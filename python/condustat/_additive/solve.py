@@ -59,7 +59,7 @@ class AdditiveFit:
     @lazy
     def fitted(self) -> Floats:
         """On the link's scale."""
-        return self.rows.regressors.times(self.coef)
+        return self.rows.index(self.coef)
 
     @lazy
     def design_effect(self) -> float:
@@ -94,7 +94,7 @@ def solve(
     coef, is_exact = equations.start if guess is None else guess.coef, covariance is not None
     normal = equations.at(coef)
     # The first step is hardly penalised, so that REML starts from residuals without the signal.
-    n_rows = int(np.count_nonzero(normal.rows.weights))
+    n_rows = normal.rows.n_free
     lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
     lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
     first, step_scale, drifting, last_move = _dispersion(normal, 0), 1.0, 0, 0.0
@@ -151,5 +151,5 @@ def _search(
 
 
 def _dispersion(normal: Normal, freedom: float) -> float:
-    rows, n = normal.rows, np.count_nonzero(normal.rows.weights)
+    rows, n = normal.rows, normal.rows.n_free
     return float(rows.values @ rows.values / rows.weights.sum()) * n / max(n - freedom, 1)

@@ -95,6 +95,11 @@ def compare(
     reading = read_formula(
         formula, data, by=by, sample_weight=sample_weight, groups=groups, strata=strata
     )
+    if (absorbed := reading.terms.absorbed) is not None:
+        raise ValueError(
+            f"compare takes no |; got {formula!r}. Balance the category with a term, as in "
+            f"C({absorbed}), or use regress to compare rows within its levels."
+        )
     statistic = resolve(functional)
     rows = _read(statistic, reading, data, by, nan_policy)
     statistic, covariates = recognised(statistic, rows.y), rows.covariates

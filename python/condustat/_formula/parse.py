@@ -48,6 +48,7 @@ class Parsed(NamedTuple):
     terms: list[tuple[Factor, ...] | Spline]
     intercept: bool
     derived: dict[str, Expression]
+    absorbed: str | None  # the column after |
 
 
 def parse(text: str, names: Names, reserved: Collection[str]) -> Parsed:
@@ -55,7 +56,9 @@ def parse(text: str, names: Names, reserved: Collection[str]) -> Parsed:
     if not isinstance(text, str):
         raise TypeError(f"formula must be text, such as 'y ~ x'; got {text!r:.60}.")
     aliased, derived = names.aliased(text), dict[str, Expression]()
-    left, right = _sides(aliased, text, names)
+    left, right, category = _sides(aliased, text, names)
+    absorbed = None if category is None else _absorbed(category, text, names)
+    reserved = [*reserved] if absorbed is None else [*reserved, absorbed]
     check_left(left, names)
     outcomes = [
         _factor(_node(t.factors[0], names), names, derived).expression for t in left.to_terms()
@@ -70,10 +73,11 @@ def parse(text: str, names: Names, reserved: Collection[str]) -> Parsed:
     products = [[f for f in term.factors if f.expr != "1"] for term in right.to_terms()]
     products.sort(key=len)
     terms = [_term([_node(f, names) for f in each], names, derived) for each in products if each]
-    return Parsed(outcomes, terms, not all(products), derived)
+    return Parsed(outcomes, terms, not all(products), derived, absorbed)
 
 
-def _sides(aliased: str, text: str, names: Names) -> tuple[Any, Any]:
+def _sides(aliased: str, text: str, names: Names) -> tuple[Any, Any, Any]:
+    """The outcomes, the terms, and what follows any |."""
     try:
         root = _PARSER.get_ast(aliased)
     except (FormulaicError, SyntaxError) as error:
@@ -83,13 +87,29 @@ def _sides(aliased: str, text: str, names: Names) -> tuple[Any, Any]:
         ) from None
     if len(sides := getattr(root, "args", ())) != 2 or root.operator.symbol != "~":
         raise ValueError(f"formula must have one ~ between its outcomes and terms; got {text!r}.")
-    for side in sides:
+    left, right, category = *sides, None
+    if hasattr(right, "operator") and right.operator.symbol == "|":
+        right, category = right.args
+    for side in left, right, category:
         if hasattr(side, "operator") and side.operator.structural:
             raise ValueError(
-                f"formula must have one ~ and no |; got {text!r}. For an intercept in each "
-                "category, add C(category) as a term; for a logical or, write I(a | b)."
+                f"formula must have one ~, and at most one | after it; got {text!r}. Add other "
+                "categories as terms, such as C(year); for a logical or, write I(a | b)."
             )
-    return root.args[0], root.args[1]
+    return left, right, category
+
+
+def _absorbed(side: Any, text: str, names: Names) -> str:
+    factors = [factor for term in side.to_terms() for factor in term.factors if factor.expr != "1"]
+    if len(factors) == 1 and factors[0].expr != DOT:
+        derived: dict[str, Expression] = {}
+        column = _factor(_node(factors[0], names), names, derived).column
+        if column is not None and not derived:
+            return column
+    raise ValueError(
+        f"formula must name one column after |; got {text!r}. Add other categories as terms, "
+        "such as C(year); for a logical or, write I(a | b)."
+    )
 
 
 def _node(factor: Any, names: Names) -> ast.expr:

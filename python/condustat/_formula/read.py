@@ -38,6 +38,6 @@ def read_formula(formula: str, data: Any, **arguments: Any) -> Reading:
         if isinstance(value, str) and (argument, value) != ("time", "auto")
     }
     arguments |= {argument: columns[name] for argument, name in named.items()}
-    outcomes, terms, intercept, derived = parse(formula, names, named.values())
-    read = Formula(formula, terms, derived, outcomes, (*named.values(),))
-    return Reading(read.read_outcomes(columns), read, intercept, arguments)
+    outcomes, terms, intercept, derived, absorbed = parse(formula, names, named.values())
+    read = Formula(formula, terms, derived, outcomes, (*named.values(),), absorbed)
+    return Reading(read.read_outcomes(columns), read, intercept or absorbed is not None, arguments)

@@ -31,8 +31,10 @@ def regress(
         As in `UStatRegression`.
     formula : str
         The columns of y in order, ``~``, and terms in formulaic's grammar. ``s(x)``,
-        ``s(x, by=category)``, ``s(x, period=...)`` and ``s(x1, x2)`` are penalised splines. Its
-        terms are Python code, which may use your own functions: never take one from a stranger.
+        ``s(x, by=category)``, ``s(x, period=...)`` and ``s(x1, x2)`` are penalised splines. After
+        the terms, ``| firm`` gives each of any number of levels an intercept, which no table shows;
+        a comparison then pairs rows only within a level. The terms are Python code, which may use
+        your own functions: never take a formula from a stranger.
     data : data frame or dict of columns
     sample_weight, groups, strata, time : str or array-like, optional
         As in `UStatRegression.fit`, or the name of a column.
@@ -61,7 +63,7 @@ def regress(
     y, terms, intercept, arguments = read_formula(
         formula, data, sample_weight=sample_weight, groups=groups, strata=strata, time=time
     )
-    if not terms.terms:
+    if not terms.terms and terms.absorbed is None:
         raise ValueError(
             f"formula must have covariates, as in 'y ~ x'; got {formula!r}. Without covariates, "
             "use estimate(functional, None, y)."

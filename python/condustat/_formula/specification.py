@@ -43,6 +43,7 @@ class Formula(Specification):
     derived: Mapping[str, Expression]
     outcomes: list[Expression]
     reserved: tuple[str, ...]  # the columns that weights, groups and the like named
+    absorbed: str | None = None
     parts: tuple[Term | int, ...] = ()
     names: tuple[str, ...] = ()
     cycles: tuple[float, ...] = ()
@@ -66,7 +67,12 @@ class Formula(Specification):
     @property
     def columns(self) -> list[str]:
         """Those of the user's data that the terms need."""
-        return self._sources([name for term in self.terms for name in columns_of(term)])
+        return self._sources(self._covariates)
+
+    @property
+    def _covariates(self) -> list[str]:
+        used = [name for term in self.terms for name in columns_of(term)]
+        return [*dict.fromkeys(used if self.absorbed is None else [*used, self.absorbed])]
 
     def _sources(self, used: list[str]) -> list[str]:
         sources = (self.derived[name].columns if name in self.derived else [name] for name in used)
@@ -94,8 +100,7 @@ class Formula(Specification):
         return y
 
     def read(self, z: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        given = dict(split_by_name(z) or ())
-        used = dict.fromkeys(name for term in self.terms for name in columns_of(term))
+        given, used = dict(split_by_name(z) or ()), self._covariates
         derived = [self.derived[name] for name in used if name in self.derived]
         if lacking := [name for name in self.columns if name not in given]:
             raise ValueError(f"z must have the columns of the formula; it lacks {lacking[0]!r}.")
@@ -107,6 +112,8 @@ class Formula(Specification):
         coded = {f.column: f for f in self.factors[::-1] if f.column and f.contrasts is not None}
         uncoded = [f for f in self.factors if not f.column or f.contrasts is None]
         numbers = {*self.periods, *columns_of(tuple(uncoded))}
+        if self.absorbed is not None:
+            coded.setdefault(self.absorbed, Factor.plain(self.absorbed))
         for name, factor in coded.items():
             (column,) = read_parts("data", [(name, given[name])]).columns
             if column.kind == "categories" or name not in numbers:
@@ -122,6 +129,7 @@ class Formula(Specification):
 
     def learn(self, data: Data, intercept: bool) -> Self:
         covariates, columns = data.covariates, list(data.z.T)
+        self._check_absorbed(covariates)
         self._check_splines(data)
         self._check_codings(covariates)
         coded_last = sorted(self.factors, key=lambda factor: factor.contrasts is not None)
@@ -207,6 +215,15 @@ class Formula(Specification):
 
     def _trend_name(self, position: int) -> str:
         return f"s({self.names[position]})[trend]"
+
+    def _check_absorbed(self, covariates: Covariates) -> None:
+        if (name := self.absorbed) is not None and not covariates.exact[
+            covariates.names.index(name)
+        ]:
+            raise ValueError(
+                f"formula takes {name!r} as numbers in a term, and as categories after |. Leave "
+                "one out, or give the term a copy of the column."
+            )
 
     def _check_codings(self, covariates: Covariates) -> None:
         seen: dict[str, Factor] = {}

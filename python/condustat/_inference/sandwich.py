@@ -41,6 +41,15 @@ class RowScores:
         """Those of `values` under the working model, up to a factor."""
         return self.weights if self.sample_weight is None else self.weights * self.sample_weight
 
+    @property
+    def n_free(self) -> int:
+        """The degrees of freedom before any coefficient is fitted."""
+        return int(np.count_nonzero(self.weights))
+
+    def index(self, coef: Floats) -> Floats:
+        """Each row's fitted value, on the link's scale."""
+        return self.regressors.times(coef)
+
     def leverages(self, bread: Floats) -> Floats:
         leverages = self.regressors.quadratic(bread)
         leverages *= self.weights

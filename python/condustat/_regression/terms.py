@@ -33,6 +33,8 @@ class FormulaTerm(NamedTuple):
 class Specification(ABC):
     """A basis that names its own covariates and splines, as a formula does."""
 
+    absorbed: str | None  # a category whose levels each have an intercept, and no term
+
     @abstractmethod
     def read(self, z: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
         """Its columns of z, and the periods of those that wrap round."""
