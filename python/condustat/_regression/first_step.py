@@ -47,6 +47,14 @@ class Edge(NamedTuple):
     categories: tuple[str, ...] = ()  # those that have most of their rows there
 
 
+class Absorbed(NamedTuple):
+    """A category whose levels each have an intercept, and how many of them can't inform a slope."""
+
+    position: int
+    n_levels: int
+    n_idle: int
+
+
 class LinearFit(NamedTuple):
     """Parameters whose error is `bread` times that of the score."""
 
@@ -68,6 +76,7 @@ class Solved:
     noise: Noise
     constancy: WaldTest | None  # None leaves it to a Wald test
     edge: Edge
+    absorbed: Absorbed | None = None
 
     @classmethod
     def of(

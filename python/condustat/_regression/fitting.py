@@ -120,7 +120,7 @@ def _check_data(settings: Settings, data: Data) -> None:
     if settings.route == "windows" and settings.has_design:
         return
     check_varying(data)
-    _check_categories(data)
+    _check_categories(data, settings.basis.absorbed if settings.has_formula else None)
     if settings.route != "windows" and data.z.shape[1] > MAX_COVARIATES:
         raise ValueError(
             f"z must have at most {MAX_COVARIATES} covariates; got {data.z.shape[1]:,}."
@@ -170,8 +170,9 @@ def _solve_on_rows(
     return solved, shown, fit.margins.adjusted
 
 
-def _check_categories(data: Data) -> None:
-    counts = [len(data.covariates.levels(j)) for j in range(data.z.shape[1])]
+def _check_categories(data: Data, apart: str | None) -> None:
+    names = data.covariates.names
+    counts = [len(data.covariates.levels(j)) * (name != apart) for j, name in enumerate(names)]
     if sum(max(count - 1, 0) for count in counts) > MAX_TERMS:
         widest = int(np.argmax(counts))
         raise ValueError(

@@ -13,8 +13,10 @@ import scipy.linalg
 from condustat._additive.term import Contrasts, Joined, Term, chunks
 from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors, block_diagonal
-from condustat._types import Columns, Flags, Floats, Indices
+from condustat._sums.within import Levels, Within, ratio
+from condustat._types import Codes, Columns, Flags, Floats, Indices
 from condustat._warnings import warn
+from condustat.basis._base import check_size
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
 _RANK_TOLERANCE = 1e-10
@@ -70,6 +72,12 @@ class Linear:
     spread: Floats  # each term's standard deviation
     factor: Floats
     ill_conditioned: Indices  # the terms of which rounding has erased a combination
+    level_means: Floats | None = None  # of terms − centre, if F is orthonormal within levels
+
+    @property
+    def absorbed(self) -> Flags:
+        """The terms that don't vary within the levels."""
+        return ~self.factor.any(axis=0) & (self.level_means is not None)
 
     @lazy
     def to_coef(self) -> Floats:
@@ -134,14 +142,28 @@ class Linear:
 
 
 def orthonormalise(
-    terms: Joined, columns: Columns, weights: Floats, intercept: bool, n_jobs: int | None
+    terms: Joined,
+    columns: Columns,
+    weights: Floats,
+    intercept: bool,
+    n_jobs: int | None,
+    codes: Codes | None = None,
 ) -> tuple[Linear, Regressors]:
-    """The terms' coordinates, and the regressors [1, F] at the rows of `columns`."""
-    weights = weights / weights.sum()
+    """The terms' coordinates, and the regressors [1, F] at the rows of `columns`.
+
+    With the `codes` of some levels, F is orthonormal once it is centred within them.
+    """
+    check_size(len(terms.names))
+    weights, levels = weights / weights.sum(), None if codes is None else Levels.of(codes)
     dense = Joined([part for part in terms.parts if not isinstance(part, Contrasts)])
     table, centre, length, spread = _standardised(dense, columns, weights, intercept)
     # The rounding error of each term, in units of its length, is this times the machine's.
-    sizes = np.maximum(np.hypot(centre, spread) / length, 1)
+    sizes, level_means = np.maximum(np.hypot(centre, spread) / length, 1), []
+    if levels is not None:
+        averages, shares = _demean(table[1:], levels, weights)
+        level_means.append(averages * length)
+        scale = np.where(shares > 0, shares, 1)
+        spread, length, sizes = spread * shares, length * scale, sizes / scale
     present = np.flatnonzero(table[1:].any(axis=1))
     factor = np.eye(len(centre))[present]
     if len(present) < len(centre):
@@ -149,14 +171,20 @@ def orthonormalise(
 
     blocks, transforms, means = [], [], [np.empty(0)]
     for part in (part for part in terms.parts if isinstance(part, Contrasts)):
-        codes = np.ascontiguousarray(columns[part.position])
-        totals = np.bincount(codes.astype(np.intp), weights, len(part.names) + 1)
+        category = Factor(np.ascontiguousarray(columns[part.position]), len(part.names) + 1)
+        totals = np.bincount(category.values.astype(np.intp), weights, category.size)
         shares = totals[1:].astype(np.float64)
         deviation = np.sqrt(np.maximum(shares * (1 - shares), 0))
+        if levels is not None:
+            indicators = Regressors([[category]], np.eye(0), n_jobs).raw
+            sums = indicators.sums_by_label(weights, levels.labels, 0, levels.size)
+            averages = ratio(sums[:, 1:], sums.sum(axis=1, keepdims=True))
+            level_means.append(averages - shares)
+            deviation = np.sqrt(np.einsum("ij,ij->j", sums[:, 1:], 1 - averages).clip(min=0))
         deviation[deviation < 1e-7] = 0
         own = deviation if intercept else np.sqrt(shares)
         seen = own > 0
-        blocks.append([Factor(codes, len(shares) + 1)])
+        blocks.append([category])
         transforms.append(np.eye(len(shares) + 1)[:, 1:][:, seen] / own[seen])
         means.append(shares[seen] / own[seen] * intercept)
         centre, spread = np.r_[centre, shares * intercept], np.r_[spread, deviation]
@@ -168,23 +196,32 @@ def orthonormalise(
         transform[0, len(table) :] -= np.concatenate(means)
         return Regressors([[Factor.dense(table)], *blocks], transform, n_jobs)
 
+    def centred(regressors: Regressors) -> Regressors:
+        return Within.of(regressors, levels, weights) if levels and blocks else regressors
+
     regressors, ill_conditioned = with_contrasts(table), np.empty(0, np.intp)
-    values, vectors = np.linalg.eigh(regressors.gram(weights)[1:, 1:])
+    values, vectors = np.linalg.eigh(centred(regressors).gram(weights)[1:, 1:])
     if len(present) and values[0] < _WELL_CONDITIONED:
-        contrasts = regressors.mapped(np.eye(regressors.width)[:, len(table) :])
+        contrasts = centred(regressors).mapped(np.eye(regressors.width)[:, len(table) :])
         rows, explained = _residuals(table[1:], contrasts, weights)
         rows, own_factor, lost = _preconditioned(rows, weights, sizes[present])
         dense_part, sparse_part = np.split(factor, [len(present)])
         factor = np.vstack([own_factor @ dense_part, explained @ dense_part + sparse_part])
         regressors, ill_conditioned = with_contrasts(np.vstack([table[:1], rows])), present[lost]
-        values, vectors = np.linalg.eigh(regressors.gram(weights)[1:, 1:])
+        values, vectors = np.linalg.eigh(centred(regressors).gram(weights)[1:, 1:])
     root, vectors = np.sqrt(values[values > _SINGULAR]), vectors[:, values > _SINGULAR]
     # The contrasts came last here, wherever they stand among the terms.
     is_sparse = [isinstance(part, Contrasts) for part in terms.parts for _ in part.names]
     order = np.argsort(is_sparse, kind="stable")
     back, factor = np.argsort(order), (vectors * root).T @ factor
     linear = Linear(
-        terms, centre[back], length[back], spread[back], factor[:, back], order[ill_conditioned]
+        terms,
+        centre[back],
+        length[back],
+        spread[back],
+        factor[:, back],
+        order[ill_conditioned],
+        np.hstack(level_means)[:, back] if levels else None,
     )
     whitening = np.zeros((len(values) + 1, len(root) + 1))
     whitening[0, 0], whitening[1:, 1:] = 1, vectors / root
@@ -218,6 +255,21 @@ def _standardised(
         centre[j], spread[j] = mean * intercept * size, deviation * size
         length[j] = (own or 1) * size if mean or own else 1
     return table, centre, length, spread
+
+
+def _demean(rows: Floats, levels: Levels, weights: Floats) -> tuple[Floats, Floats]:
+    """Centre the rows in each level, and restore their unit length, in place. Return the (levels,
+    rows) means, and the share of each row's length that lay within the levels.
+    """
+    totals = levels.totals(weights)
+    means, shares = np.empty((levels.size, len(rows))), np.zeros(len(rows))
+    for j, row in enumerate(rows):
+        means[:, j] = ratio(levels.totals(weights * row), totals)
+        row -= means[:, j][levels.codes]
+        share = np.sqrt(weights @ np.square(row))
+        shares[j] = share if share > _RANK_TOLERANCE else 0
+        row *= 1 / share if shares[j] else 0
+    return means, shares
 
 
 def _residuals(rows: Floats, contrasts: Regressors, weights: Floats) -> tuple[Floats, Floats]:
