@@ -42,7 +42,7 @@ def fit_in_bins(
 
     The bins' scores stand for the rows', unless units or strata cut across the bins.
     """
-    if bins is None or not plan.smooths or len(frame.fixed.blocks) > 1:
+    if bins is None or not plan.smooths or len(frame.fixed.blocks) > 1 or frame.levels:
         return frame, response, fit_response(frame, response, link, plan, tolerance)
 
     def on_rows(fit: AdditiveFit) -> AdditiveFit:

@@ -7,6 +7,7 @@ from condustat._additive.axes import Axis, Functions
 from condustat._additive.plan import Plan, by_degree, starting_intervals, with_smooths
 from condustat._inference.dependence import Dependence
 from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.within import Levels
 from condustat._types import Columns, Floats
 
 
@@ -19,6 +20,7 @@ class ModelFrame:
     dependence: Dependence
     sample_weight: Floats | None = None
     intercept: bool = True
+    levels: Levels | None = None  # each has its own intercept
     known_factors: Mapping[int, float] | None = None  # variance factors that come from other rows
     _factors: dict[Functions, Factor] = field(default_factory=dict)
     _shares: dict[int, Floats] = field(default_factory=dict)

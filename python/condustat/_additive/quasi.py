@@ -73,8 +73,11 @@ class QuasiLikelihood:
             gram = self.gram = self.gram if self.gram.size else regressors.gram(rows.weights)
         return Normal(gram, regressors.sums(rows.values), rows)
 
-    def rows_at(self, coef: Floats) -> RowScores:
-        values, weights = self._scores_at(self.regressors.times(coef), self._walled)
+    def index_at(self, coef: Floats) -> Floats:
+        return self.regressors.times(coef)
+
+    def rows_at(self, coef: Floats, walled: bool = True) -> RowScores:
+        values, weights = self.scores_at(self.index_at(coef), walled)
         return RowScores(self.regressors, weights, values, self._sample_weight)
 
     def largest_move(self, step: Floats) -> float:
@@ -85,25 +88,25 @@ class QuasiLikelihood:
 
     def held(self, coef: Floats) -> Flags:
         """The rows that the walls hold back."""
-        index = self.regressors.times(coef)
+        index = self.index_at(coef)
         return np.asarray(index != index.clip(*self._walls))
 
     def without_walls(self, coef: Floats) -> Normal:
         """The equations for inference."""
-        values, weights = self._scores_at(self.regressors.times(coef), walled=False)
-        rows = RowScores(self.regressors, weights, values, self._sample_weight)
-        return Normal(self.regressors.gram(weights), np.zeros(len(coef)), rows)
+        rows = self.rows_at(coef, walled=False)
+        return Normal(self.regressors.gram(rows.weights), np.zeros(len(coef)), rows)
 
     def gains(self, coef: Floats) -> Floats:
         """The derivative of each row's score by its response."""
-        index = self.regressors.times(coef).clip(*self._walls)
+        index = self.index_at(coef).clip(*self._walls)
         return self._weights * self._gains(np.asarray(self._link.inverse(index), np.float64))[0]
 
-    def _scores_at(self, index: Floats, walled: bool) -> tuple[Floats, Floats]:
+    def scores_at(self, index: Floats, walled: bool) -> tuple[Floats, Floats]:
         """Each row's score and information at these values of Λ(θ), which it overwrites."""
         if self._link is LINKS["identity"]:
             values = np.subtract(self._response, index, out=index)
             return np.multiply(values, self._weights, out=values), self._weights
+        walled &= self._walled
         is_even = self._link.is_log and not walled and not self._poisson
         weights = self._weights if is_even else np.empty(len(index))
         for start in range(0, len(index), _CHUNK):

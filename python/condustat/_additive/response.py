@@ -8,6 +8,7 @@ import numpy as np
 
 from condustat._additive.fit import fit_additive
 from condustat._additive.frame import ModelFrame
+from condustat._additive.intercepts import WithIntercepts
 from condustat._additive.plan import Plan
 from condustat._additive.quasi import QuasiLikelihood
 from condustat._additive.solve import AdditiveFit
@@ -34,7 +35,8 @@ def equations_of(
     regressors = frame.regressors(plan)
     if not frame.intercept:
         regressors = regressors.mapped(np.eye(regressors.width)[:, 1:])
-    return QuasiLikelihood(
+    kind = QuasiLikelihood if frame.levels is None else partial(WithIntercepts, frame.levels)
+    return kind(
         regressors,
         response.values,
         response.weights,

@@ -23,8 +23,9 @@ from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
-from condustat._types import Flags, Floats
-from condustat._windows.categories import some_categories
+from condustat._sums.within import Levels
+from condustat._types import Flags, Floats, Indices
+from condustat._windows.categories import sampled_by_level, widest_category
 from condustat._windows.cells import canonical_order
 from condustat._windows.pilot import mean_rank, pilot_fit
 from condustat._windows.points import representative_rows
@@ -43,6 +44,8 @@ from condustat._windows.support import LEAST_UNITS
 # compares for each covariate and one more, and its finest step, in doublings.
 _MOST_ROWS, _FEWEST_ROWS = 2**15, 500
 _PROBES = 32
+# Budgets: the rows and the levels that stand for a category with many.
+_ROWS_OF_LEVELS, _FEWEST_LEVELS = 2**12, 48
 _FINEST_STEP = 0.25
 
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -58,7 +61,7 @@ def choose_bandwidth(
     options = replace(options, progress="auto" if options.progress else False)
     affordable = affordable_rows(statistic, len(data.z), options, on_tuples)
     data, chances = _subsample(
-        some_categories(data), min(_MOST_ROWS, max(affordable / 2, _FEWEST_ROWS)), n_jobs
+        _some_levels(data, n_jobs), min(_MOST_ROWS, max(affordable / 2, _FEWEST_ROWS)), n_jobs
     )
     targets = [] if statistic.comparison else [(statistic, for_pilot(statistic, data))]
     if on_tuples or statistic.comparison:  # There θ also follows the level of y.
@@ -93,6 +96,8 @@ def _nearest(
     if (is_defined := rows.weights[probes] > 0).any():
         probes = probes[is_defined]
     points, target = data.z[probes], rows.regressors.take(probes).times(pilot.coef)
+    if rows.levels is not None and (own := rows.intercepts) is not None:
+        target += own.shrunk(own.reliability)[rows.levels.codes[probes]]
     least = min(max(least_rows(n, rows_per_event(data.y)), rows_for_tails(statistic)), affordable)
     # An undefined estimate is as bad as that of a single row.
     worst = n * np.sum(np.square(rows.values / rows.weights.sum()))
@@ -161,6 +166,24 @@ def _extents(data: Data, kernel: str) -> tuple[Floats, Floats, Floats]:
     return low, high, spread
 
 
+def _some_levels(data: Data, n_jobs: int | None) -> Data:
+    """All the rows of some of a category's many levels, whose windows are as full as before."""
+    if (j := widest_category(data.covariates)) is None:
+        return data
+    levels, n = Levels.of(data.z[:, j]), len(data.z)
+    if (step := min(n / _ROWS_OF_LEVELS, levels.size / _FEWEST_LEVELS)) <= 1:
+        return data
+    drawn = sampled_by_level(levels, canonical_order(data, n_jobs), step, np.zeros(n, np.bool_), n)
+    return _taken(data, np.flatnonzero(drawn))
+
+
+def _taken(data: Data, rows: Indices) -> Data:
+    dependence = Dependence.of(data).take(rows)
+    return replace(
+        data.take(rows), groups=dependence.groups, strata=None, sampled=None, time=dependence.time
+    )
+
+
 def _subsample(data: Data, n_rows: float, n_jobs: int | None) -> tuple[Data, Floats | None]:
     """About `n_rows` random rows and as many of a rare label's, with each one's chance."""
     n = len(data.z)
@@ -173,10 +196,7 @@ def _subsample(data: Data, n_rows: float, n_jobs: int | None) -> tuple[Data, Flo
     draws = np.empty(n)
     draws[canonical_order(data, n_jobs)] = np.arange(n) * _GOLDEN_RATIO % 1
     kept = np.flatnonzero(draws < chances)
-    dependence, chances = Dependence.of(data).take(kept), chances[kept]
-    part = replace(
-        data.take(kept), groups=dependence.groups, strata=None, sampled=None, time=dependence.time
-    )
+    part, chances = _taken(data, kept), chances[kept]
     if n_rare:
         weights = chances.min() / chances
         weights *= 1 if part.sample_weight is None else part.sample_weight

@@ -15,7 +15,12 @@ from condustat._sums.pairs import complete_rows
 from condustat._sums.progress import elapsed_bar
 from condustat._types import Floats
 from condustat._windows.arguments import Adjust, read_adjust
-from condustat._windows.categories import has_many_categories, with_category_means
+from condustat._windows.categories import (
+    has_small_levels,
+    level_counts,
+    widest_category,
+    with_categories_crossed,
+)
 
 
 def adjusted(
@@ -76,28 +81,14 @@ def _without_margins(
     from condustat._additive.plan import axes_of
     from condustat._margins.adjust import remove_margins
 
-    ordered = replace(data, z=np.asfortranarray(data.z))
-    if has_many_categories(data.covariates).any():
-        ordered = with_category_means(ordered, _additive_columns(statistic, data.y, n_jobs))
+    ordered = with_categories_crossed(replace(data, z=np.asfortranarray(data.z)))
+    within, counts = widest_category(ordered.covariates), level_counts(ordered.covariates)
+    if has_small_levels(counts.max(), len(data.z)):
+        within = int(counts.argmax())
     with ONE_BLAS_THREAD, elapsed_bar(progress):
         axes = axes_of(list(ordered.z.T), ordered.covariates)
-        margins = remove_margins(statistic, ordered, axes, adjust, n_jobs, progress)
+        margins = remove_margins(statistic, ordered, axes, adjust, n_jobs, progress, within=within)
     return replace(data, y=margins.y) if any(margins.adjusted) else data
-
-
-def _additive_columns(statistic: Statistic, y: Floats, n_jobs: int | None) -> list[Floats]:
-    """The columns to adjust, each on the scale on which its level is first fitted."""
-    from condustat._margins.column import RankedColumn
-
-    columns = []
-    for column, kind in zip(y.T, invariances(statistic, y), strict=True):
-        if kind == "monotone":
-            columns.append(RankedColumn(column, n_jobs).scores(slice(None)))
-        elif kind == "scale":
-            columns.append(np.log(np.abs(column), out=np.zeros(len(y)), where=column != 0))
-        elif kind is not None:
-            columns.append(column)
-    return columns
 
 
 def for_every_pair(
@@ -112,10 +103,9 @@ def for_every_pair(
     kinds = set(invariances(statistic, trial)) if len(trial) else {None}
     if len(kinds) > 1 or (kind := kinds.pop()) is None:
         return data
-    # Categories that are too many for a spline enter by each column's own means.
-    shares_fitter, patterns = not has_many_categories(data.covariates).any(), defaultdict(list)
+    patterns = defaultdict(list)
     for j, column in enumerate(present.T):
-        patterns[np.packbits(column).tobytes() if shares_fitter else j].append(j)
+        patterns[np.packbits(column).tobytes()].append(j)
     either, y = (
         replace(statistic.on_columns(0, 1), invariance=kind, binary_columns=()),
         data.y.copy(order="F"),

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from condustat._additive.blas import ONE_BLAS_THREAD
+from condustat._additive.term import Contrasts
 from condustat._checks import probability
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
@@ -20,6 +21,7 @@ from condustat._regression.fitting import fit_model
 from condustat._regression.score import score
 from condustat._regression.second_step import Path
 from condustat._regression.settings import Settings
+from condustat._regression.wald import Tests
 from condustat._report.coefficients import linear_rows, spline_rows
 from condustat._report.effects import average_table, effects_table, named_weights, read_rows
 from condustat._report.figures import Figures
@@ -208,13 +210,11 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         with ONE_BLAS_THREAD, elapsed_bar(self.progress):
             outcome = fit_model(settings, data, flat)
             fitted, estimates, _ = outcome
-            self.stderr_ = fitted.table.stderr[1:].copy()
-            self.intercept_, self.coef_ = (
-                float(fitted.coefficients[0]),
-                fitted.coefficients[1:].copy(),
-            )
+            names, coefficients, stderr, _ = fitted.table
+        self.intercept_, self.coef_ = float(coefficients[0]), coefficients[1:].copy()
+        self.stderr_ = stderr[1:].copy()
         self._fitted, self.lam_ = fitted, fitted.lam
-        self.terms_, self.link_ = list(fitted.model.names), fitted.solved.link
+        self.terms_, self.link_ = list(names), fitted.solved.link
         self.bandwidth_ = covariates.decode_bandwidth(estimates.bandwidth)
         self.design_ = Design(as_given(estimates.points, covariates), estimates.tuples)
         self.first_step_, self.n_on_edge_ = estimates.values, fitted.solved.edge.n_held
@@ -229,7 +229,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             self.design_,
             self.first_step_,
             estimates.bandwidth,
-            profiles_of(data),
+            profiles_of(data, fitted),
             quantity(statistic, data.y_names),
             statistic.comparison,
             statistic.win.theta(0.5) if statistic.win and fitted.n_slots > 1 else None,
@@ -256,7 +256,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
     def path_(self) -> Path:
         """The Lasso path: ``lam`` (L,), ``coef`` (L, r) and ``intercept`` (L,)."""
         check_is_fitted(self)
-        return self._fitted.second_step.path()
+        return self._fitted.path()
 
     def predict(self, z: Any, *others: Any) -> Floats:
         """Predict θ(z) on the diagonal, or θ(z1, ..., zk) on tuples.
@@ -386,11 +386,11 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         if value is None:
-            return self._fitted.wald_test(terms)
+            return Tests(self._fitted).wald_test(terms)
         if terms is not None:
             raise ValueError("value is a test of the whole model, so terms must be None with it.")
         with ONE_BLAS_THREAD:
-            return self._fitted.test_value(value)
+            return Tests(self._fitted).test_value(value)
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
         """Return the coefficients as a table, on the scale of the link.
@@ -493,7 +493,12 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         points, tuples = self.design_.encode(self.covariates_), self.design_.indices
         slots = [points] if tuples is None else points[tuples.T]
-        return self._fitted.model.terms.matrix([column for slot in slots for column in slot.T])
+        model, columns = self._fitted.model, [column for slot in slots for column in slot.T]
+        matrix = model.terms.matrix(columns)
+        if (own := model.intercepts) is None:
+            return matrix
+        contrasts = Contrasts(own.category.position, own.category.names).matrix(columns)
+        return np.asarray(own.category.spliced(matrix.T, contrasts.T).T)
 
     def plot(
         self, covariate: Any = None, ax: Any = None, *, by: str | None = None, **options: Any
@@ -542,14 +547,13 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         matplotlib.axes.Axes
         """
         check_is_fitted(self)
-        rows = linear_rows(self._fitted, confidence_level)[self._fitted.model.has_level :]
-        if not (rows := [row for row in rows if not row.is_dropped]):
+        spreads = dict(zip(self.terms_, self._fitted.spreads, strict=True))
+        rows = linear_rows(self._fitted, confidence_level)
+        if not (rows := [row for row in rows if row.term in spreads and not np.isnan(row.stderr)]):
             raise ValueError("The model has no coefficient to draw but splines'. Use plot().")
         names, table = [r.term for r in rows], np.array([(r.refit, r.lower, r.upper) for r in rows])
         scale = f" ({self.link_.name} scale)" * (self.link_.name != "identity")
         title = f"{self._figures.title}: coefficient{scale}"
-        linear = self._fitted.model.linear
-        spreads = dict(zip(linear.terms.names, linear.spread, strict=True))
         return plot_coefficients(
             ax, names, table, np.array([spreads[n] for n in names]), title, style
         )

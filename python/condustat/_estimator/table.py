@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from condustat._estimator.estimator import UStatRegression
 from condustat._inputs.frames import beside, build_frame
-from condustat._report.coefficients import Row, linear_rows, shown_spline_rows
+from condustat._regression.fitted import Fitted
+from condustat._report.coefficients import Row, linear_rows, shown_spline_rows, without_levels
 from condustat._report.render import Summary
 from condustat._report.summary import SELECTION, number, pvalue_text
 
@@ -60,13 +61,7 @@ def table(fits: Mapping[Any, UStatRegression] | Iterable[UStatRegression]) -> Ta
         if not isinstance(fit, UStatRegression):
             raise TypeError(f"fits must hold regressions; got {type(fit).__name__} as {name!r}.")
         check_is_fitted(fit)
-    columns = [
-        {
-            row.term: row
-            for row in linear_rows(fit._fitted, 0.95) + shown_spline_rows(fit._fitted, 0.95)
-        }
-        for fit in fits.values()
-    ]
+    columns = [{row.term: row for row in _rows_of(fit._fitted)} for fit in fits.values()]
     rows = []
     for term in dict.fromkeys(term for column in columns for term in column):
         above, below = zip(*(_cells(column.get(term)) for column in columns), strict=True)
@@ -88,6 +83,11 @@ def table(fits: Mapping[Any, UStatRegression] | Iterable[UStatRegression]) -> Ta
         notes.append(f"After a Lasso, coefficients, {SELECTION}")
     library = next(iter(fits.values()))._library
     return Table("Regressions", facts, ["term", *map(str, fits)], rows, notes, footer, library)
+
+
+def _rows_of(fitted: Fitted) -> list[Row]:
+    linear, levels = without_levels(fitted, linear_rows(fitted, 0.95))
+    return linear + levels + shown_spline_rows(fitted, 0.95)
 
 
 def _cells(row: Row | None) -> tuple[str, str]:

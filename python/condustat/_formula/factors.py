@@ -1,6 +1,7 @@
 """A formula's factors once they have met the data, and the terms that multiply them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 from formulaic.transforms.contrasts import TreatmentContrasts
 
-from condustat._additive.term import Term, Uses
+from condustat._additive.term import Contrasts, Term, Uses
 from condustat._formula.parse import Factor
 from condustat._formula.transform import Transform
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.scales import Categories, Numbers, Scale
 from condustat._lazy import lazy
 from condustat._types import Columns, Floats
+from condustat.basis._base import check_size
 
 _TRIAL_ROWS = 64
 
@@ -124,14 +126,37 @@ def _moves_in_steps(transform: Transform, columns: Columns, table: Floats) -> bo
         return True
 
 
-def code(factor: Factor, source: Source, reduced: bool) -> Coded:
+def terms_of(factors: Sequence[tuple[Factor, Source, bool]]) -> list[Term]:
+    """The product of some factors, each perhaps reduced. A column's own categories against its
+    first need no dense table, so they may be many.
+    """
+    factor, source, reduced = factors[0]
+    if len(factors) == 1 and source.transform is None and isinstance(source.scale, Categories):
+        levels = ordered_levels(factor, source.scale.levels, strict=True)
+        if _has_indicators(factor, reduced) and levels == [*source.scale.levels]:
+            names = [f"{source.names[0]}={level}" for level in levels]
+            first = Interaction([Coded(source, names[:1], np.eye(1, len(names)))])
+            return [*[first] * (not reduced), Contrasts(source.positions[0], names[1:])]
+    widths = (
+        len(s.scale.levels if isinstance(s.scale, Categories) else s.names) - cut
+        for _, s, cut in factors
+    )
+    check_size(math.prod(widths))
+    return [Interaction([_code(*each) for each in factors])]
+
+
+def _has_indicators(factor: Factor, reduced: bool) -> bool:
+    return not reduced or factor.contrasts is None or type(factor.contrasts) is TreatmentContrasts
+
+
+def _code(factor: Factor, source: Source, reduced: bool) -> Coded:
     """A `reduced` factor leaves out the column that other terms stand for."""
     label, scale = source.names[0], source.scale
     if not isinstance(scale, Categories):
         return Coded(source, source.names[reduced:])
     levels = ordered_levels(factor, scale.levels, strict=True)
     order = [scale.levels.index(level) for level in levels]
-    if not reduced or factor.contrasts is None or type(factor.contrasts) is TreatmentContrasts:
+    if factor.contrasts is None or _has_indicators(factor, reduced):
         names = [f"{label}={level}" for level in levels[reduced:]]
         return Coded(source, names, np.eye(len(order))[order[reduced:]])
     table = factor.contrasts.get_coding_matrix(levels)
@@ -150,7 +175,7 @@ def ordered_levels(factor: Factor, seen: Sequence[Any], strict: bool = False) ->
             raise ValueError(
                 f"The reference of {factor.label} must be among {list(seen)[:20]}; got {base!r}."
             )
-    if strict and factor.levels and (extra := [level for level in seen if level not in asked]):
-        raise ValueError(f"The levels of {factor.label} must include {extra[0]!r}.")
     rank = {level: place for place, level in enumerate(dict.fromkeys(asked))}
+    if strict and factor.levels and (extra := [level for level in seen if level not in rank]):
+        raise ValueError(f"The levels of {factor.label} must include {extra[0]!r}.")
     return sorted(seen, key=lambda level: rank.get(level, len(rank)))

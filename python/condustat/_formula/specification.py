@@ -1,6 +1,5 @@
 """A formula as the `basis` of a regression."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,15 +10,13 @@ from formulaic.transforms.contrasts import TreatmentContrasts
 
 from condustat._additive.axes import Axis, CategoryAxis, NumberAxis
 from condustat._additive.plan import Plan, starting_intervals
-from condustat._additive.term import Contrasts, Joined, Term
+from condustat._additive.term import Joined, Term
 from condustat._formula.expression import Expression
 from condustat._formula.factors import (
-    Coded,
-    Interaction,
     Source,
-    code,
     learn_source,
     ordered_levels,
+    terms_of,
 )
 from condustat._formula.parse import Factor, Spline
 from condustat._formula.transform import NO_DATA, as_categories, compute_columns, model_spec
@@ -30,7 +27,6 @@ from condustat._inputs.scales import Categories
 from condustat._inputs.tables import read_parts, split_by_name
 from condustat._regression.terms import Expansion, FormulaTerm, Specification, trends
 from condustat._windows.periodic import UNFOLDED
-from condustat.basis._base import check_size
 from condustat.basis._variables import Variable
 
 
@@ -145,11 +141,10 @@ class Formula(Specification):
             if len(term) == 1 and term[0][0] in smoothed:
                 parts.append(covariates.names.index(term[0][0]))
             else:
-                coded = [code(factors[label], sources[label], reduced) for label, reduced in term]
-                check_size(math.prod(len(each.names) for each in coded))
-                parts += _sparse_if_plain(coded)
+                own = terms_of([(factors[label], sources[label], cut) for label, cut in term])
+                parts += own
                 label = ":".join(label for label, _ in term)
-                linear_names.setdefault(label, set()).update(Interaction(coded).names)
+                linear_names.setdefault(label, set()).update(Joined(own).names)
         labels = [label for label, _ in {(f.label, f.expression.code) for f in self.factors}]
         for names in labels, [n for part in parts if isinstance(part, Term) for n in part.names]:
             if len({*names}) < len(names):
@@ -195,7 +190,6 @@ class Formula(Specification):
                 if not (isinstance(part, int) and self.cycles[part])
             ]
         )
-        check_size(len(linear.names))
         return Expansion(linear, plan)
 
     def formula_terms(self) -> dict[str, FormulaTerm]:
@@ -311,14 +305,3 @@ def _full_rank(
         for scoped in term.scoped_terms
         if scoped.factors
     ]
-
-
-def _sparse_if_plain(factors: list[Coded]) -> list[Term]:
-    """A column's own categories against its first need no dense table."""
-    source, names, coding = factors[0].source, factors[0].names, factors[0].coding
-    if len(factors) == 1 and coding is not None and source.transform is None:
-        first = len(names) + 1 - coding.shape[1]  # 1 if the first category has a column too.
-        if np.array_equal(coding, np.eye(coding.shape[1])[1 - first :]):
-            lead = [Interaction([Coded(source, names[:1], coding[:1].copy())])] * first
-            return [*lead, Contrasts(source.positions[0], list(names[first:]))]
-    return [Interaction(factors)]

@@ -49,6 +49,14 @@ class Noise:
             serial=serial,
         )
 
+    @property
+    def serial_gain(self) -> tuple[float, float]:
+        """What autocorrelation multiplies the constant's variance by; its degrees of freedom."""
+        if (serial := self.serial) is None:
+            return 1.0, np.inf
+        gain = serial.correlated[0, 0] / (serial.uncorrelated[0, 0] or np.inf)
+        return max(float(gain), 1.0), serial.freedom(np.eye(len(self.gram))[:1]).item()
+
     def most_freedom(self, combinations: Floats, jointly: bool = False) -> Floats:
         """That of each combination's variance, or of all together, however many units share it."""
         if self.serial is None:

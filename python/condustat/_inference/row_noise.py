@@ -22,7 +22,7 @@ def row_noise(
 
     Units that `are_alike`, as times are, may take their variance from the others.
     """
-    working = bread
+    working, rows = bread, rows.before_centring(units)
     if rows.exact is not None and units.labels is not None:
         # Only with the rows' own Gram matrix does a cluster that decides a term have leverage 1.
         own = np.linalg.inv(bread) - gram + rows.regressors.gram(rows.weights)

@@ -5,13 +5,15 @@ Residuals are smaller than errors by their leverage. HC2 undoes that for rows, a
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from condustat._inference.level_means import LevelMeans
 from condustat._inference.units import Units
 from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.within import Levels, ratio
 from condustat._types import Codes, Floats, Indices
 
 # A row or a cluster with this much leverage is fitted exactly, and shows no noise.
@@ -28,6 +30,7 @@ class RowScores:
     """Row i adds weights[i]·x·xᵀ to the normal equations, and values[i]·x to the score.
 
     If the scores only approximately have that form, `exact` yields them for some rows at a time.
+    With `levels`, the regressors and the values are centred in each, and it has its own intercept.
     """
 
     regressors: Regressors
@@ -35,6 +38,8 @@ class RowScores:
     values: Floats
     sample_weight: Floats | None = None
     exact: Callable[[], Iterator[tuple[slice, Floats]]] | None = None
+    levels: Levels | None = None
+    intercepts: LevelMeans | None = None  # less the constant
 
     @lazy
     def variances(self) -> Floats:
@@ -44,16 +49,46 @@ class RowScores:
     @property
     def n_free(self) -> int:
         """The degrees of freedom before any coefficient is fitted."""
-        return int(np.count_nonzero(self.weights))
+        spent = 0 if self.intercepts is None else np.count_nonzero(self.intercepts.information) - 1
+        return int(np.count_nonzero(self.weights) - spent)
 
     def index(self, coef: Floats) -> Floats:
         """Each row's fitted value, on the link's scale."""
-        return self.regressors.times(coef)
+        index = self.regressors.times(coef)
+        if self.levels is not None and self.intercepts is not None:
+            index += self.intercepts.estimates[self.levels.codes]
+        return index
 
     def leverages(self, bread: Floats) -> Floats:
         leverages = self.regressors.quadratic(bread)
+        if self.levels is not None:
+            totals = self.levels.totals(self.weights)
+            leverages += (ratio(totals**0, totals) - 1 / totals.sum())[self.levels.codes]
         leverages *= self.weights
         return leverages.clip(0, 1, out=leverages)
+
+    def before_centring(self, units: Units) -> "RowScores":
+        """Scores with the variance that they had before their levels' means were taken out.
+
+        That shrank each unit's total in a level by its share of the level. A level that lies
+        within one unit has no such total, and its slopes' scores lost nothing.
+        """
+        if (levels := self.levels) is None:
+            return self
+        values, totals = self.values, levels.totals(self.weights)
+        if units.labels is None:
+            room = 1 - self.weights * ratio(totals**0, totals)[levels.codes]
+            values = values / np.sqrt(np.where(room > 1 - _FULL, room, np.inf))
+        elif not levels.lie_within(units.labels).all():
+            cells, owners = levels.crossed(units.labels)
+            weights = cells.totals(self.weights)
+            room = 1 - ratio(weights, totals[owners])
+            stretch = 1 / np.sqrt(np.where(room > 1 - _FULL, room, 1)) - 1
+            values = (
+                values
+                + (stretch * ratio(cells.totals(values), weights))[cells.codes] * self.weights
+            )
+        return replace(self, values=values, levels=None, intercepts=None)
 
     def sums_by_label(self, values: Floats, labels: Codes, count: int) -> Floats:
         """Each label's total of values·x."""

@@ -75,8 +75,11 @@ def remove_margins(
     n_jobs: int | None,
     progress: bool | str = False,
     locations: bool = False,
+    within: int | None = None,
 ) -> Margins:
-    """With `locations`, the columns that must be left alone are fitted too."""
+    """With `locations`, the columns that must be left alone are fitted too. `within` is as for
+    `MarginFitter`.
+    """
     n, columns = len(data.z), [RankedColumn(y, n_jobs) for y in data.y.T]
     kinds = invariances(statistic, data.y) if adjust.is_on else [None] * len(columns)
     varies = [bool(axes) and column.y.min() < column.y.max() for column in columns]
@@ -88,16 +91,15 @@ def remove_margins(
     if not any(kinds) and not (locations and any(varies)):
         return Margins(data.y, [], [False] * len(columns))
 
-    fitter = MarginFitter(data, axes, n_jobs)
+    fitter = MarginFitter(data, axes, n_jobs, within)
     learners: list[Learner] = [by_network]
     if adjust.regressor is not None:
         learners.append(partial(by_regressor, adjust.regressor))
-    weights = np.ones(n) if data.sample_weight is None else data.sample_weight
-    reference = weights = weights[fitter.rows]
+    reference = weights = np.ones(n) if data.sample_weight is None else data.sample_weight
     # A marker is measured against the commoner class, whose distribution the other's share doesn't
     # touch.
     for j in statistic.binary_columns[:1]:
-        reference = weights * ~is_rarer_class(data.y[:, j])[fitter.rows]
+        reference = weights * ~is_rarer_class(data.y[:, j])
 
     y, found = np.empty((len(columns), n)), []
     with progress_bar(progress and "auto") as report:
@@ -114,15 +116,16 @@ def remove_margins(
                         "that remainder. Condition on fewer covariates."
                     )
             elif locations and varies[j]:
-                found.append(_location(fitter, learners, column, weights / weights.mean()))
+                found.append(_location(fitter, learners, column, weights))
             if report:
                 report((j + 1) / len(columns))
     return Margins(y.T, found, [kind is not None for kind in kinds])
 
 
 def _location(
-    fitter: MarginFitter, learners: list[Learner], column: RankedColumn, weights: Floats
+    fitter: MarginFitter, learners: list[Learner], column: RankedColumn, all_weights: Floats
 ) -> Location:
+    weights = all_weights[fitter.rows] / all_weights[fitter.rows].mean()
     scores, learnt = column.scores(fitter.rows), np.zeros(1)
     location = fitter.location(scores, weights)
     for learner in learners:
@@ -133,7 +136,11 @@ def _location(
     if column.tie_share() < 0.5:  # Otherwise the location all but decides the scale.
         log_scale = fitter.predict(fitter.scale(location, scores, weights))
         log_scale += math.log(math.sqrt(math.pi / 2) / noise)
-    return Location((fitter.predict(location) + learnt) / noise, log_scale)
+    if fitter.levels is None:
+        fitted = fitter.predict(location)
+    else:
+        fitted = fitter.located(location, column.scores(slice(None)) - learnt, all_weights)[0]
+    return Location((fitted + learnt) / noise, log_scale)
 
 
 def _adjusted(
@@ -141,12 +148,13 @@ def _adjusted(
     learners: list[Learner],
     column: RankedColumn,
     kind: Invariance,
-    weights: Floats,
+    all_weights: Floats,
     is_robust: bool,
 ) -> tuple[Floats, float]:
     """The adjusted column, and the share of its variance that z leaves."""
     y, rows = column.y, fitter.rows
-    weights = weights * (y[rows] != 0) if kind == "scale" else weights
+    all_weights = all_weights * (y != 0) if kind == "scale" else all_weights
+    weights = all_weights[rows]
     if np.count_nonzero(weights) < 3 or np.ptp(y[rows][weights > 0]) == 0:
         return y, 1.0
     weights, centre, unit = weights / weights[weights > 0].mean(), 0.0, 1.0
@@ -155,14 +163,14 @@ def _adjusted(
         margin = _most_additive(fitter, column, weights)
     else:
         values = np.log(np.abs(y), out=np.zeros(len(y)), where=y != 0) if kind == "scale" else y
-        kept = winsorised(fitter, values, weights) if is_robust else values
+        kept = winsorised(fitter, values, weights, all_weights) if is_robust else values
         excess = values - kept if is_robust else excess
         values, centre, unit = _standardised(kept, kept[rows][weights > 0])
         margin = _fitted(fitter, values, weights)
     margin = _refined(margin, learners, weights)
 
     fitter, values, location, scale, leverages = margin
-    residuals = fitter.residuals(values, location, scale, leverages)
+    residuals = fitter.residuals(values, location, scale, leverages, all_weights)
     used = weights > 0
     if np.mean(np.square(residuals[rows][used])) < _ROUNDING * values[rows][used].var():
         residuals[np.square(residuals) < _ROUNDING] = 0
@@ -172,9 +180,9 @@ def _adjusted(
     elif kind == "shift":
         residuals *= unit
     else:
-        residuals /= np.exp(scales := fitter.predict(scale), out=scales)
+        residuals = fitter.standardised(residuals, scale, all_weights)
     if kind == "affine" and in_constant_stretch(y[rows], location.fitted).any():
-        residuals[in_constant_stretch(y, fitter.predict(location))] = 0
+        residuals[in_constant_stretch(y, fitter.located(location, values, all_weights)[0])] = 0
     return residuals, margin.unexplained
 
 

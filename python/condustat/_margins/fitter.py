@@ -12,11 +12,14 @@ from condustat._additive.plan import Plan, columns_of, with_smooths
 from condustat._additive.response import Response, fit_response
 from condustat._additive.solve import AdditiveFit
 from condustat._inference.dependence import Dependence
-from condustat._inputs.data import Data
+from condustat._inference.level_means import LevelMeans
+from condustat._inputs.data import Data, renumbered
 from condustat._lazy import lazy
 from condustat._links import LINKS
 from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.within import Levels, ratio
 from condustat._types import Codes, Flags, Floats, Indices
+from condustat._windows.categories import sampled_by_level, widest_category
 from condustat._windows.cells import canonical_order
 
 # The margins' error counts by its square, so n^(3/4) rows keep it below the standard error of θ.
@@ -31,16 +34,30 @@ _NEGLIGIBLE = 0.05
 
 
 class MarginFitter:
-    """Fits on the pilot's `rows`, and predicts for all. One serves every column of y."""
+    """Fits on the pilot's `rows`, and predicts for all. One serves every column of y.
 
-    def __init__(self, data: Data, axes: Mapping[int, Axis], n_jobs: int | None) -> None:
+    `within` is the position of a category whose levels no window crosses. That one, or else one
+    with many levels, has no term: its `levels` are eliminated.
+    """
+
+    def __init__(
+        self, data: Data, axes: Mapping[int, Axis], n_jobs: int | None, within: int | None = None
+    ) -> None:
+        apart = widest_category(data.covariates) if within is None else within
+        axes = {j: axis for j, axis in axes.items() if j != apart}
         self._data, self.covariates, self.all_columns = data, axes, list(data.z.T)
-        chosen, dependence = _pilot_rows(data, axes, n_jobs), Dependence.of(data)
+        self.levels = None if apart is None else Levels.of(data.z[:, apart])
+        self._is_nested, fitted = within is not None, self.levels
+        if fitted and not self._is_nested and 2 * fitted.size > len(data.z):
+            fitted = None  # Levels of one row would leave the terms nothing to fit.
+        chosen, dependence = _pilot_rows(data, axes, fitted, n_jobs), Dependence.of(data)
         self.rows = slice(None) if chosen is None else chosen
         self.columns = [column[self.rows] for column in self.all_columns]
-        dependence = dependence if chosen is None else dependence.take(chosen)
+        if chosen is not None:
+            dependence = dependence.take(chosen)
+            fitted = fitted and Levels.of(renumbered(fitted.labels[chosen]))
         constant = Regressors.constant(dependence.n_rows, n_jobs)
-        self.frame = ModelFrame(self.columns, constant, dependence)
+        self.frame = ModelFrame(self.columns, constant, dependence, levels=fitted)
         self._all_factors: dict[Functions, Factor] = {}
         plan = Plan.automatic(axes, data.covariates.names, dependence.n_rows)
         self.plan = replace(plan, trends=True, selects=False)
@@ -69,9 +86,8 @@ class MarginFitter:
     def scale(self, location: AdditiveFit, response: Floats, weights: Floats) -> AdditiveFit:
         """The log of the mean absolute residual."""
         room = (1 - location.rows.leverages(location.bread)).clip(1e-6)
-        sizes = np.abs(response - location.fitted) / np.sqrt(room)
-        sizes = np.hypot(sizes, _LEAST_SCALE * (weights @ sizes / weights.sum() or 1.0))
-        own = Response(sizes, weights)
+        sizes = _floored(np.abs(response - location.fitted) / np.sqrt(room), weights)
+        own = Response(sizes, weights * (room > 1e-6))
         return fit_response(self.frame, own, LINKS["log"], self.plan, _TOLERANCE, grows=False)
 
     def reweighted(
@@ -79,7 +95,7 @@ class MarginFitter:
     ) -> tuple[AdditiveFit, AdditiveFit]:
         """The location, weighted by the scale of an earlier fit's residuals; and that scale."""
         scale = self.scale(location, response, weights)
-        return self.location(response, weights * np.exp(-2 * scale.fitted), location), scale
+        return self.location(response, weights * _precisions(scale), location), scale
 
     def with_step(self, is_past: Flags, is_within: Flags) -> "MarginFitter":
         """The same models, with a category for each side of a cut among some rows."""
@@ -98,8 +114,8 @@ class MarginFitter:
         return twin
 
     def predict(self, fit: AdditiveFit) -> Floats:
-        """At every row."""
-        if isinstance(self.rows, slice):
+        """At every row, without the levels' intercepts."""
+        if isinstance(self.rows, slice) and self.frame.levels is None:
             return fit.fitted.copy()
         kept = [
             replace(smooth, transform=smooth.transform @ fit.coef[own, None])
@@ -114,15 +130,51 @@ class MarginFitter:
         values += fit.coef[0]
         return values
 
+    def located(
+        self, location: AdditiveFit, values: Floats, weights: Floats
+    ) -> tuple[Floats, Floats | float]:
+        """The location of the `values` at every row, with its level's intercept; and the variance
+        that this intercept leaves a row's residual, as a window that crosses levels sees it.
+        """
+        fitted = self.predict(location)
+        if (levels := self.levels) is None:
+            return fitted, 1.0
+        means = LevelMeans.of(levels, values - fitted, weights)
+        if self._is_nested:
+            return fitted + means.estimates[levels.codes], 1.0
+        shares = means.reliability
+        taken = ratio(shares, means.information)[levels.codes]
+        variances = np.where(
+            weights > 0, 1 - taken * weights, 1 + taken * weights[weights > 0].mean()
+        )
+        return fitted + means.shrunk(shares)[levels.codes], variances.clip(min=1e-6)
+
+    def standardised(self, residuals: Floats, scale: AdditiveFit, weights: Floats) -> Floats:
+        """Divided by their scale, in place."""
+        residuals /= np.exp(scales := self.predict(scale), out=scales)
+        if (levels := self.levels) is not None:
+            weights = weights * (levels.counts > 1)[levels.codes]
+            sizes = _floored(np.abs(residuals), weights)
+            means = levels.means(sizes, weights).clip(min=1e-300)
+            logs = LevelMeans.of(levels, sizes / means[levels.codes], weights)
+            logs = logs._replace(estimates=np.log(means))
+            residuals /= np.exp(logs.shrunk(logs.reliability))[levels.codes] if weights.any() else 1
+        return residuals
+
     def residuals(
-        self, values: Floats, location: AdditiveFit, scale: AdditiveFit, leverages: Floats | float
+        self,
+        values: Floats,
+        location: AdditiveFit,
+        scale: AdditiveFit,
+        leverages: Floats | float,
+        all_weights: Floats,
     ) -> Floats:
         """At every row, with the variance of the errors: a fit takes its leverage out of a row's
         own residual, and adds it to that of a row that it never saw. A learner had `leverages`.
         """
         weights = location.rows.weights
         shares = location.rows.regressors.quadratic(location.bread)
-        unseen = location.design_effect * shares * np.exp(-2 * scale.fitted)
+        unseen = location.design_effect * shares * _precisions(scale)
         # Rows that share their noise lose more than their own leverage.
         room = (1 - shares * weights) * (1 - leverages)
         room /= 1 + (location.design_effect - 1) * (1 - room)
@@ -130,12 +182,32 @@ class MarginFitter:
         # A penalty that REML found near its boundary has cost about half a degree of freedom too.
         unused = 1 - location.penalties.by_block(location.freedom).clip(0, 1)
         variances *= max(1 - unused.sum() / 2 / np.count_nonzero(weights), 0.5)
-        residuals = np.subtract(values, fitted := self.predict(location), out=fitted)
+        fitted, left = self.located(location, values, all_weights)
+        residuals = np.subtract(values, fitted, out=fitted)
+        if np.ndim(left):
+            residuals /= np.sqrt(left)
         own = residuals[self.rows] / np.sqrt(variances.clip(min=1e-6))
         if not isinstance(self.rows, slice):
             residuals *= 1 / np.sqrt(1 + np.median(unseen))
         residuals[self.rows] = own
         return residuals
+
+
+def _floored(sizes: Floats, weights: Floats) -> Floats:
+    return np.asarray(
+        np.hypot(sizes, _LEAST_SCALE * (weights @ sizes / (weights.sum() or 1.0) or 1.0))
+    )
+
+
+def _precisions(scale: AdditiveFit) -> Floats:
+    """One over the pilot's squared scales. No level counts for more than a typical one, since its
+    few residuals may be small by chance, or because y is constant in it.
+    """
+    rows = scale.rows
+    if rows.levels is None or (own := rows.intercepts) is None:
+        return np.asarray(np.exp(-2 * scale.fitted))
+    logs = own.shrunk(own.reliability).clip(min=own.centre)
+    return np.asarray(np.exp(-2 * (rows.regressors.times(scale.coef) + logs[rows.levels.codes])))
 
 
 def mean_square(fit: AdditiveFit) -> float:
@@ -144,13 +216,17 @@ def mean_square(fit: AdditiveFit) -> float:
     return float(np.mean(np.square(fit.rows.values[used]) / fit.rows.weights[used]))
 
 
-def _pilot_rows(data: Data, axes: Mapping[int, Axis], n_jobs: int | None) -> Indices | None:
+def _pilot_rows(
+    data: Data, axes: Mapping[int, Axis], levels: Levels | None, n_jobs: int | None
+) -> Indices | None:
     n = len(data.z)
     step = int(n / max(_PILOT_ROWS, n**0.75))
     if step < 2:
         return None
-    chosen = np.zeros(n, np.bool_)
-    chosen[canonical_order(data, n_jobs)[step // 2 :: step]] = True
+    chosen, order = np.zeros(n, np.bool_), canonical_order(data, n_jobs)
     for j, axis in axes.items():
         chosen |= axis.is_rare(data.z[:, j], _ROWS_IN_CATEGORY * step)
+    if levels is not None:
+        return np.flatnonzero(sampled_by_level(levels, order, step, chosen))
+    chosen[order[step // 2 :: step]] = True
     return np.flatnonzero(chosen)

@@ -49,9 +49,10 @@ def by_network(fitter: MarginFitter, location: AdditiveFit, response: Floats) ->
         chosen = sorted(chosen, key=relevance)[-_MOST_COVARIATES:]
     step = -(-len(response) // _MOST_ROWS)
     rows = fitter.order[step // 2 :: step] if step > 1 else slice(None)
-    table = np.array(
-        [*(inputs_of(j, fitter.columns[j][rows]) for j in chosen), location.fitted[rows]]
+    fitted = (
+        location.fitted if fitter.frame.levels is None else fitter.predict(location)[fitter.rows]
     )
+    table = np.array([*(inputs_of(j, fitter.columns[j][rows]) for j in chosen), fitted[rows]])
     network = fit_network(table, residuals[rows], weights[rows], location.design_effect)
     if network is None:
         return None
@@ -71,6 +72,8 @@ def by_regressor(
     """
     from sklearn.base import clone
 
+    if not fitter.covariates:
+        return None
     features = []
     for j, axis in fitter.covariates.items():
         column = fitter.all_columns[j]

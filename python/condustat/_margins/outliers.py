@@ -39,13 +39,16 @@ def for_pilot(statistic: Statistic, data: Data) -> Data:
     return replace(data, y=within_fences(data.y, data.y, tail=tail))
 
 
-def winsorised(fitter: MarginFitter, values: Floats, weights: Floats) -> Floats:
+def winsorised(
+    fitter: MarginFitter, values: Floats, weights: Floats, all_weights: Floats
+) -> Floats:
     """Within the fences about their conditional mean. The `weights` are the pilot's."""
     kept = within_fences(values, values[fitter.rows][weights > 0])
     for _ in range(_ROUNDS):
         centre, unit = np.median(kept[fitter.rows]), np.ptp(kept) or 1.0
-        location = fitter.location((kept[fitter.rows] - centre) / unit, weights)
-        residuals = values - (centre + unit * fitter.predict(location))
+        scaled = (kept - centre) / unit
+        location = fitter.location(scaled[fitter.rows], weights)
+        residuals = values - (centre + unit * fitter.located(location, scaled, all_weights)[0])
         excess = residuals - within_fences(residuals, residuals[fitter.rows][weights > 0])
         if not excess.any():
             return values

@@ -4,6 +4,7 @@ import numpy as np
 
 from condustat import _core
 from condustat._inference.sandwich import RowScores
+from condustat._sums.within import ratio
 from condustat._types import Floats
 
 # The outermost pieces hold so many rows, so that a long tail can have its own slope.
@@ -64,5 +65,11 @@ def _pieces(
     shared = (later @ whole + part - np.outer(means, whole.sum(axis=0))) @ regressors.transform
     total = (later + later.T) * means[np.maximum.outer(*[np.arange(count)] * 2)] * mass.sum()
     total += np.diag(later @ mass + second) - np.outer(means, means) * mass.sum()
+    if (levels := rows.levels) is not None:  # What their intercepts explain.
+        cells, size = levels.codes * count + intervals, levels.size * count
+        mass, first = (np.bincount(cells, each, size).reshape(-1, count) for each in masses[:2])
+        totals = mass.sum(axis=1, keepdims=True)
+        sums = mass @ later.T + first - totals * means
+        total -= sums.T @ ratio(sums, totals)
     counts = np.bincount(intervals, weights, count).astype(np.float64)
     return shared.T * widths, total * np.outer(widths, widths), counts

@@ -77,6 +77,7 @@ class Solved:
     constancy: WaldTest | None  # None leaves it to a Wald test
     edge: Edge
     absorbed: Absorbed | None = None
+    level_test: WaldTest | None = None  # that an eliminated category's levels are alike
 
     @classmethod
     def of(

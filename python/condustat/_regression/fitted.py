@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +9,16 @@ import numpy as np
 from condustat._additive.term import chunks
 from condustat._checks import probability
 from condustat._functionals.traits import Bounds
-from condustat._inference.hypotheses import WaldTest, combined, wald_test
 from condustat._inference.uncertainty import Uncertainty
 from condustat._lazy import lazy
 from condustat._regression.first_step import Solved
+from condustat._regression.levels import ByLevel
 from condustat._regression.model import Model
-from condustat._regression.second_step import SecondStep
+from condustat._regression.second_step import Path, SecondStep
 from condustat._regression.support import Support
 from condustat._regression.terms import FormulaTerm
-from condustat._types import Columns, Flags, Floats
+from condustat._types import Columns, Flags, Floats, Indices
 from condustat._warnings import warn
-
-# A restriction with more than this part in an undetermined direction can't be tested.
-_UNDETERMINED = 1e-3
 
 UNMEASURED = (
     "Some limits span the whole range, because they rest on a term that no row informs, or that "
@@ -31,8 +27,13 @@ UNMEASURED = (
 
 
 class Table(NamedTuple):
-    """The refit on the selected terms, intercept first. A dropped term's errors are NaN."""
+    """The terms as a user sees them, with the contrasts of an eliminated category. The arrays
+    have the intercept first. Errors belong to the refit on the selected terms, and a dropped
+    term's are NaN.
+    """
 
+    names: list[str]
+    coefficients: Floats
     stderr: Floats
     uncertainty: Uncertainty
 
@@ -70,14 +71,26 @@ class Fitted:
         to_coefficients, unknown = self.second_step.refit(kept)
         estimates = to_coefficients @ solved.fit.parameters
         estimates[0] += model.offset
-        combinations = to_coefficients @ solved.fit.bread
-        stderr = solved.noise.stderr(combinations)
-        uncertainty = solved.noise.uncertainty(estimates, combinations)
+        combinations, names, gradient = to_coefficients @ solved.fit.bread, model.names, None
+        if (own := model.intercepts) is not None and own.category.names:
+            names, gradient = (
+                own.category.spliced(np.array(names, object), own.category.names).tolist(),
+                own.of_contrasts(len(estimates)),
+            )
+            estimates = own.listed(estimates, own.own.estimates)
+            combinations = own.listed(combinations, 0.0)
+        stderr = self.stderr(combinations, gradient)
+        uncertainty = self.on_link(estimates, combinations, gradient)
         scale = uncertainty.stderr
         readout = np.eye(len(kept)) if model.mirror is None else model.mirror.readout
-        for flags, value in ((unknown, np.inf), (~kept, np.nan)):
-            places = 1 + np.flatnonzero((readout != 0) @ flags)
-            stderr[places] = scale[places] = value
+        coefficients = self.listed(self.coefficients)
+        for flags, value, arrays in (
+            (unknown, np.inf, (stderr, scale)),
+            (~kept, np.nan, (stderr, scale)),
+            (model.free.absorbed, np.nan, (coefficients, estimates)),
+        ):
+            for array in arrays:
+                array[self.places[1 + np.flatnonzero((readout != 0) @ flags)]] = value
         if unknown.any() and model.has_level:
             stderr[0] = scale[0] = (
                 np.inf
@@ -85,13 +98,72 @@ class Fitted:
                 > 1e-5
                 else stderr[0]
             )
-        return Table(stderr, uncertainty)
+        return Table(names, coefficients, stderr, uncertainty)
+
+    @lazy
+    def places(self) -> Indices:
+        """Where the intercept and each of the model's own terms are in the table."""
+        places, own = np.arange(1 + len(self.model.names)), self.model.intercepts
+        return (
+            places
+            if own is None
+            else places + len(own.category.names) * (places > own.category.place)
+        )
+
+    def listed(self, coefficients: Floats) -> Floats:
+        """The intercept and the model's own coefficients, as the table lists them."""
+        if (own := self.model.intercepts) is None or not own.category.names:
+            return coefficients.copy()
+        return own.listed(coefficients, own.estimates(coefficients[1:], self.lam != 0))
+
+    @property
+    def spreads(self) -> Floats:
+        """Each listed term's standard deviation. A spline's columns have 1."""
+        model, own = self.model, self.model.intercepts
+        spreads = np.r_[model.linear.spread, np.ones(len(model.smooth_of_column))]
+        return (
+            spreads
+            if own is None
+            else own.category.spliced(spreads, np.sqrt(own.shares * (1 - own.shares))[1:])
+        )
+
+    def path(self) -> Path:
+        path = self.second_step.path()
+        table = np.array([*map(self.listed, np.column_stack([path.intercept, path.coef]))])
+        return Path(path.lam, table[:, 1:], table[:, 0], self.spreads)
+
+    @lazy
+    def level_estimates(self) -> Floats:
+        """A penalty shrinks the levels of an ordinary category, as it does the other terms."""
+        own = self.model.intercepts
+        assert own is not None
+        return own.estimates(self.coefficients[1:], self.lam != 0 and bool(own.category.names))
+
+    @lazy
+    def level_shifts(self) -> Floats:
+        """What each level adds to the intercept."""
+        assert self.model.intercepts is not None
+        return self.level_estimates - self.model.intercepts.means @ self.coefficients[1:]
+
+    def stderr(self, combinations: Floats, by_level: ByLevel) -> Floats:
+        """Of some combinations of the score, with these derivatives by the levels' estimates."""
+        stderr = self.solved.noise.stderr(combinations)
+        return self._widened(Uncertainty(stderr, stderr, stderr), by_level).stderr
+
+    def on_link(self, centre: Floats, combinations: Floats, by_level: ByLevel) -> Uncertainty:
+        return self._widened(self.solved.noise.uncertainty(centre, combinations), by_level)
+
+    def _widened(self, uncertainty: Uncertainty, by_level: ByLevel) -> Uncertainty:
+        own = self.model.intercepts
+        return (
+            uncertainty if own is None or by_level is None else own.widened(uncertainty, by_level)
+        )
 
     @lazy
     def splines(self) -> dict[str, Flags]:
         """The terms that a table shows as one row."""
         if self.formula_terms is not None:
-            return {name: self._flags_of(w) for name, w in self.formula_terms.items() if w.keys}
+            return {name: self.flags_of(w) for name, w in self.formula_terms.items() if w.keys}
         owners = np.array([None] * len(self.model.linear.centre) + self.model.smooth_of_column)
         return {name: owners == name for name in self.model.smooth_of_column}
 
@@ -101,6 +173,12 @@ class Fitted:
         own = self.solved.freedom[self.model.free_parameters.stop :]
         kept = self.coefficients[1 : 1 + len(linear)] != 0
         return float(np.count_nonzero(linear & kept) + np.resize(own, len(smooth)) @ smooth)
+
+    @property
+    def hidden(self) -> int | None:
+        """The position of the category after a formula's |."""
+        absorbed, own = self.solved.absorbed, self.model.intercepts
+        return None if absorbed is None or (own and own.category.names) else absorbed.position
 
     @property
     def is_ambiguous(self) -> bool:
@@ -118,7 +196,7 @@ class Fitted:
         for rows, part in chunks(columns):
             theta[rows] = self._theta(part)
         if self.is_ambiguous:
-            self.model.linear.blank(theta, columns)
+            self.model.blank(theta, columns)
         return theta
 
     def predict_interval(self, points: tuple[Any, ...], confidence_level: float) -> Floats:
@@ -128,7 +206,11 @@ class Fitted:
         for rows, part in chunks(columns):
             features, unknown = self.model.features(part)
             index = self.model.offset + features @ solved.fit.parameters
-            uncertainty = self.uncertainty(self._theta(part), index, features, unknown)
+            by_level = None
+            if (own := self.model.intercepts) is not None:
+                by_level = own.at(own.codes(part), np.ones(len(index)))
+                index += by_level @ own.own.estimates
+            uncertainty = self.uncertainty(self._theta(part), index, features, unknown, by_level)
             is_silent |= bool(np.isinf(uncertainty.stderr[~unknown]).any())
             ends[rows] = uncertainty.interval(alpha)
             ends[rows][unknown & self.is_ambiguous] = solved.link.domain
@@ -137,7 +219,7 @@ class Fitted:
         return ends
 
     def uncertainty(
-        self, theta: Floats, index: Floats, features: Floats, unknown: Flags
+        self, theta: Floats, index: Floats, features: Floats, unknown: Flags, by_level: ByLevel
     ) -> Uncertainty:
         """That of `theta`, if the fit without the Lasso has Λ(θ) = `index`, and its derivatives by
         the parameters are the `features`.
@@ -148,7 +230,7 @@ class Fitted:
         if link.is_log:  # The step from the fit is a relative change in θ itself.
             rise = np.maximum(step, 0)
             step, combinations = step - rise + np.log1p(rise), combinations / (1 + rise)[:, None]
-        on_link = solved.noise.uncertainty(index + step, combinations)
+        on_link = self.on_link(index + step, combinations, by_level)
         on_link.stderr[unknown] = np.inf
         return on_link._replace(transform=partial(self._from_link, theta), estimate=theta)
 
@@ -165,124 +247,10 @@ class Fitted:
             limits[limits[:, 1] > high - near, 1] = high
         return np.asarray(limits.clip(*self.bounds))
 
-    def wald_test(self, terms: Any) -> WaldTest:
-        model, solved = self.model, self.solved
-        every = np.r_[model.linear.spread > 0, np.ones(len(model.smooth_of_column), np.bool_)]
-        tested = every if terms is None else self.flags(terms)
-        # A lone spline's test is that of constancy, and must not give a second answer.
-        is_all = terms is None or (bool(model.smooths) and (tested >= every).all())
-        if is_all and solved.constancy is not None:
-            return solved.constancy
-        free, smooth = model.restrictions(tested)
-        straight = self.second_step.restrictions(free)
-        if not len(straight) + len(smooth) and terms is not None:
-            raise ValueError(
-                f"terms must add something to the rest of the basis; got {terms!r}, which the "
-                "other terms reproduce on the design. Test the collinear terms together."
-            )
-        return self._test_both(straight, smooth, np.zeros(len(straight)))
-
-    def test_value(self, value: Any) -> WaldTest:
-        """Test that θ equals `value` everywhere."""
-        model, link = self.model, self.solved.link
-        if not isinstance(value, Real) or not link.domain[0] < float(value) < link.domain[1]:
-            raise ValueError(
-                f"value must be a number inside the domain of the {link.name} link, "
-                f"{link.domain}; got {value!r}."
-            )
-        values = np.zeros(len(self.solved.fit.parameters))
-        values[0] = link(np.array([value], np.float64))[0] - model.offset
-        if not model.has_level and abs(values[0]) > 1e-12:
-            raise ValueError(
-                f"value must be {self.theta(np.array([model.offset]))[0]:g} for a model without "
-                f"an intercept; got {value!r}."
-            )
-        if not model.has_level and self.n_slots > 1:
-            return self.wald_test(None)
-        if model.has_level and value in self.bounds:
-            # θ can leave a bound in one direction only, and then so does its mean.
-            mean = self.solved.noise.uncertainty(
-                self.solved.fit.parameters[:1], self.solved.fit.bread[:1]
-            )
-            step, tail = mean.centre[0] - values[0], mean.pvalue(values[0])[0] / 2
-            is_inside = (value == self.bounds[0]) == (
-                step * link.slope(np.array([1.0 * value]))[0] > 0
-            )
-            return WaldTest(
-                float((step / mean.stderr[0]) ** 2), 1, float(tail if is_inside else 1 - tail)
-            )
-        count = model.free_parameters.stop
-        straight, smooth = np.split(np.eye(len(values)), [count])
-        return self._test_both(straight, smooth, values[:count])
-
-    def _test_both(self, straight: Floats, smooth: Floats, values: Floats) -> WaldTest:
-        """A trend would be lost among a spline's many columns, so it has a test of its own too."""
-        tests = [self.test(straight, values, False)] if len(straight) or not len(smooth) else []
-        if len(smooth):
-            both = np.vstack([straight, smooth])
-            tests.append(self.test(both, np.append(values, np.zeros(len(smooth))), True))
-        return combined(tests) if len(tests) > 1 else tests[0]
-
-    def test(self, restrictions: Floats, values: Floats, involves_smooths: bool) -> WaldTest:
-        """Test that `restrictions` times the parameters equals `values`."""
-        solved = self.solved
-        parameters, bread = solved.fit
-        if involves_smooths:
-            # Penalties divide a curve among the terms that can all take it, as a shared spline and
-            # those of the categories can. So they go, and only what is then determined is tested.
-            (parameters, bread), undetermined = solved.unpenalised
-            turn, sizes, _ = np.linalg.svd(restrictions @ undetermined)
-            determined = turn.T[np.count_nonzero(sizes > _UNDETERMINED) :]
-            restrictions, values = determined @ restrictions, determined @ values
-        combinations = restrictions @ bread
-        variances, directions = np.linalg.eigh(combinations @ solved.noise.gram @ combinations.T)
-        kept = variances > 1e-10 * variances.max(initial=0)
-        whitening = (directions[:, kept] / np.sqrt(variances[kept])).T
-        estimates = whitening @ (restrictions @ parameters - values)
-        floor = self.second_step.rounding**2 * solved.total_weight + 1e-20 * estimates @ estimates
-        return wald_test(estimates, whitening @ combinations, solved.noise, floor)
-
-    def flags(self, terms: Any) -> Flags:
-        """Mark the terms given by position, or by their own name, a spline's or a covariate's."""
-        asked = [terms] if isinstance(terms, str | Integral) else list(terms)
-        if not asked:
-            raise ValueError("terms must name at least one term, or be None; got none.")
-        tested = np.zeros(len(self.model.names), np.bool_)
-        for term in asked:
-            is_position = isinstance(term, Integral) and not isinstance(term, bool)
-            if is_position and 0 <= int(term) < len(tested):
-                tested[int(term)] = True
-            elif isinstance(term, str) and (found := self._named(term)) is not None:
-                tested |= found
-            else:
-                linear = self.model.linear.terms.names[:20]
-                names = dict.fromkeys([*self.support.covariates.names, *linear, *self.splines])
-                raise ValueError(
-                    f"terms must hold positions or names from {[*names]}; got {term!r}."
-                )
-        return tested
-
-    def _named(self, name: str) -> Flags | None:
-        model, covariates = self.model, self.support.covariates.names
-        # In a basis that the user gave, "z" is the term beside z^2.
-        is_term = name in model.names and self.formula_terms is None and not model.smooths
-        if name in covariates and not is_term:
-            if None in model.uses and len(covariates) > 1:
-                raise ValueError(
-                    "terms can't name a covariate if the basis has a function or a transformer, "
-                    f"whose terms may use any; got {name!r}. Name the terms."
-                )
-            return model.involving(self.positions(covariates.index(name)))
-        if name in self.splines:
-            return self.splines[name]
-        if self.formula_terms is not None and name in self.formula_terms:
-            return self._flags_of(self.formula_terms[name])
-        return np.array([name == each for each in model.names]) if name in model.names else None
-
-    def _flags_of(self, term: FormulaTerm) -> Flags:
+    def flags_of(self, term: FormulaTerm) -> Flags:
         linear = [name in term.names for name in self.model.linear.terms.names]
         smooth = [s.key in term.keys for s in self.model.smooths for _ in s.penalty]
-        return np.array(linear + smooth)
+        return np.array(linear + smooth, np.bool_)
 
     def columns(self, points: tuple[Any, ...]) -> Columns:
         """The user's points, encoded: each covariate of each argument of g."""
@@ -310,9 +278,15 @@ class Fitted:
         return columns
 
     def _theta(self, columns: Columns) -> Floats:
-        eta = self.model.terms.combine(columns, self.coefficients[1:])
-        eta += self.coefficients[0]
-        return self.theta(eta)
+        return self.theta(self.index(columns))
+
+    def index(self, columns: Columns) -> Floats:
+        """Λ(θ)."""
+        index = self.model.terms.combine(columns, self.coefficients[1:])
+        index += self.coefficients[0]
+        if (own := self.model.intercepts) is not None:
+            index += self.level_shifts[own.codes(columns)]
+        return index
 
     def theta(self, index: Floats) -> Floats:
         """θ where Λ(θ) is `index`."""

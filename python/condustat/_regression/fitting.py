@@ -1,34 +1,34 @@
 """From validated data to a model that holds no observations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from condustat._additive.axes import Axis
-from condustat._additive.frame import ModelFrame
 from condustat._additive.plan import axes_of
 from condustat._additive.response import Response, equations_of
 from condustat._curve.text import brief
 from condustat._functionals.quantiles import logarithm
 from condustat._functionals.traits import UNBOUNDED
-from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
 from condustat._links import LINKS, Link, resolve_link
 from condustat._margins.adjust import remove_margins
 from condustat._regression.designs import Cells, balanced_tuples, cells_in_z
+from condustat._regression.elimination import with_intercepts
 from condustat._regression.first_step import Edge, Estimates, Solved
 from condustat._regression.fitted import Fitted
-from condustat._regression.linear import orthonormalise
+from condustat._regression.level_tests import test_of_levels
 from condustat._regression.marginal import solve_marginal
 from condustat._regression.model import Model
 from condustat._regression.pairs import solve_on_pairs
+from condustat._regression.row_design import RowDesign, check_categories
 from condustat._regression.rows import fit_rows
 from condustat._regression.second_step import SecondStep
 from condustat._regression.settings import Settings
 from condustat._regression.support import Support
-from condustat._regression.terms import expand_basis, variables_of
 from condustat._regression.undefined import groupings, with_borrowed_noise
 from condustat._regression.windows import solve_in_windows
 from condustat._sums.local import Options
@@ -36,7 +36,6 @@ from condustat._sums.request import request_in_cells
 from condustat._types import Flags, Indices
 from condustat._warnings import warn
 from condustat._windows.support import check_varying, uneven_weights
-from condustat.basis._base import MAX_TERMS
 
 # The margins' cost is cubic in the number of covariates, and their error grows with it.
 MAX_COVARIATES = 200
@@ -88,7 +87,7 @@ def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     if settings.delta or isinstance(settings.lam, str) or settings.lam == 0:
         linear.check_solvable(penalised=settings.lam != 0)
     if settings.route != "windows" and not len(linear.ill_conditioned):
-        _warn_of_collinearity(solved.model)
+        _warn_of_collinearity(solved, covariates.names)
 
     second_step = SecondStep(solved, settings.standardize, settings.delta)
     if isinstance(settings.lam, str):
@@ -120,7 +119,8 @@ def _check_data(settings: Settings, data: Data) -> None:
     if settings.route == "windows" and settings.has_design:
         return
     check_varying(data)
-    _check_categories(data, settings.basis.absorbed if settings.has_formula else None)
+    if settings.route in ("windows", "pairs"):
+        check_categories(data, settings.absorbed(data.covariates))
     if settings.route != "windows" and data.z.shape[1] > MAX_COVARIATES:
         raise ValueError(
             f"z must have at most {MAX_COVARIATES} covariates; got {data.z.shape[1]:,}."
@@ -130,23 +130,18 @@ def _check_data(settings: Settings, data: Data) -> None:
 def _solve_on_rows(
     settings: Settings, data: Data, link: Link, flat: bool
 ) -> tuple[Solved, Estimates, list[bool]]:
-    statistic, n = settings.statistic, len(data.z)
-    data = replace(data, z=np.asfortranarray(data.z))
-    columns, variables = list(data.z.T), variables_of(data.covariates, [data.z])
+    statistic, data = settings.statistic, replace(data, z=np.asfortranarray(data.z))
+    columns = list(data.z.T)
     is_one_spline = settings.has_formula and len(columns) == 1 and settings.basis.splines
     needs_axes = settings.basis is None or not statistic.is_linear or is_one_spline
     axes = axes_of(columns, data.covariates) if needs_axes else {}
-    terms, plan = expand_basis(settings.basis, variables, axes, n, flat)
-    weights = np.ones(n) if data.sample_weight is None else data.sample_weight
-    linear, fixed = orthonormalise(terms, columns, weights, settings.fit_intercept, settings.n_jobs)
-    frame = ModelFrame(
-        columns, fixed, Dependence.of(data), data.sample_weight, settings.fit_intercept
-    )
+    design = RowDesign.of(settings, data, axes, flat)
+    linear, frame, _, category = design
     # Most pseudo-values of a range or a ratio of quantiles may be negative, and under the log link
     # a small category of those would drag the whole fit to the edge.
     in_logs = bool(statistic.cuts) and link.is_log and statistic.range_for(data.y).link == "log"
     fitted, its_link = (logarithm(statistic), LINKS["identity"]) if in_logs else (statistic, link)
-    fit = fit_rows(fitted, data, axes, frame, its_link, plan, settings.adjust, settings.options)
+    fit = fit_rows(fitted, data, axes, design, its_link, settings.adjust, settings.options)
     solution, edge = fit.solution, Edge()
     model = Model(linear, solution.plan.smooths, settings.fit_intercept)
     if margin := solution.margin:
@@ -158,6 +153,12 @@ def _solve_on_rows(
     solved = Solved.of(model, link, solution, fit.frame, fit.constancy, edge)
     noise = with_borrowed_noise(solved.noise, fit.solution.normal.rows, fit.undefined)
     solved = replace(solved, noise=noise)
+    if category is not None:
+        solved = with_intercepts(solved, category, solution, frame.dependence)
+        test = test_of_levels(
+            replace(solved, link=its_link), frame, fit.response, solution, fit.dealt
+        )
+        solved = replace(solved, level_test=test)
     if fit.undefined.any():
         warn(
             f"{statistic.name} is undefined for all or most rows of "
@@ -168,18 +169,6 @@ def _solve_on_rows(
     shown = _shown_rows(data, fit.response, settings.n_jobs)
     shown = shown._replace(values=np.exp(shown.values)) if in_logs else shown
     return solved, shown, fit.margins.adjusted
-
-
-def _check_categories(data: Data, apart: str | None) -> None:
-    names = data.covariates.names
-    counts = [len(data.covariates.levels(j)) * (name != apart) for j, name in enumerate(names)]
-    if sum(max(count - 1, 0) for count in counts) > MAX_TERMS:
-        widest = int(np.argmax(counts))
-        raise ValueError(
-            f"A model has at most {MAX_TERMS:,} terms, counting one for each category. Column "
-            f"{data.covariates.names[widest]!r} has {counts[widest]:,} labels; if they are numbers "
-            "or dates held as text, parse them."
-        )
 
 
 def _mostly(flags: Flags, data: Data, axes: Mapping[int, Axis]) -> tuple[str, ...]:
@@ -211,13 +200,17 @@ def _warn_of_edge(solved: Solved, settings: Settings, total: int) -> None:
     )
 
 
-def _warn_of_collinearity(model: Model) -> None:
-    linear = model.free
-    if linear.undetermined.size:
-        involved = np.linalg.norm(linear.undetermined, axis=1) > 1e-5
-        names = ", ".join(
-            name for name, flag in zip(linear.terms.names, involved, strict=True) if flag
+def _warn_of_collinearity(solved: Solved, covariates: Sequence[str]) -> None:
+    linear = solved.model.free
+    if solved.absorbed is not None and linear.absorbed.any():
+        names = ", ".join(compress(linear.terms.names, linear.absorbed))
+        warn(
+            f"These terms are constant within each level of {covariates[solved.absorbed.position]!r}"
+            f", whose intercepts take their effect, so their coefficients are NaN: {names}."
         )
+    involved = (np.linalg.norm(linear.undetermined, axis=1) > 1e-5) & ~linear.absorbed
+    if involved.any():
+        names = ", ".join(compress(linear.terms.names, involved))
         warn(
             f"These terms are collinear or constant: {names}. The data can't determine their "
             "coefficients, nor theta where a point breaks the pattern, as at a combination that "

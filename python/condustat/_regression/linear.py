@@ -15,7 +15,6 @@ from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors, block_diagonal
 from condustat._sums.within import Levels, Within, ratio
 from condustat._types import Codes, Columns, Flags, Floats, Indices
-from condustat._warnings import warn
 from condustat.basis._base import check_size
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
@@ -104,17 +103,6 @@ class Linear:
         # A term that is 0 in every row, as for an empty cell, has no scale.
         vanishes = ~self.factor.any(axis=0) & (self.centre == 0)
         return np.asarray(flags | ((centred != 0) & vanishes))
-
-    def blank(self, predictions: Floats, columns: Columns) -> None:
-        """Put NaN at the points that the design can't reach, and say why."""
-        involved = np.zeros(len(self.centre), np.bool_)
-        for rows, part in chunks(columns):
-            unreached = self.unreached(np.ones(len(part[0])), self.terms.matrix(part))
-            predictions[rows][unreached.any(axis=1)] = np.nan
-            involved |= unreached.any(axis=0)
-        if involved.any():
-            count = f"{np.isnan(predictions).sum():,} of {len(predictions):,}"
-            warn(f"{count} predictions are NaN, because {self.blame(involved)}")
 
     def blame(self, unreached: Flags) -> str:
         """Why some quantities have no value."""

@@ -8,19 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from condustat._additive.frame import ModelFrame
 from condustat._additive.plan import axes_of
 from condustat._additive.response import Response, fit_response
 from condustat._additive.term import chunks
-from condustat._inference.dependence import Dependence
 from condustat._inference.sandwich import RowScores
 from condustat._inputs.data import Data
 from condustat._links import LINKS
+from condustat._regression.elimination import with_intercepts
 from condustat._regression.first_step import TOLERANCE, Edge, Solved
-from condustat._regression.linear import orthonormalise
+from condustat._regression.level_tests import test_of_levels
 from condustat._regression.model import Model
+from condustat._regression.row_design import RowDesign
 from condustat._regression.settings import Settings
-from condustat._regression.terms import expand_basis, variables_of
 from condustat._sums.population import Population, sorted_rows
 from condustat._sums.progress import progress_bar
 from condustat._types import Floats
@@ -41,13 +40,9 @@ def solve_marginal(settings: Settings, data: Data, flat: bool) -> tuple[Solved, 
     response = Response(np.empty(n), weights)
     response.values[order] = population.recentred(0)
 
-    z = np.asfortranarray(data.z)
-    columns, variables = list(z.T), variables_of(data.covariates, [z])
-    axes = axes_of(columns, data.covariates) if settings.basis is None else {}
-    terms, plan = expand_basis(settings.basis, variables, axes, n, flat)
-    intercept, link = settings.fit_intercept, LINKS["identity"]
-    linear, fixed = orthonormalise(terms, columns, weights, intercept, n_jobs)
-    frame = ModelFrame(columns, fixed, Dependence.of(data), data.sample_weight, intercept)
+    data, link = replace(data, z=np.asfortranarray(data.z)), LINKS["identity"]
+    axes = axes_of(list(data.z.T), data.covariates) if settings.basis is None else {}
+    linear, frame, plan, category = RowDesign.of(settings, data, axes, flat)
     fit = fit_response(frame, response, link, plan, TOLERANCE)
 
     if not statistic.is_linear:
@@ -61,8 +56,12 @@ def solve_marginal(settings: Settings, data: Data, flat: bool) -> tuple[Solved, 
                     report((j + 1) / x.width)
         rows = _with_drifts(fit.rows, drifts, weights)
         fit = replace(fit, normal=fit.normal._replace(rows=rows))
-    model = Model(linear, fit.plan.smooths, intercept)
-    return Solved.of(model, link, fit, frame, None, Edge()), response
+    model = Model(linear, fit.plan.smooths, settings.fit_intercept)
+    solved = Solved.of(model, link, fit, frame, None, Edge())
+    if category is not None:
+        solved = with_intercepts(solved, category, fit, frame.dependence)
+        solved = replace(solved, level_test=test_of_levels(solved, frame, response, fit, None))
+    return solved, response
 
 
 def _with_drifts(rows: RowScores, drifts: Floats, weights: Floats) -> RowScores:

@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from condustat._additive.plan import Smooth
-from condustat._additive.term import Difference, Joined, Term, Uses
+from condustat._additive.term import Difference, Joined, Term, Uses, chunks
 from condustat._lazy import lazy
+from condustat._regression.levels import Intercepts
 from condustat._regression.linear import Linear
 from condustat._sums.regressors import block_diagonal
 from condustat._types import Columns, Flags, Floats
+from condustat._warnings import warn
 
 
 class Mirror(NamedTuple):
@@ -33,6 +35,7 @@ class Model:
     intercept: bool
     mirror: Mirror | None = None
     offset: float = 0.0  # Λ(θ) for two equal points, if their difference alone matters
+    intercepts: Intercepts | None = None  # of the levels of an eliminated category
 
     @lazy
     def terms(self) -> Term:
@@ -101,7 +104,24 @@ class Model:
 
     def features(self, columns: Columns) -> tuple[Floats, Flags]:
         """The derivatives of Λ(θ) by the parameters, and the points that the design can't reach."""
-        return self.by_parameters(np.ones(len(columns[0])), self.terms.matrix(columns))
+        return self.by_parameters(np.ones(len(columns[0])), self.matrix(columns))
+
+    def matrix(self, columns: Columns) -> Floats:
+        """The derivatives of Λ(θ) by the terms' coefficients."""
+        matrix, own = self.terms.matrix(columns), self.intercepts
+        return matrix if own is None else matrix - own.means[own.codes(columns)]
+
+    def blank(self, predictions: Floats, columns: Columns) -> None:
+        """Put NaN at the points that the design can't reach, and say why."""
+        involved = np.zeros(len(self.linear.centre), np.bool_)
+        for rows, part in chunks(columns):
+            terms = self.matrix(part)[:, : len(involved)]
+            unreached = self.linear.unreached(np.ones(len(terms)), terms)
+            predictions[rows][unreached.any(axis=1)] = np.nan
+            involved |= unreached.any(axis=0)
+        if involved.any():
+            count = f"{np.isnan(predictions).sum():,} of {len(predictions):,}"
+            warn(f"{count} predictions are NaN, because {self.linear.blame(involved)}")
 
     def by_parameters(self, level: Floats, terms: Floats) -> tuple[Floats, Flags]:
         """The same for any quantities, from their derivatives by the intercept and coefficients."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,23 +11,33 @@ import numpy as np
 from condustat._additive.axes import Axis, NumberAxis
 from condustat._additive.bins import fit_in_bins, quantile_index
 from condustat._additive.frame import ModelFrame
-from condustat._additive.plan import Plan
 from condustat._additive.response import Response, fit_response
 from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
-from condustat._inputs.data import Data
+from condustat._inference.level_test import Agreement
+from condustat._inputs.data import Data, renumbered
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._margins.column import RankedColumn
 from condustat._margins.outliers import for_pilot
 from condustat._regression.first_step import TOLERANCE, score_test
+from condustat._regression.level_tests import dealt_agreement, test_of_terms
 from condustat._regression.recentring import recentred
+from condustat._regression.row_design import RowDesign
 from condustat._regression.undefined import in_constant_categories, without_undefined_categories
 from condustat._sums.local import Options
 from condustat._types import Codes, Flags, Floats
 from condustat._windows.arguments import Adjust
+from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
+from condustat._windows.within_levels import (
+    cut_along,
+    levels_are_alike,
+    levels_suffice,
+    parts_of_levels,
+    pseudo_values_within,
+)
 
 
 class RowFit(NamedTuple):
@@ -36,21 +47,31 @@ class RowFit(NamedTuple):
     response: Response
     margins: Margins
     undefined: Flags  # the rows of categories that have no θ
+    dealt: Agreement | None  # for the test of levels that were their own windows
 
 
 def fit_rows(
     statistic: Statistic,
     data: Data,
     axes: Mapping[int, Axis],
-    frame: ModelFrame,
+    design: RowDesign,
     link: Link,
-    plan: Plan,
     adjust: Adjust,
     options: Options,
 ) -> RowFit:
+    _, frame, plan, category = design
+    n, levels = len(data.z), frame.levels
+    is_nested = (
+        levels is not None
+        and has_small_levels(levels.size, n)
+        and levels_suffice(statistic, data.y)
+    )
     n_jobs, margins = frame.fixed.n_jobs, Margins(data.y, [], [False] * data.y.shape[1])
     if not statistic.is_linear:
-        margins = remove_margins(statistic, data, axes, adjust, n_jobs, options.progress, True)
+        within = category.position if category and is_nested else None
+        margins = remove_margins(
+            statistic, data, axes, adjust, n_jobs, options.progress, True, within
+        )
     adjusted, dependence = replace(data, y=margins.y), frame.dependence
     is_recentred = adjust.is_on and statistic.equivariant
     if is_recentred and not RankedColumn(data.y[:, 0], n_jobs).is_heaped():
@@ -76,16 +97,36 @@ def fit_rows(
         response, undefined = without_undefined_categories(response, data, axes, constant)
         return response
 
-    n, guess, bins, first = len(data.z), None, None, plan
-    if len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
+    guess, bins, first, dealt = None, None, plan, None
+    # The index need only be right to a thirtieth of a row's noise, or √n/30 standard errors.
+    roughly = 1 + math.sqrt(n) / 30
+    if levels is not None and is_nested and levels_are_alike(levels, margins.locations):
+        within_levels = partial(
+            pseudo_values_within,
+            statistic,
+            adjusted,
+            options=options,
+            n_jobs=n_jobs,
+            unadjusted=data.y,
+        )
+        response, undefined = within_levels(renumbered(levels.labels)), undefined & False
+        _check_link(link, statistic, data.y, response)
+        if (
+            frame.fixed.width + len(plan.smooths) > 1
+            and parts_of_levels(levels, statistic.order).max() > 1
+        ):
+            guess = fit_response(frame, response, link, plan, roughly)
+            plan, index = guess.plan, guess.rows.regressors.times(guess.coef)
+            response = within_levels(cut_along(levels, index, statistic.order, n_jobs))
+        dealt = dealt_agreement(statistic, adjusted, levels, response.weights, options, n_jobs)
+    elif len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         # θ is a function of the one covariate, so its quantiles serve as the index.
         index, bins = quantile_index(frame, plan, axis)
         response = respond(index if bins is None or margins.locations else bins)
     elif statistic.is_linear:
         response = respond()
     else:
-        # The index need only be right to a thirtieth of a row's noise, or √n/30 standard errors.
-        guess = fit_response(frame, respond(), link, plan, 1 + math.sqrt(n) / 30)
+        guess = fit_response(frame, respond(), link, plan, roughly)
         plan, rows = guess.plan, guess.rows
         noise = np.sqrt(rows.values @ rows.values * n) / rows.weights.sum() or 1.0
         response = respond(guess.fitted / noise)
@@ -96,8 +137,11 @@ def fit_rows(
         frame, fitted, solution = fit_in_bins(frame, response, link, plan, TOLERANCE, bins)
     else:
         fitted, solution = response, fit_response(frame, response, link, plan, TOLERANCE, guess)
-    constancy = score_test(frame, first, fitted, solution)
-    return RowFit(frame, solution, constancy, response, margins, undefined)
+    if levels is None:
+        constancy = score_test(frame, first, fitted, solution)
+    else:
+        constancy = test_of_terms(frame, first, fitted, link, solution)
+    return RowFit(frame, solution, constancy, response, margins, undefined, dealt)
 
 
 def _check_link(link: Link, statistic: Statistic, y: Floats, response: Response) -> None:

@@ -10,6 +10,7 @@ from condustat._checks import flag, one_of, positive_number, thread_count
 from condustat._functionals.catalogue import resolve
 from condustat._functionals.recognise import recognised
 from condustat._functionals.statistic import Statistic
+from condustat._inputs.covariates import Covariates
 from condustat._links import Link, resolve_link
 from condustat._regression.terms import Specification
 from condustat._sums.local import Options
@@ -43,6 +44,11 @@ class Settings:
     @property
     def has_formula(self) -> bool:
         return isinstance(self.basis, Specification)
+
+    def absorbed(self, covariates: Covariates) -> int | None:
+        """The position of the category after a formula's |."""
+        name = self.basis.absorbed if self.has_formula else None
+        return None if name is None else covariates.names.index(name)
 
     @property
     def route(self) -> Literal["rows", "pairs", "windows", "marginal"]:
@@ -111,6 +117,10 @@ class Settings:
                 "On tuples of points a formula is the probabilistic index model, which needs a "
                 "comparison, with g(a, b) + g(b, a) constant, and no design or bandwidth. "
                 "Otherwise give UStatRegression a basis."
+            )
+        if has_formula and model.basis.absorbed and is_known and settings.route == "windows":
+            raise ValueError(
+                "A formula with | fits the rows themselves, so it takes no design or bandwidth."
             )
         return settings
 

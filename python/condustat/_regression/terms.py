@@ -12,7 +12,7 @@ from condustat._additive.term import Joined
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._types import Floats
-from condustat.basis._base import check_size, expand
+from condustat.basis._base import expand
 from condustat.basis._features import Features
 from condustat.basis._terms import Products, contrasts
 from condustat.basis._variables import Variable
@@ -105,8 +105,7 @@ def expand_basis(
     else:
         lines = trends({v.position: v.name for v in variables}, axes)
         linear = Joined([lines, *contrasts(variables)])
-        check_size(len(linear.names))
         plan = Plan.automatic(axes, names, n_rows) if smooths else plan
-    if smooths and not linear.names and not plan.smooths:
+    if smooths and not (linear.names or plan.smooths or getattr(basis, "absorbed", None)):
         raise ValueError("basis must have a term that varies over the design; got none.")
     return Expansion(linear, plan)

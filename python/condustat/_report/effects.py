@@ -12,7 +12,7 @@ from condustat._inputs.data import read_weights, usable_rows
 from condustat._inputs.scales import Categories
 from condustat._inputs.tables import read_table, split_by_name
 from condustat._regression.fitted import Fitted
-from condustat._report.averages import Averages, Linearised
+from condustat._report.averages import Averages, Linearised, less_first
 from condustat._types import Columns, Floats
 from condustat._warnings import warn
 
@@ -79,6 +79,8 @@ def effects_table(
     names, parts, stepped = [], list[Linearised | None](), []
     for j, (name, scale) in enumerate(zip(covariates.names, covariates.scales, strict=True)):
         *earlier, last = fitted.positions(j)
+        if j == fitted.hidden and len(covariates.names) > 1:
+            continue
         if isinstance(scale, Categories):
             codes = np.arange(len(scale.levels), dtype=np.float64)
             means = averages.at(dict.fromkeys(earlier, 0 * codes) | {last: codes})
@@ -120,7 +122,13 @@ def _differences(fitted: Fitted, means: Linearised) -> Linearised:
     value, gradient = means.value, means.gradient
     is_known = fitted.n_slots > 1 and not fitted.model.has_level
     baseline = float(value[0]) if is_known else None
-    return Linearised(value[1:] - value[0], gradient[1:] - gradient[0], baseline, means)
+    return Linearised(
+        value[1:] - value[0],
+        gradient[1:] - gradient[0],
+        less_first(means.by_level),
+        baseline,
+        means,
+    )
 
 
 def _table(

@@ -62,6 +62,8 @@ class Figures:
         names, held = self._covariates.names, self._held(fixed or {})
         split = None if by is None else category_position(self.fitted, by)
         free = [j for j in range(len(names)) if j != split and j not in held]
+        if covariate is None and len(free) > 1:
+            free = [j for j in free if j != self.fitted.hidden]
         if covariate is not None:
             free = [names.index(one_of("covariate", covariate, tuple(names[j] for j in free)))]
         elif not free:
@@ -106,6 +108,8 @@ class Figures:
 
     def _whole_layout(self, fixed: Mapping[str, Any] | None) -> Layout | None:
         """None if one plot can't show all the covariates."""
+        if self.fitted.hidden is not None and len(self._covariates.names) > 1 and not fixed:
+            return None
         reach = np.median(np.atleast_2d(self.widths), axis=0) / 2
         try:
             layout = lay_out(self.design, self._covariates, fixed, reach)
@@ -174,7 +178,9 @@ class Figures:
             settings |= dict.fromkeys(fitted.positions(j)[:-1], np.full(len(queries), start))
             title += "\nagainst " + drawing.setting(covariates.names[j], scale, start)
         weights = np.full(len(self.profiles), 1 / len(self.profiles))
-        result = Averages(fitted, list(self.profiles.T) * fitted.n_slots, weights).at(settings)
+        result = Averages(fitted, list(self.profiles.T) * fitted.n_slots, weights, True).at(
+            settings
+        )
         limits = None if level is None else result.inference(fitted, level)[1]
         dimensions = [
             Dimension(covariates.names[k], covariates.scales[k], [i]) for i, k in enumerate(shown)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from condustat._inputs.data import Data
+from condustat._regression.fitted import Fitted
 from condustat._types import Floats, Indices
 
 _PROFILES, _LEAST_ROWS_EACH = 256, 4
@@ -10,7 +11,7 @@ _PROFILES, _LEAST_ROWS_EACH = 256, 4
 _MOST_ROWS = 1 << 15
 
 
-def profiles_of(data: Data) -> Floats:
+def profiles_of(data: Data, fitted: Fitted) -> Floats:
     """Each column holds the means of equal slices of a covariate, or the categories at their
     middles. They are paired as the ranks of some rows are, so dependence is kept and no row is.
     """
@@ -19,6 +20,11 @@ def profiles_of(data: Data) -> Floats:
         z, weights = data.z[stratified_rows(weights, len(data.z), _MOST_ROWS)], None
     else:
         z = data.z
+    if (
+        own := fitted.model.intercepts
+    ) is not None:  # A few levels stand for all, by their quantiles.
+        z, ranked = z.copy(), np.argsort(fitted.level_shifts)
+        z[:, own.category.position] = np.argsort(ranked)[own.codes(list(z.T))]
     count = min(_PROFILES, max(len(z) // _LEAST_ROWS_EACH, 1))
     # An arbitrary order that doesn't depend on the rows' own.
     scaled = z / np.maximum(np.abs(z).max(axis=0), 1e-300)
@@ -45,6 +51,8 @@ def profiles_of(data: Data) -> Floats:
             totals = np.interp(edges, below, np.r_[0, np.cumsum(shares * (values - values[0]))])
             slices = (np.diff(totals) * count + values[0]).clip(values[0], values[-1])
         profiles[np.argsort(some[:, j], kind="stable"), j] = slices[places]
+    if own is not None:
+        profiles[:, own.category.position] = ranked[own.codes(list(profiles.T))]
     return profiles
 
 

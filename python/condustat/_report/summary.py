@@ -1,5 +1,6 @@
 """What `summary()` says."""
 
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,7 +13,14 @@ from condustat._regression.first_step import Estimates
 from condustat._regression.fitted import Fitted
 from condustat._regression.fitting import Outcome
 from condustat._regression.settings import Settings
-from condustat._report.coefficients import Row, linear_rows, shown_spline_rows, test_if_possible
+from condustat._regression.wald import Tests
+from condustat._report.coefficients import (
+    Row,
+    linear_rows,
+    shown_spline_rows,
+    test_if_possible,
+    without_levels,
+)
 from condustat._report.render import Summary
 from condustat._types import Floats
 from condustat._windows.arguments import is_automatic
@@ -48,6 +56,12 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
     }
     if settings.route == "windows":
         facts["Bandwidth"] = _bandwidth(settings, covariates, estimates.bandwidth)
+    absorbed = ""
+    if solved.absorbed is not None:
+        position, n_levels, n_idle = solved.absorbed
+        absorbed = covariates.names[position]
+        facts["Intercepts"] = f"for {n_levels:,} levels of {absorbed}"
+        facts["Intercepts"] += f", of which {n_idle:,} can't inform the slopes" * bool(n_idle)
     if any(adjusted):
         facts["Margins"] = f"adjusted for z: {', '.join(compress(data.y_names, adjusted))}"
     rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""
@@ -73,11 +87,14 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
         notes.append("s(...) is a spline, with its effective degrees of freedom and joint test.")
     elif solved.model.smooths:
         notes.append("s(...) is a spline without its trend, with its effective degrees of freedom.")
+    if lost := [*compress(solved.model.free.terms.names, solved.model.free.absorbed)]:
+        notes.append(f"NaN, as constant within each level of {absorbed}: {', '.join(lost)}.")
     brief = {
         "Functional": "marginal " * settings.marginal + settings.statistic.name,
         "Outcome": ", ".join(data.y_names),
         "Link": facts["Link"],
         "Errors": facts["Errors"],
+        **({"Intercepts by": absorbed} if absorbed else {}),
         "Observations": f"{len(data.z):,}",
     }
     return Description(title, facts, notes, brief)
@@ -85,6 +102,7 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
 
 def summarise(fitted: Fitted, description: Description, confidence_level: float) -> Summary:
     linear, tail = linear_rows(fitted, confidence_level), 50 * (1 - confidence_level)
+    linear, levels = without_levels(fitted, linear)
     columns = {"coef": "coef", "refit": "refit", "std err": "stderr"}
     columns |= {f"{tail:.4g}%": "lower", f"{100 - tail:.6g}%": "upper"}
     if not fitted.lam:
@@ -95,9 +113,13 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
             return [f"{row.freedom:.1f} df"] + [""] * (len(columns) - 1)
         return [number(getattr(row, name)) for name in columns.values()]
 
-    every = linear + shown_spline_rows(fitted, confidence_level)
+    every = linear + levels + shown_spline_rows(fitted, confidence_level)
     rows = [[r.term, *cells(r), pvalue_text(r.pvalue)] for r in every if not r.is_dropped]
     notes = list(description.notes)
+    if levels:
+        notes.append(
+            f"{levels[0].term} has one row, with its joint test; to_frame() lists its levels."
+        )
     if fitted.lam:
         notes.insert(0, f"Intervals, {SELECTION}")
     if dropped := [row.term for row in linear if row.is_dropped]:
@@ -116,7 +138,10 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
             "Limits and p-values are more cautious than coef / std err where a few rows or "
             "clusters decide the error."
         )
-    test, constancy = test_if_possible(fitted, None), "too few clusters to test"
+    test, constancy = (
+        test_if_possible(partial(Tests(fitted).wald_test, None)),
+        "too few clusters to test",
+    )
     if test.df or test.pvalue == 1:
         constancy = f"p-value {pvalue_text(test.pvalue)}, on {test.df} df"
     facts = description.facts | {"Constancy": constancy}
@@ -150,6 +175,8 @@ def _bandwidth(settings: Settings, covariates: Covariates, widths: Floats) -> st
 
 
 def number(value: float) -> str:
+    if np.isnan(value):
+        return "NaN"
     return f"{value:.4f}" if 1e-3 <= abs(value) < 1e5 or value == 0 else f"{value:.3e}"
 
 

@@ -126,6 +126,12 @@ class FirstStep:
         """φ times the combinations, with a row for each sorted row or each cluster."""
         return self._backend.scores(self._linearisation, self._folded(combinations))
 
+    def term_scores(self, term: int, combinations: Floats) -> Floats:
+        """The same on the diagonal, for the mean of one of the statistic's terms."""
+        unit = np.zeros_like(self.means)
+        unit[:, term] = 1
+        return self._backend.scores((self.means, unit), self._folded(combinations))
+
     def information(self) -> Floats:
         """The share of each query's tuples that inform it."""
         return self._unfolded(self._statistic.information_in(self.means))

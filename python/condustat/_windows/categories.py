@@ -1,92 +1,68 @@
-"""Covariates with too many categories for a spline model to give each a coefficient.
+"""Which category's levels are eliminated from a fit, and samples of whole levels."""
 
-Such a model costs the cube of its coefficients. A window holds one category, so the fits that serve
-windows can do without them.
-"""
-
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from condustat._inputs.covariates import Covariates
-from condustat._inputs.data import Data, renumbered
-from condustat._inputs.scales import Categories, Numbers
-from condustat._types import Flags, Floats, Indices
+from condustat._inputs.data import Data
+from condustat._inputs.scales import Categories
+from condustat._sums.within import Levels
+from condustat._types import Codes, Flags, Indices
 from condustat._windows.support import category_cells
 
-# Budgets: the most categories of one covariate that get a coefficient each, and a sample of more.
-_MOST_CATEGORIES, _SAMPLED = 120, 48
-# Means that differ by less than this share of their column's range differ by rounding.
-_ROUNDING = 1e-9
+# Up to here each level can have a slope and a bend in a product, so a pilot keeps their columns.
+_MANY_LEVELS = 61
+# Up to here a category's columns cost little, and their leverage is slight beside the noise.
+_FEW_LEVELS = 12
+# Among so many rows of a level, its mean takes little from the slopes.
+_ROWS_TOGETHER = 32
 
 
-def has_many_categories(covariates: Covariates) -> Flags:
-    counts = [len(covariates.levels(j)) for j in range(len(covariates.names))]
-    return np.greater(counts, _MOST_CATEGORIES)
+def level_counts(covariates: Covariates) -> Indices:
+    return np.array([len(covariates.levels(j)) for j in range(len(covariates.names))], np.intp)
 
 
-def some_categories(data: Data) -> Data:
-    """All the rows of a few categories, drawn with chances in proportion to their sizes.
+def widest_category(covariates: Covariates) -> int | None:
+    """The position of the category with the most levels, if those are many."""
+    counts = level_counts(covariates)
+    return int(counts.argmax()) if counts.max(initial=0) > _MANY_LEVELS else None
 
-    Their windows are as full as in the whole sample, which those of a sample of rows are not.
+
+def has_small_levels(n_levels: int, n_rows: int) -> bool:
+    """A level's mean biases θ by about one part in its rows. With more levels than each has rows,
+    that is over one part in √n, and so beyond the noise.
     """
-    for j in np.flatnonzero(has_many_categories(data.covariates)):
-        codes, levels = data.z[:, j].astype(np.intp), data.covariates.levels(int(j))
-        sizes = np.bincount(codes)
-        count = min(_SAMPLED, int(np.count_nonzero(sizes)))
-        rng = np.random.default_rng(0)
-        chosen = np.sort(rng.choice(len(sizes), count, replace=False, p=sizes / len(codes)))
-        data = data.take(np.flatnonzero(np.isin(codes, chosen)))
-        data.z[:, j] = chosen.searchsorted(data.z[:, j])
-        scales = list(data.covariates.scales)
-        scales[j] = Categories(tuple(levels[code] for code in chosen))
-        given = {"groups": data.groups, "time": data.time}
-        labels: dict[str, Any] = {k: renumbered(v) for k, v in given.items() if v is not None}
-        data = replace(
-            data,
-            covariates=replace(data.covariates, scales=tuple(scales)),
-            strata=None,
-            sampled=None,
-            **labels,
-        )
-    return data
+    return n_levels > _FEW_LEVELS and n_levels**2 > n_rows
 
 
-def without_many_categories(data: Data) -> tuple[Data, Indices]:
-    """The data without those covariates, and each row's combination of their categories."""
-    many, covariates = has_many_categories(data.covariates), data.covariates
-    if not many.any():
-        return data, np.zeros(len(data.z), np.intp)
-    kept = np.flatnonzero(~many)
-    names, scales = (
-        tuple(covariates.names[j] for j in kept),
-        tuple(covariates.scales[j] for j in kept),
-    )
-    cycles = tuple(covariates.periods[kept].tolist())
-    rest = replace(data, z=data.z[:, kept], covariates=Covariates(names, True, scales, cycles))
-    return rest, category_cells(data.z[:, many])[1]
+def with_categories_crossed(data: Data) -> Data:
+    """The combinations of all the categories with many levels become the levels of the first.
 
-
-def with_category_means(data: Data, responses: Sequence[Floats]) -> Data:
-    """Each category's means of the responses and of the continuous covariates take its place.
-
-    A linear fit then has the slopes and the residuals of one with a coefficient for each category
-    (Mundlak, 1978).
+    Only one category is eliminated, and a window in z holds one combination anyway.
     """
-    data, cells = without_many_categories(data)
-    covariates = data.covariates
-    weights = np.ones(len(cells)) if data.sample_weight is None else data.sample_weight
-    shares, added = weights / np.bincount(cells, weights)[cells], []
-    for column in (*responses, *data.z.T[~covariates.exact]):
-        means = np.bincount(cells, shares * (column - column[0]))
-        if np.ptp(means) > _ROUNDING * np.ptp(column):
-            added.append(means[cells])
-    covariates = Covariates(
-        covariates.names + ("category mean",) * len(added),
-        True,
-        covariates.scales + (Numbers(),) * len(added),
-        covariates.cycles + (0.0,) * len(added),
-    )
-    return replace(data, z=np.array([*data.z.T, *added]).T, covariates=covariates)
+    if len(many := np.flatnonzero(level_counts(data.covariates) > _MANY_LEVELS)) < 2:
+        return data
+    z, scales = data.z.copy(order="F"), list(data.covariates.scales)
+    combinations, z[:, many[0]] = category_cells(z[:, many])
+    z[:, many[1:]] = 0
+    for j in many:
+        scales[j] = Categories(tuple(range(len(combinations) if j == many[0] else 1)))
+    return replace(data, z=z, covariates=replace(data.covariates, scales=tuple(scales)))
+
+
+def sampled_by_level(
+    levels: Levels, order: Codes, step: float, needed: Flags, together: int = _ROWS_TOGETHER
+) -> Flags:
+    """About one row in `step`, keeping at least so many of a level `together`; and
+    the `needed` rows, with others of their levels. The rows' canonical `order` decides the draws.
+    """
+    ranks = np.empty(len(order), np.intp)
+    ranks[order] = np.arange(len(order))
+    thinning = np.clip(levels.counts // together, 1, max(int(step), 1))
+    # A level's middle rank stands for its label, which must not matter.
+    places = np.argsort(levels.totals(ranks * 1.0) / levels.counts.clip(min=1))
+    is_drawn = np.empty(levels.size, np.bool_)
+    is_drawn[places] = np.diff(np.floor(np.cumsum(thinning[places] / step) + 0.5), prepend=0) > 0
+    is_drawn |= levels.totals(needed) > 0
+    return np.asarray(needed | (is_drawn[levels.codes] & (ranks % thinning[levels.codes] == 0)))

@@ -21,8 +21,9 @@ from condustat._inputs.data import Data
 from condustat._links import LINKS
 from condustat._sums.local import Options
 from condustat._sums.regressors import Regressors
+from condustat._sums.within import Levels
 from condustat._types import Floats
-from condustat._windows.categories import has_many_categories, with_category_means
+from condustat._windows.categories import widest_category, with_categories_crossed
 from condustat._windows.pseudo_values import UndefinedError, pseudo_values
 from condustat._windows.resize import is_costly
 from condustat._windows.support import LEAST_UNITS, TIED_ROWS
@@ -38,14 +39,16 @@ def pilot_fit(
     statistic: Statistic, data: Data, options: Options, n_jobs: int | None
 ) -> AdditiveFit | None:
     """θ on the diagonal, with y as it is. None if the pseudo-values are undefined or all equal."""
+    data = with_categories_crossed(data)
     columns, axes = _axes(data)
     if (response := _response(statistic, data, columns, axes, options, n_jobs)) is None:
         return None
-    if has_many_categories(data.covariates).any():
-        data = with_category_means(data, [response.values])
-        columns, axes = _axes(data)
+    levels = None
+    if (j := widest_category(data.covariates)) in axes and j is not None:
+        levels = Levels.of(columns[j])
+        del axes[j]
     constant, bins = Regressors.constant(len(data.z), n_jobs), None
-    frame = ModelFrame(columns, constant, Dependence.of(data), data.sample_weight)
+    frame = ModelFrame(columns, constant, Dependence.of(data), data.sample_weight, levels=levels)
     plan = replace(Plan.automatic(axes, data.covariates.names, len(data.z)), trends=True)
     if len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         bins = quantile_index(frame, plan, axis)[1]

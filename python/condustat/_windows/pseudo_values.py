@@ -62,7 +62,7 @@ def pseudo_values(
     If y was adjusted, its `unadjusted` columns show which values are rare.
     """
     y = data.y if unadjusted is None else unadjusted
-    rare = _rare_values(statistic, y)
+    rare = rare_values(statistic, y)
     axes = [] if statistic.is_linear else axes
     axes = [*axes, *(axis for each in locations for axis in each if axis is not None)]
     windows = partial(_windows, statistic, data, axes, dimension, options, n_jobs, rare)
@@ -111,7 +111,7 @@ def pseudo_values(
         np.where(defined, statistic.information_in(step.means), 0) / np.maximum(excess, 1) ** 2
     )
     weights = weights * (information * (len(labels) / (information @ totals)))[cell]
-    return Response(without_rounding(values), weights, _tie_odds(y))
+    return Response(without_rounding(values), weights, tie_odds(y))
 
 
 def without_rounding(values: Floats) -> Floats:
@@ -120,7 +120,7 @@ def without_rounding(values: Floats) -> Floats:
     return np.full_like(values, values[0]) if is_rounding else values
 
 
-def _tie_odds(y: Floats) -> float:
+def tie_odds(y: Floats) -> float:
     """The odds that two rows are tied in the first column, or 0 if that is rarer than 1/√n."""
     counts = np.unique(column := thin(y[:, 0]), return_counts=True)[1]
     share = float(counts @ (counts - 1)) / len(column) ** 2
@@ -131,7 +131,7 @@ def is_rarer_class(label: Floats) -> Flags:
     return np.asarray(label != (label.mean() > 0.5))
 
 
-def _rare_values(statistic: Statistic, y: Floats) -> list[Flags]:
+def rare_values(statistic: Statistic, y: Floats) -> list[Flags]:
     """Where one value fills most of a column, a ratio rests on the few other rows."""
     others = [j for j in range(y.shape[1]) if j not in statistic.binary_columns]
     return [rare for j in others for rare in rare_by_column(y[:, j : j + 1]) if rare.any()]

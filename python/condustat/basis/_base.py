@@ -81,9 +81,7 @@ def expand(basis: Any, variables: list[Variable], flat: bool) -> Joined:
     # A function sees the categories itself, so on its own it gives the whole basis.
     if any(isinstance(part, Family) or _is_transformer(part) for part in _parts(basis)):
         terms += contrasts(variables)
-    joined = Joined(terms)
-    check_size(len(joined.names))
-    return joined
+    return Joined(terms)
 
 
 def check_basis(basis: Any) -> None:

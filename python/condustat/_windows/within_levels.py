@@ -1,0 +1,116 @@
+"""Pseudo-values from windows that lie within the small levels of a category.
+
+Such a window never compares rows of different levels, so it needs no estimate of what a level does
+to y, and has none of the bias that its noise would bring.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from condustat import _core
+from condustat._additive.response import Response
+from condustat._functionals.statistic import Statistic
+from condustat._inputs.data import Data, renumbered
+from condustat._sums.local import Options
+from condustat._sums.request import request_in_cells
+from condustat._sums.within import Levels
+from condustat._types import Codes, Floats
+from condustat._windows.pseudo_values import (
+    Location,
+    UndefinedError,
+    rare_values,
+    tie_odds,
+    without_rounding,
+)
+
+# For each row of a tuple. Smaller windows would add over a tenth to the variance.
+_FEWEST_ROWS = 8
+
+
+def levels_suffice(statistic: Statistic, y: Floats) -> bool:
+    """Whether a few rows have an estimate. Tails and rare events need more."""
+    return not (
+        statistic.is_linear
+        or statistic.cuts
+        or statistic.binary_columns
+        or rare_values(statistic, y)
+    )
+
+
+def levels_are_alike(levels: Levels, locations: Sequence[Location]) -> bool:
+    """Whether the locations of unadjusted columns vary less within a level than its estimated
+    location errs, which is what a window across the levels would mix.
+    """
+    ones = np.ones(len(levels.codes))
+    spreads = [
+        (each.location - levels.means(each.location, ones)[levels.codes]).var()
+        for each in locations
+    ]
+    return bool(max(spreads, default=0) <= np.count_nonzero(levels.counts) / len(ones))
+
+
+def parts_of_levels(levels: Levels, order: int) -> Floats:
+    """Into how many windows each level is cut. As in a whole sample, m rows get m^(1/3)."""
+    sizes = levels.counts
+    return np.asarray(
+        (sizes / np.maximum(sizes ** (2 / 3), _FEWEST_ROWS * order)).round(9) // 1
+    ).clip(min=1)
+
+
+def cut_along(levels: Levels, index: Floats, order: int, n_jobs: int | None) -> Codes:
+    """Each level in equal parts along the index; or whole, if ties would leave a part too small."""
+    codes, sizes, parts = levels.codes, levels.counts, parts_of_levels(levels, order)
+    places = (index - index.min()) / (2 * np.ptp(index) or 1.0)
+    ranks = _core.midranks(codes + places, n_jobs)
+    ranks -= levels.means(ranks, np.ones(len(ranks)))[codes]
+    own = ((ranks / sizes[codes] + 0.5) * parts[codes]).astype(np.intp)
+    labels = (np.cumsum(parts) - parts).astype(np.intp)[codes] + own
+    is_whole = levels.totals(2 * np.bincount(labels)[labels] < _FEWEST_ROWS * order) > 0
+    return renumbered((labels - own * is_whole[codes]).astype(np.uint32))
+
+
+def jackknife(
+    statistic: Statistic, data: Data, labels: Codes, options: Options, n_jobs: int | None
+) -> Response:
+    """Each row's jackknife pseudo-value in its window, which takes out a ratio's bias of order 1/m.
+
+    A row has no weight if its window has no estimate without it.
+    """
+    request = request_in_cells(statistic, data, labels, None, options, n_jobs)
+    step, cells = request.run(), Levels.of(labels)
+    weights = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight
+    defined = np.isfinite(step.value) & (cells.counts > statistic.order)
+    totals, sizes, codes = cells.totals(weights), step.n_effective, cells.codes
+    others = np.maximum(totals[codes] - weights, 1e-300)
+    linear, without, gradient = np.zeros(len(labels)), [], statistic.gradient(step.means)
+    for j, term in enumerate(statistic.terms):
+        factor = (sizes - 1).clip(min=1) / (sizes - term.order).clip(min=1)
+        pulls = np.empty(len(labels))
+        pulls[request.sample.original_rows] = step.term_scores(j, (totals * factor)[:, None])[:, 0]
+        linear += np.nan_to_num(gradient[:, j])[codes] * pulls
+        without.append(step.means[:, j][codes] - pulls / others)
+    theta = np.where(defined, step.value, 0)[codes]
+    if statistic.func is not None:
+        changes = (theta - statistic.value_by_term(without).clip(*statistic.bounds)) * others
+        linear = np.where(np.isfinite(changes), changes, linear)
+    information = np.where(defined, statistic.information_in(step.means), 0)
+    values = np.where(defined[codes], theta + linear / weights, step.value[defined][:1].sum())
+    return Response(values, weights * information[codes])
+
+
+def pseudo_values_within(
+    statistic: Statistic,
+    data: Data,
+    labels: Codes,
+    options: Options,
+    n_jobs: int | None,
+    unadjusted: Floats,
+) -> Response:
+    values, weights, _ = jackknife(statistic, data, labels, options, n_jobs)
+    if not weights.any():
+        raise UndefinedError(
+            f"{statistic.name} is undefined in every level, as when {statistic.undefined_when}. "
+            "Check y."
+        )
+    return Response(without_rounding(values), weights / weights.mean(), tie_odds(unadjusted))
