@@ -114,7 +114,7 @@ def print_table(title, rows):
 
 def main():
     parts = ["curve", "regression", "controls", "dependence", "mgcv", "functionals", "effects"]
-    parts += ["combinations", "compare", "quantiles", "choice"]
+    parts += ["combinations", "compare", "quantiles", "choice", "categories"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", nargs="?", choices=parts, help="default: all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the replications")

@@ -21,6 +21,7 @@ class ModelFrame:
     sample_weight: Floats | None = None
     intercept: bool = True
     levels: Levels | None = None  # each has its own intercept
+    level_noise: float = 1.0  # the variance of a level's mean, over what its rows' scatter implies
     known_factors: Mapping[int, float] | None = None  # variance factors that come from other rows
     _factors: dict[Functions, Factor] = field(default_factory=dict)
     _shares: dict[int, Floats] = field(default_factory=dict)

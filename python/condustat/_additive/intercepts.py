@@ -27,6 +27,7 @@ class WithIntercepts(QuasiLikelihood):
     def __init__(
         self,
         levels: Levels,
+        noise: float,
         regressors: Regressors,
         response: Floats,
         weights: Floats,
@@ -34,7 +35,8 @@ class WithIntercepts(QuasiLikelihood):
         *others: Any,
     ) -> None:
         self._levels, self._totals = levels, levels.totals(weights)
-        self._is_zero, self._fixed = np.zeros(levels.size, np.bool_), np.zeros(levels.size)
+        self._noise = noise
+        self._is_zero = np.zeros(levels.size, np.bool_)
         if link.is_log:
             sizes = ratio(levels.totals(weights * np.abs(response)), self._totals)
             self._is_zero = (sizes < _ROUNDING * sizes.max()) & (self._totals > 0)
@@ -44,11 +46,6 @@ class WithIntercepts(QuasiLikelihood):
             self._shares = ratio(own.information, own.information + own.dispersion)
             self._sizes, self._totals = weights * np.abs(response), own.information
         super().__init__(Within.of(regressors, levels, weights), response, weights, link, *others)
-        if not link.is_log and link is not LINKS["identity"]:
-            # Shrunk until they vary as the true values do, they give the link's mean slope.
-            own, start = LevelMeans.of(levels, response, weights), self.start[:1]
-            theta = own.shrunk(np.sqrt(own.reliability))
-            self._fixed = link(self._inside(theta, link.inverse(start))) - start
 
     def index_at(self, coef: Floats) -> Floats:
         return self._working(coef)[0]
@@ -84,15 +81,32 @@ class WithIntercepts(QuasiLikelihood):
 
     def _working(self, coef: Floats) -> tuple[Floats, Floats]:
         """Each row's index, and the part of it that each level adds."""
-        index, offsets = self.regressors.times(coef), self._fixed
-        if self._link.is_log:
-            # Under the log the intercept only weighs its level, by one over its size.
-            sizes = ratio(self._levels.totals(self._sizes * np.exp(-index)), self._totals)
-            logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-            offsets = self._shares * (logs - self._totals @ logs / self._totals.sum())
-        if offsets.any():
-            index += offsets[self._levels.codes]
+        index = self.regressors.times(coef)
+        if self._link is LINKS["identity"]:
+            return index, np.zeros(self._levels.size)
+        offsets = (self._log_offsets if self._link.is_log else self._offsets)(index - coef[0])
+        index += offsets[self._levels.codes]
         return index, offsets
+
+    def _log_offsets(self, centred: Floats) -> Floats:
+        """Under the log an intercept only weighs its level, by one over its size."""
+        sizes = ratio(self._levels.totals(self._sizes * np.exp(-centred)), self._totals)
+        logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+        return np.asarray(self._shares * (logs - self._totals @ logs / self._totals.sum()))
+
+    def _offsets(self, centred: Floats) -> Floats:
+        """The levels' means, shrunk until they vary as the true ones do, give the link's mean slope."""
+        link, levels, weights, start = self._link, self._levels, self._weights, self.start[:1]
+        typical = np.asarray(link.inverse(start))
+        moved = np.asarray(link.inverse(start + centred))
+        dispersion = LevelMeans.of(levels, self._response - moved, weights).dispersion
+        own = LevelMeans(
+            levels.means(self._response, weights), self._totals, dispersion * self._noise
+        )
+        targets = link(self._inside(own.shrunk(np.sqrt(own.reliability)), typical))
+        # The link's curvature moves a level's mean θ away from θ at its mean terms.
+        means = levels.means(np.asarray(link.inverse(targets[levels.codes] + centred)), weights)
+        return np.asarray(2 * targets - link(self._inside(means, typical)) - start)
 
     def _inside(self, theta: Floats, typical: Floats) -> Floats:
         """Held within the domain by half a row of the `typical` value, as Jeffreys's prior does."""

@@ -35,7 +35,11 @@ def equations_of(
     regressors = frame.regressors(plan)
     if not frame.intercept:
         regressors = regressors.mapped(np.eye(regressors.width)[:, 1:])
-    kind = QuasiLikelihood if frame.levels is None else partial(WithIntercepts, frame.levels)
+    kind = (
+        QuasiLikelihood
+        if frame.levels is None
+        else partial(WithIntercepts, frame.levels, frame.level_noise)
+    )
     return kind(
         regressors,
         response.values,

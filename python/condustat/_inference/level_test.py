@@ -36,33 +36,21 @@ class Agreement(NamedTuple):
         variances = 2 * (within**2 - ratio(levels.totals(squares**2), information**2))
         return cls(between[kept], within[kept], variances[kept])
 
-    @property
-    def ratio(self) -> float:
-        """Near 1 if the levels are alike and their scores independent."""
-        return float(self.between.sum() / (self.within.sum() or np.inf))
-
 
 def level_test(
-    observed: Agreement, spent: float, dealt: Agreement | None, gain: float, freedom: float
+    observed: Agreement, spent: float, gain: float = 1.0, freedom: float = np.inf
 ) -> WaldTest | None:
-    """Refer the ratio to the χ² with its mean and variance. Those come from `dealt` rows, if the
-    scores of a level depend on each other. The null fit `spent` some of the levels' degrees of
-    freedom, and autocorrelation multiplies the mean by a `gain` that has this `freedom`.
+    """Refer the ratio of the sums to the χ² with its mean and variance. The null fit `spent` some
+    of the levels' degrees of freedom, and autocorrelation multiplies the mean by a `gain` that has
+    this `freedom`. None if too few levels have several units.
     """
-    count = len(observed.within)
+    count, total = len(observed.within), observed.within.sum()
     if count < spent + 0.5:
         return None
-    if not observed.within.any():
+    if not total:
         return WaldTest(0.0, count - 1, 1.0)
-    mean, variance = 1.0, observed.variances.sum() / observed.within.sum() ** 2
-    if dealt is not None and dealt.between.any():
-        mean, copies = dealt.ratio, len(dealt.within) / count
-        deviations = (dealt.between - mean * dealt.within) / dealt.within.sum()
-        variance = deviations @ deviations * (copies + 1)
     left = 1 - spent / count
-    dimensions, statistic = (
-        2 * mean**2 / max(variance, 1e-12) * left,
-        observed.ratio / (mean * left * gain),
-    )
+    dimensions = 2 * left / max(observed.variances.sum() / total**2, 1e-12)
+    statistic = float(observed.between.sum() / total / (left * gain))
     pvalue = fdtrc(dimensions, min(freedom, 1e9), statistic)
     return WaldTest(statistic * (count - 1), count - 1, float(pvalue))

@@ -156,7 +156,7 @@ def _solve_on_rows(
     if category is not None:
         solved = with_intercepts(solved, category, solution, frame.dependence)
         test = test_of_levels(
-            replace(solved, link=its_link), frame, fit.response, solution, fit.dealt
+            replace(solved, link=its_link), frame, fit.response, solution, fit.parts
         )
         solved = replace(solved, level_test=test)
     if fit.undefined.any():

@@ -1,8 +1,11 @@
 """The tests of a fit whose levels are eliminated: of its terms, and of the levels themselves."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from condustat._additive.frame import ModelFrame
 from condustat._additive.plan import Plan
@@ -12,18 +15,21 @@ from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.level_test import Agreement, level_test
-from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._regression.first_step import Solved
 from condustat._sums.local import Options
 from condustat._sums.within import Levels, ratio
-from condustat._types import Floats
+from condustat._types import Codes
 from condustat._windows.cells import canonical_order
-from condustat._windows.within_levels import jackknife
+from condustat._windows.within_levels import FEWEST_ROWS, cut_along, jackknife
 
-# Budgets: the rows that are dealt in all, and the deals.
-_DEALT_ROWS, _DEALS = 1 << 16, 50
+
+class Parts(NamedTuple):
+    """Windows that cut each level into independent parts, and the pseudo-values in them."""
+
+    labels: Codes
+    response: Response
 
 
 def test_of_terms(
@@ -43,7 +49,7 @@ def test_of_terms(
 
 
 def test_of_levels(
-    solved: Solved, frame: ModelFrame, response: Response, fit: AdditiveFit, dealt: Agreement | None
+    solved: Solved, frame: ModelFrame, response: Response, fit: AdditiveFit, parts: Parts | None
 ) -> WaldTest | None:
     """From the residuals of a model with one intercept, which is a step of Newton's method away."""
     model, levels = solved.model, frame.levels
@@ -53,40 +59,49 @@ def test_of_levels(
     between = model.by_parameters(np.zeros(levels.size), means)[0]
     between[:, 0] = 1
     index = fit.rows.regressors.times(fit.coef) + (between[:, 1:] @ fit.coef[1:])[levels.codes]
+    if parts is not None:
+        response = parts.response
     plain = equations_of(replace(frame, levels=None), response, solved.link, fit.plan)
     scores, weights = plain.scores_at(index, walled=False)
     gram, within = (between.T * levels.totals(weights)) @ between, fit.normal.gram.copy()
     within[0] = within[:, 0] = 0
     bread = bread_of(gram + within, fit.penalties.scaled(fit.lams))
     scores -= weights * (between @ (bread @ (levels.totals(scores) @ between)))[levels.codes]
-    observed = Agreement.of(levels, scores, weights, frame.dependence.exact_units.labels)
-    return level_test(observed, float(np.vdot(bread, gram)), dealt, *solved.noise.serial_gain)
-
-
-def dealt_agreement(
-    statistic: Statistic,
-    data: Data,
-    levels: Levels,
-    weights: Floats,
-    options: Options,
-    n_jobs: int | None,
-) -> Agreement:
-    """That of pseudo-values within levels of the same sizes, to which the rows are dealt at random.
-
-    `data` holds the adjusted y, and the rows without `weights` stay out.
-    """
-    order = canonical_order(data, n_jobs)
-    order = order[weights[order] > 0]
-    sizes = np.sort(levels.totals(weights > 0)).astype(np.intp)
-    n_deals = int(np.clip(_DEALT_ROWS / len(order), 1, _DEALS))
-    sizes = sizes[sizes > 0][:: -(-len(order) // _DEALT_ROWS)]
-    rng = np.random.default_rng(0)
-    rows = np.concatenate([rng.choice(order, sizes.sum(), replace=False) for _ in range(n_deals)])
-    slots = Levels.of(np.arange(n_deals * len(sizes)).repeat(np.tile(sizes, n_deals)))
-    own = None if data.sample_weight is None else data.sample_weight[rows]
-    some = Data(
-        np.zeros((len(rows), 1)), data.y[rows], own, None, Covariates.plain(1), data.y_names
+    spent = float(np.vdot(bread, gram))
+    if parts is None:
+        observed = Agreement.of(levels, scores, weights, frame.dependence.exact_units.labels)
+        return level_test(observed, spent, *solved.noise.serial_gain)
+    # The parts of a level are independent, and parts of one size have one distribution.
+    cells = Levels.of(parts.labels)
+    owners, information = np.zeros(cells.size, np.intp), cells.totals(weights)
+    owners[cells.codes] = levels.codes
+    means, kept = ratio(cells.totals(scores), information), information > 0
+    kinds = np.where(kept, np.floor(2 * np.log2(cells.counts)), -1)
+    normal = np.zeros(cells.size)
+    for kind in np.unique(kinds[kept]):
+        own = np.flatnonzero(kinds == kind)
+        normal[own] = ndtri(rankdata(means[own]) / (len(own) + 1))
+        normal[own] -= normal[own].mean()
+    sizes = np.sqrt(cells.counts) * kept
+    return level_test(
+        Agreement.of(Levels(owners, levels.size), sizes * normal, sizes**2, None), spent
     )
-    values, weights, _ = jackknife(statistic, some, slots.labels, options, n_jobs)
-    mean = ratio(np.asarray(weights @ values), np.asarray(weights.sum()))
-    return Agreement.of(slots, weights * (values - mean), weights, None)
+
+
+def independent_parts(
+    statistic: Statistic, data: Data, levels: Levels, options: Options, n_jobs: int | None
+) -> Parts:
+    """Each level is cut along time, between its clusters, or else at random. `data` has the
+    adjusted y. The rows of one window share their tuples, so only such parts can show whether a
+    level agrees with itself.
+    """
+    if data.time is not None:
+        keys = data.time.astype(np.float64)
+    else:
+        keys = np.empty(len(data.y))
+        keys[canonical_order(data, n_jobs)] = np.random.default_rng(0).random(len(keys))
+        if data.groups is not None:
+            keys = np.bincount(data.groups, keys)[data.groups] % 1
+    counts = (levels.counts // (FEWEST_ROWS * statistic.order)).clip(min=2)
+    labels = cut_along(levels, keys, counts, statistic.order, n_jobs)
+    return Parts(labels, jackknife(statistic, data, labels, options, n_jobs, statistic.order))

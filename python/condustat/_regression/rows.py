@@ -15,14 +15,13 @@ from condustat._additive.response import Response, fit_response
 from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
-from condustat._inference.level_test import Agreement
 from condustat._inputs.data import Data, renumbered
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._margins.column import RankedColumn
 from condustat._margins.outliers import for_pilot
 from condustat._regression.first_step import TOLERANCE, score_test
-from condustat._regression.level_tests import dealt_agreement, test_of_terms
+from condustat._regression.level_tests import Parts, independent_parts, test_of_terms
 from condustat._regression.recentring import recentred
 from condustat._regression.row_design import RowDesign
 from condustat._regression.undefined import in_constant_categories, without_undefined_categories
@@ -32,10 +31,11 @@ from condustat._windows.arguments import Adjust
 from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
 from condustat._windows.within_levels import (
+    FEWEST_ROWS,
     cut_along,
     levels_are_alike,
     levels_suffice,
-    parts_of_levels,
+    parts_along,
     pseudo_values_within,
 )
 
@@ -47,7 +47,7 @@ class RowFit(NamedTuple):
     response: Response
     margins: Margins
     undefined: Flags  # the rows of categories that have no θ
-    dealt: Agreement | None  # for the test of levels that were their own windows
+    parts: Parts | None  # for the test of levels that were their own windows
 
 
 def fit_rows(
@@ -97,7 +97,7 @@ def fit_rows(
         response, undefined = without_undefined_categories(response, data, axes, constant)
         return response
 
-    guess, bins, first, dealt = None, None, plan, None
+    guess, bins, first, parts = None, None, plan, None
     # The index need only be right to a thirtieth of a row's noise, or √n/30 standard errors.
     roughly = 1 + math.sqrt(n) / 30
     if levels is not None and is_nested and levels_are_alike(levels, margins.locations):
@@ -111,14 +111,29 @@ def fit_rows(
         )
         response, undefined = within_levels(renumbered(levels.labels)), undefined & False
         _check_link(link, statistic, data.y, response)
-        if (
-            frame.fixed.width + len(plan.smooths) > 1
-            and parts_of_levels(levels, statistic.order).max() > 1
-        ):
+        most = (levels.counts // (FEWEST_ROWS * statistic.order)).clip(min=1)
+        if most.max() > 1:
             guess = fit_response(frame, response, link, plan, roughly)
-            plan, index = guess.plan, guess.rows.regressors.times(guess.coef)
-            response = within_levels(cut_along(levels, index, statistic.order, n_jobs))
-        dealt = dealt_agreement(statistic, adjusted, levels, response.weights, options, n_jobs)
+            plan, rows = guess.plan, guess.rows
+            index = rows.regressors.times(guess.coef) / (
+                math.sqrt(rows.intercepts.dispersion) or 1.0
+            )
+            if (count := parts_along(index)) > 1:
+                whole = response
+                response = within_levels(
+                    cut_along(levels, index, most.clip(max=count), statistic.order + 1, n_jobs)
+                )
+                import os
+
+                if os.environ.get("NZ"):
+                    from condustat._inference.level_means import LevelMeans
+
+                    a, b = (LevelMeans.of(levels, e.values, e.weights) for e in (whole, response))
+                    response = response._replace(
+                        values=response.values + (a.estimates - b.estimates)[levels.codes]
+                    )
+                    frame = replace(frame, level_noise=a.dispersion / b.dispersion)
+        parts = independent_parts(statistic, adjusted, levels, options, n_jobs)
     elif len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         # θ is a function of the one covariate, so its quantiles serve as the index.
         index, bins = quantile_index(frame, plan, axis)
@@ -141,7 +156,7 @@ def fit_rows(
         constancy = score_test(frame, first, fitted, solution)
     else:
         constancy = test_of_terms(frame, first, fitted, link, solution)
-    return RowFit(frame, solution, constancy, response, margins, undefined, dealt)
+    return RowFit(frame, solution, constancy, response, margins, undefined, parts)
 
 
 def _check_link(link: Link, statistic: Statistic, y: Floats, response: Response) -> None:

@@ -4,6 +4,7 @@ Such a window never compares rows of different levels, so it needs no estimate o
 to y, and has none of the bias that its noise would bring.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ from condustat._inputs.data import Data, renumbered
 from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
 from condustat._sums.within import Levels
-from condustat._types import Codes, Floats
+from condustat._types import Codes, Floats, Indices
 from condustat._windows.pseudo_values import (
     Location,
     UndefinedError,
@@ -24,8 +25,8 @@ from condustat._windows.pseudo_values import (
     without_rounding,
 )
 
-# For each row of a tuple. Smaller windows would add over a tenth to the variance.
-_FEWEST_ROWS = 8
+# For each row of a tuple. In smaller windows a row's few tuples would be most of its noise.
+FEWEST_ROWS = 3
 
 
 def levels_suffice(statistic: Statistic, y: Floats) -> bool:
@@ -50,37 +51,46 @@ def levels_are_alike(levels: Levels, locations: Sequence[Location]) -> bool:
     return bool(max(spreads, default=0) <= np.count_nonzero(levels.counts) / len(ones))
 
 
-def parts_of_levels(levels: Levels, order: int) -> Floats:
-    """Into how many windows each level is cut. As in a whole sample, m rows get m^(1/3)."""
-    sizes = levels.counts
-    return np.asarray(
-        (sizes / np.maximum(sizes ** (2 / 3), _FEWEST_ROWS * order)).round(9) // 1
-    ).clip(min=1)
+def parts_along(index: Floats) -> int:
+    """Into how many parts to cut each level, along a fitted index in units of a row's noise.
+
+    Mixing biases a slope by about the share v of itself, the variance of the index in a window.
+    The slope is √(n·v) standard errors, and p parts divide v by p². This keeps the bias under a
+    quarter of a standard error.
+    """
+    return math.ceil(2 * index.var() ** 0.75 * len(index) ** 0.25)
 
 
-def cut_along(levels: Levels, index: Floats, order: int, n_jobs: int | None) -> Codes:
+def cut_along(
+    levels: Levels, index: Floats, parts: Indices, order: int, n_jobs: int | None
+) -> Codes:
     """Each level in equal parts along the index; or whole, if ties would leave a part too small."""
-    codes, sizes, parts = levels.codes, levels.counts, parts_of_levels(levels, order)
+    codes, sizes = levels.codes, levels.counts
     places = (index - index.min()) / (2 * np.ptp(index) or 1.0)
     ranks = _core.midranks(codes + places, n_jobs)
     ranks -= levels.means(ranks, np.ones(len(ranks)))[codes]
     own = ((ranks / sizes[codes] + 0.5) * parts[codes]).astype(np.intp)
-    labels = (np.cumsum(parts) - parts).astype(np.intp)[codes] + own
-    is_whole = levels.totals(2 * np.bincount(labels)[labels] < _FEWEST_ROWS * order) > 0
+    labels = (np.cumsum(parts) - parts)[codes] + own
+    is_whole = levels.totals(np.bincount(labels)[labels] < order) > 0
     return renumbered((labels - own * is_whole[codes]).astype(np.uint32))
 
 
 def jackknife(
-    statistic: Statistic, data: Data, labels: Codes, options: Options, n_jobs: int | None
+    statistic: Statistic,
+    data: Data,
+    labels: Codes,
+    options: Options,
+    n_jobs: int | None,
+    fewest: int,
 ) -> Response:
     """Each row's jackknife pseudo-value in its window, which takes out a ratio's bias of order 1/m.
 
-    A row has no weight if its window has no estimate without it.
+    A row has no weight if its window has no estimate, or under `fewest` rows.
     """
     request = request_in_cells(statistic, data, labels, None, options, n_jobs)
     step, cells = request.run(), Levels.of(labels)
     weights = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight
-    defined = np.isfinite(step.value) & (cells.counts > statistic.order)
+    defined = np.isfinite(step.value) & (cells.counts >= fewest)
     totals, sizes, codes = cells.totals(weights), step.n_effective, cells.codes
     others = np.maximum(totals[codes] - weights, 1e-300)
     linear, without, gradient = np.zeros(len(labels)), [], statistic.gradient(step.means)
@@ -107,7 +117,7 @@ def pseudo_values_within(
     n_jobs: int | None,
     unadjusted: Floats,
 ) -> Response:
-    values, weights, _ = jackknife(statistic, data, labels, options, n_jobs)
+    values, weights, _ = jackknife(statistic, data, labels, options, n_jobs, statistic.order + 1)
     if not weights.any():
         raise UndefinedError(
             f"{statistic.name} is undefined in every level, as when {statistic.undefined_when}. "
