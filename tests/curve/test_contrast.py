@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import condustat as cs
+from condustat._inference import influence
 
 RNG, N = np.random.default_rng(0), 3000
 Z = pd.DataFrame({"x": RNG.random(N), "g": RNG.choice([*"abc"], N)})
@@ -29,6 +30,83 @@ def test_a_contrast_is_a_difference_with_its_own_error(labels):
     assert (list(table["g"]), list(table["x"])) == ([*"aacc"], [0.3, 0.7] * 2)
     assert_allclose(table["value"], maps @ curve.value)
     assert_allclose(table["stderr"] ** 2, np.diag(maps @ curve.cov() @ maps.T))
+
+
+def many_categories(dependence, sizes=(20, 1), n=2000):
+    """A positive y in categories `g` and `h`, the points of their curves, and keyword arguments."""
+    rng = np.random.default_rng(1)
+    z = pd.DataFrame({"x": rng.random(n)})
+    z[["g", "h"]] = rng.integers(sizes, size=(n, 2)).astype(str)
+    school, persistent = (
+        rng.integers(80, size=n),
+        np.convolve(rng.normal(size=n), [0.2] * 9, "same"),
+    )
+    y = np.exp(0.4 * (rng.normal(size=n) + rng.normal(size=80)[school] + persistent))
+    at = pd.DataFrame({"x": np.linspace(0.1, 0.9, 10)}).merge(
+        z[["g", "h"]].drop_duplicates(), how="cross"
+    )
+    labels = {
+        "rows": {},
+        "weights": {"sample_weight": rng.random(n) + 0.2},
+        "groups": {"groups": school},
+        "strata": {"strata": school},
+        "survey": {"groups": school, "strata": school % 7, "sample_weight": rng.random(n) + 0.2},
+        "series": {"time": np.arange(n)},
+        "panel": {"time": np.arange(n) // 5},
+    }
+    return z, y, at.sample(frac=0.9, random_state=0), labels[dependence]
+
+
+@pytest.mark.parametrize("sizes", [(20, 1), (2, 10)])
+@pytest.mark.parametrize(
+    "dependence", ["rows", "weights", "groups", "strata", "survey", "series", "panel"]
+)
+def test_contrasts_of_many_curves_follow_from_the_whole_covariance(dependence, sizes, monkeypatch):
+    z, y, at, labels = many_categories(dependence, sizes)
+    at.iloc[0, 0] = 9  # An empty window must spoil no other.
+    with pytest.warns(cs.CondustatWarning):
+        curve = cs.estimate("mean", z, y, at, bandwidth=0.3, degree=2, **labels)
+    monkeypatch.setattr(influence, "_MOST_DENSE_CATEGORIES", np.inf)
+    covariance, correlation = curve.cov(), curve._intervals._correlation(np.arange(len(at)))
+    monkeypatch.undo()
+    assert_allclose(curve.cov(), covariance, atol=1e-14)
+
+    monkeypatch.setattr(influence, "_MOST_DENSE_QUERIES", 0)
+    contrast, numbered = curve.contrast("g"), at.assign(query=range(len(at)))
+    table = contrast.to_frame()
+    i, j = (each.merge(numbered)["query"].to_numpy() for each in (table, table.assign(g="0")))
+    assert_allclose(table.stderr**2, covariance[i, i] + covariance[j, j] - 2 * covariance[i, j])
+    assert_allclose(contrast._correlation, correlation[i, j], atol=1e-12)
+
+
+def test_a_contrast_keeps_the_asymmetry_of_the_curves_limits():
+    z, y, _, labels = many_categories("groups", (5, 1))
+    curve = cs.estimate("mean", z[["g"]], y**3, **labels)
+    below, above = np.abs(curve.conf_int().T - curve.value)
+    correlation = curve.cov()[0, 1:] / curve.stderr[0] / curve.stderr[1:]
+    contrast = curve.contrast("g")
+    for side, (a, b) in enumerate([(below[1:], above[0]), (above[1:], below[0])]):
+        reach = np.abs(contrast.conf_int()[:, side] - contrast.value)
+        assert_allclose(reach**2, a**2 + b**2 - 2 * correlation * a * b)
+
+
+def test_sampled_tuples_are_the_same_in_the_sparse_covariance(monkeypatch):
+    z, y, at, labels = many_categories("survey")
+    curve = cs.estimate("l_scale", z, y, at, bandwidth=0.3, n_tuples=200, rng=0, **labels)
+    sparse = curve.cov()
+    monkeypatch.setattr(influence, "_MOST_DENSE_CATEGORIES", np.inf)
+    assert_allclose(sparse, curve.cov(), atol=1e-14)
+
+
+def test_a_contrast_takes_more_points_than_a_covariance_matrix_does():
+    z, y, _, labels = many_categories("strata", (500, 1), 20_000)
+    at = pd.DataFrame({"x": np.linspace(0, 1, 41)}).merge(z[["g", "h"]].drop_duplicates(), "cross")
+    every, few = (
+        cs.estimate("mean", z, y, points, bandwidth=1, **labels).contrast("g").to_frame()
+        for points in (at, at[at.g.isin(["0", "7"])])
+    )
+    assert_allclose(every.stderr[every.g == "7"], few.stderr)
+    assert ((every.lower <= every.value) & (every.value <= every.upper)).all()
 
 
 def test_the_band_holds_the_intervals_and_finds_the_true_difference():

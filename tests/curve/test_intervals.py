@@ -236,15 +236,15 @@ def test_one_positive_supports_no_interval():
     ]
 
 
-def test_limits_of_combinations():
+def test_limits_of_differences():
     data = cs.datasets.spread(20_000, shape="flat", rng=0)
     curve = cs.estimate("mean", data.z, data.y, [0.4, 0.5], bandwidth=0.3, degree=2)
-    maps, intervals = np.array([[1.0, 0], [0, -1], [1, -1]]), curve._intervals
-    limits, own = intervals.combined_limits(maps, 0.05), curve.conf_int()
-    assert_allclose(limits[:2], [own[0], -own[1, ::-1]])
-    stderr = np.sqrt(maps[2] @ curve.cov() @ maps[2])
-    assert_allclose(half_width(limits)[2], norm.ppf(0.975) * stderr, rtol=0.01)
-    assert (half_width(intervals.combined_band(maps, 0.05, 0)) > 1.1 * half_width(limits)).all()
+    pair, intervals = np.array([[0], [1]]), curve._intervals
+    limits = intervals.difference_limits(*pair, intervals.paired_correlation(*pair), 0.05)
+    stderr = np.sqrt([1, -1] @ curve.cov() @ [1, -1])
+    assert_allclose(half_width(limits), norm.ppf(0.975) * stderr, rtol=0.01)
+    # Two differences that mirror each other miss together.
+    assert_allclose(intervals.difference_alpha(pair[:, 0], pair[::-1, 0], 0.05, 0), 0.05, rtol=0.1)
 
 
 def test_sparse_events_at_an_edge_borrow_no_certainty_from_the_middle():

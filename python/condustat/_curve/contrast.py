@@ -10,6 +10,7 @@ import numpy as np
 from condustat._checks import probability
 from condustat._curve.queries import query_columns
 from condustat._curve.text import brief_table
+from condustat._inference.uncertainty import holding
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.frames import beside, build_frame
 from condustat._lazy import lazy
@@ -97,7 +98,7 @@ class Contrast:
         self.functional: Statistic = request.statistic
         self.covariates, self.y_names = sample.covariates.with_flags(request.points), sample.y_names
         self.value: Floats = value[matches.own] - value[matches.base]
-        own, self._n_queries = request.select(matches.own), len(value)
+        own = request.select(matches.own)
         self._points, self._tuples = own.points, own.tuples
         self.design = Design(as_given(self._points, self.covariates), self._tuples)
         self.reference = self.covariates.levels(matches.column)[matches.reference]
@@ -111,7 +112,7 @@ class Contrast:
     def conf_int(self, confidence_level: float = 0.95) -> Floats:
         """Return (M, 2) limits, an interval for each difference. They allow for smoothing bias."""
         alpha = 1 - probability("confidence_level", confidence_level)
-        return self._errors.intervals().combined_limits(self._maps(), alpha)
+        return self._limits(alpha)
 
     def conf_band(self, confidence_level: float = 0.95, *, rng: Seed = 0) -> Floats:
         """Return (M, 2) limits that cover all the differences at once.
@@ -119,7 +120,9 @@ class Contrast:
         If any of them excludes 0, the curves differ at that level.
         """
         alpha = 1 - probability("confidence_level", confidence_level)
-        return self._errors.intervals().combined_band(self._maps(), alpha, rng)
+        own, base = self._matches.own, self._matches.base
+        band = self._limits(self._errors.intervals().difference_alpha(own, base, alpha, rng))
+        return holding(band, *self._limits(alpha).T)
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
         """Return the covariates, ``value``, ``stderr``, ``lower`` and ``upper`` as a table."""
@@ -148,7 +151,10 @@ class Contrast:
     def _query_columns(self, queries: Any) -> dict[str, Any]:
         return query_columns(self.covariates, self._points, self._tuples, queries)
 
-    def _maps(self) -> Floats:
-        maps, rows = np.zeros((len(self.value), self._n_queries)), np.arange(len(self.value))
-        maps[rows, self._matches.own], maps[rows, self._matches.base] = 1, -1
-        return maps
+    @lazy
+    def _correlation(self) -> Floats:
+        return self._errors.intervals().paired_correlation(self._matches.own, self._matches.base)
+
+    def _limits(self, alpha: float) -> Floats:
+        own, base = self._matches.own, self._matches.base
+        return self._errors.intervals().difference_limits(own, base, self._correlation, alpha)

@@ -152,7 +152,9 @@ class Estimate:
             Its diagonal is the square of `stderr`.
         """
         check_covariance_size(len(self.value))
-        return self._covariance()[self._places][:, self._places]
+        covariance = self._influence.covariance()
+        covariance[self._in_one_cluster] = covariance[:, self._in_one_cluster] = np.nan
+        return covariance[self._places][:, self._places]
 
     def influence(self) -> Floats:
         """Return the derivative of each estimate by the log of each row's sample weight.
@@ -353,18 +355,9 @@ class Estimate:
     def _stderr(self) -> Floats:
         return np.where(self._in_one_cluster, np.nan, np.sqrt(self._influence.variance))
 
-    def _covariance(self) -> Floats:
-        covariance = self._influence.covariance()
-        covariance[self._in_one_cluster] = covariance[:, self._in_one_cluster] = np.nan
-        return covariance
-
     def _stderr_of_differences(self, own: Indices, base: Indices) -> Floats:
-        """For queries in different categories, whose windows share no row."""
         variance = np.square(self._stderr()[[own, base]]).sum(axis=0)
-        if (
-            dependence := self._provenance.dependence
-        ).is_correlated or dependence.strata is not None:
-            variance -= 2 * self._covariance()[own, base]
+        variance -= 2 * self._influence.paired_covariance(own, base)
         return np.asarray(np.sqrt(variance.clip(min=0)))
 
     def _warn_of_clusters(self, affected: Flags) -> None:

@@ -39,8 +39,11 @@ class WindowClusters:
     """
 
     def __init__(self, sample: Sample, plenty: float = _PLENTY) -> None:
-        self._sample, self._axis = sample, int(sample.covariates.exact.argmin())
-        self._plenty = plenty
+        self._sample, self._plenty = sample, plenty
+        exact = sample.covariates.exact
+        # Sorted by categories and then by one number, the rows near a point lie in one run.
+        self._axes = [*np.flatnonzero(exact), *np.flatnonzero(~exact)]
+        self._n_sorted = int(exact.sum()) + 1
 
     def in_queries(self, request: Request, n_effective: Floats) -> Overlap:
         """That of each query's poorest window, which holds `n_effective` rows."""
@@ -75,27 +78,35 @@ class WindowClusters:
 
     @lazy
     def _sorted(self) -> tuple[Floats, Indices]:
-        column = self._sample.data.z[:, self._axis]
-        order = np.argsort(column, kind="stable")
-        return column[order], order
+        keys = self._sample.data.z.T[self._axes[: self._n_sorted]]
+        order = np.lexsort(keys[::-1])
+        return keys.take(order, axis=1), order
 
     def _window(self, point: Floats, width: Floats, name: str) -> tuple[Floats, Floats, Indices]:
         """The offsets in bandwidths, the weights and the clusters of a window's rows."""
-        data, kernel, (keys, rows) = self._sample.data, KERNELS[KERNELS[name].base], self._sorted
+        data, kernel, (keys, order) = self._sample.data, KERNELS[KERNELS[name].base], self._sorted
         assert data.groups is not None
         smooth, periods = ~data.covariates.exact, data.covariates.periods
         reach = np.where(smooth, width, 0) * (1 if kernel.compact else _GAUSSIAN_REACH)
+
+        start, stop = 0, len(order)
+        for key, axis in zip(keys, self._axes, strict=False):
+            if not periods[axis]:
+                run, low, high = (
+                    key[start:stop],
+                    point[axis] - reach[axis],
+                    point[axis] + reach[axis],
+                )
+                start, stop = start + run.searchsorted(low), start + run.searchsorted(high, "right")
+        rows = order[start:stop]
 
         def offsets_along(axis: int) -> Floats:
             offsets: Floats = data.z[rows, axis] - point[axis]
             period = periods[axis]
             return offsets - period * np.rint(offsets / period) if period else offsets
 
-        for axis in sorted(range(len(point)), key=lambda axis: axis != self._axis):
-            if axis == self._axis and not periods[axis]:
-                low, high = point[axis] - reach[axis], point[axis] + reach[axis]
-                rows = rows[keys.searchsorted(low) : keys.searchsorted(high, "right")]
-            else:
+        for place, axis in enumerate(self._axes):
+            if place >= self._n_sorted or periods[axis]:
                 rows = rows[np.abs(offsets_along(axis)) <= reach[axis]]
         if len(rows) > _MOST_ROWS:
             rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]

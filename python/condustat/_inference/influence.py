@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from condustat._inference.clusters import Overlap, WindowClusters
+from condustat._inference.sparse import SparseInfluence, column_products
 from condustat._inference.spectrum import freedom_of
 from condustat._inference.units import Units
 from condustat._lazy import lazy
@@ -18,7 +19,14 @@ from condustat._sums.strata import Strata
 from condustat._types import Flags, Floats, Indices
 
 if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
     from condustat._functionals.statistic import Statistic
+
+# Beyond so many categories, influence values are so sparse that their products are faster that way.
+_MOST_DENSE_CATEGORIES = 16
+# Up to so many queries, the core's whole covariance matrix is the faster route to a few entries.
+_MOST_DENSE_QUERIES = 1000
 
 
 class SerialFactors(NamedTuple):
@@ -111,15 +119,60 @@ class Influence:
         """That of the estimates; or of `step.value @ maps`, without the `centring`."""
         step, n_jobs = self.step, self.request.sample.n_jobs
         if self._strata is not None:
+            if maps is None and (covariance := self._sparse_covariance()) is not None:
+                return covariance
             scores = step.influence() if maps is None else step.scores(maps)
             return self._strata.covariance(scores, n_jobs)
         covariance = step.covariance() if maps is None else step.project(maps)
         covariance *= self.serial.local * (self.centring if maps is None else 1)
         if self.serial.overall > self.serial.local:
-            common = np.sqrt(self._uncorrelated * self._common)
+            common = self._common_error
             common = common if maps is None else np.nan_to_num(common) @ maps
             covariance += np.outer(common, common)
         return covariance
+
+    def paired_covariance(self, first: Indices, second: Indices) -> Floats:
+        """`covariance()[first, second]` for distinct queries, in linear time and memory."""
+        covariance = self._common_error[first] * self._common_error[second]
+        sparse = SparseInfluence(self.request, np.union1d(first, second))
+        share_rows = (sparse.categories[first] == sparse.categories[second]).any()
+        if self.units.labels is None and self._strata is None and not share_rows:
+            return covariance
+        if self._strata is None and len(self.step.value) <= _MOST_DENSE_QUERIES:
+            return np.asarray(self.covariance()[first, second])
+        for batch in sparse.batches(second):
+            queries, places = np.unique(np.r_[first[batch], second[batch]], return_inverse=True)
+            for factor, scores in self._summands(sparse.values(queries)):
+                covariance[batch] += factor * column_products(scores, *places.reshape(2, -1))
+        return covariance
+
+    def _sparse_covariance(self) -> Floats | None:
+        """None if the queries lie in too few categories for that to pay."""
+        queries = np.arange(len(self.step.value))
+        sparse = SparseInfluence(self.request, queries)
+        if sparse.categories.max(initial=0) < _MOST_DENSE_CATEGORIES:
+            return None
+        covariance = np.outer(self._common_error, self._common_error)
+        for factor, scores in self._summands(sparse.values(queries)):
+            covariance += factor * (scores.T @ scores).toarray()
+        return covariance
+
+    def _summands(self, scores: csc_array) -> list[tuple[float, csc_array]]:
+        """Factors c and matrices S, such that the units' scores have the covariance Σ c·SᵀS."""
+        from scipy.sparse import csc_array
+
+        if self._strata is None:
+            return [(self.serial.local * self.centring, scores)]
+        strata, factors = self._strata
+        units, roots = np.arange(len(strata)), np.sqrt(factors)[strata]
+        scaled = csc_array((roots[:, 0], (units, units))) @ scores
+        totals = csc_array((roots[:, 1], (strata, units))) @ scores
+        return [(1, scaled), (-1, totals)]
+
+    @lazy
+    def _common_error(self) -> Floats:
+        """The standard error that all the estimates share. NaN where one is undefined."""
+        return np.sqrt(self._uncorrelated * self._common)
 
     @lazy
     def _uncorrelated(self) -> Floats:

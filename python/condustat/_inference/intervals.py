@@ -1,4 +1,4 @@
-"""Intervals and bands for kernel estimates, and for linear combinations of them."""
+"""Intervals and bands for kernel estimates, and for their differences."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -93,35 +93,46 @@ class Intervals:
         correlation = self._correlation(_some(noisy, generator))
         return pointwise_alpha(correlation, round(len(noisy) * stands_for), alpha, generator)
 
-    def combined_limits(self, maps: Floats, alpha: float) -> Floats:
-        """(M, 2) limits for `maps @ value`, by recovering variances from the queries' own limits.
+    def paired_correlation(self, first: Indices, second: Indices) -> Floats:
+        """The correlation of each `first` query with its `second`, as in `_correlation`."""
+        correlation = np.zeros(len(first))
+        for influence, uses in self._influences:
+            if (both := uses[first] & uses[second]).any():
+                i, j, stderr = first[both], second[both], np.sqrt(influence.variance)
+                with np.errstate(all="ignore"):
+                    correlation[both] = influence.paired_covariance(i, j) / stderr[i] / stderr[j]
+        return np.nan_to_num(correlation, posinf=0, neginf=0).clip(-1, 1)
 
-        This is Zou and Donner's (2008) method, which keeps their asymmetry.
+    def difference_limits(
+        self, first: Indices, second: Indices, correlation: Floats, alpha: float
+    ) -> Floats:
+        """(M, 2) limits for `value[first] - value[second]`, given their `paired_correlation`.
+
+        Variances are recovered from the queries' own limits, which keeps their asymmetry (Zou and
+        Donner, 2008).
         """
-        used = np.flatnonzero(maps.any(axis=0))
-        maps, correlation = maps[:, used], self._correlation(used)
-        centre = self._centre[used]
-        below, above = np.abs(
-            self.uncertainty._replace(estimate=None).interval(alpha)[used].T - centre
+        centre = self._centre[:, None]
+        reach = np.abs(self.uncertainty._replace(estimate=None).interval(alpha) - centre)
+        # A difference's lower limit takes the first's lower limit and the second's upper one.
+        a, b = reach[first], reach[second, ::-1]
+        with np.errstate(invalid="ignore"):
+            squares = (a**2 + b**2 - 2 * correlation[:, None] * a * b).clip(min=0)
+        steps = np.where(np.isinf(a) | np.isinf(b), np.inf, np.sqrt(squares)) * [-1, 1]
+        return holding(
+            centre[first] - centre[second] + steps, self.value[first] - self.value[second]
         )
-        limits = np.empty((len(maps), 2))
-        for side, (with_sign, against) in enumerate([(below, above), (above, below)]):
-            reach = maps * np.where(maps > 0, with_sign, np.where(maps < 0, against, 0))
-            endless = np.isinf(reach).any(axis=1)
-            reach[endless] = 0
-            squares = np.einsum("ij,ij->i", reach @ correlation, reach).clip(min=0)
-            limits[:, side] = (2 * side - 1) * np.where(endless, np.inf, np.sqrt(squares))
-        return holding(limits + _times(maps, centre)[:, None], _times(maps, self.value[used]))
 
-    def combined_band(self, maps: Floats, alpha: float, rng: Seed) -> Floats:
-        """(M, 2) limits for `maps @ value`, of which any misses with probability `alpha`."""
+    def difference_alpha(self, first: Indices, second: Indices, alpha: float, rng: Seed) -> float:
+        """The miss rate of each difference's limits, such that any misses with rate `alpha`."""
         generator = np.random.default_rng(rng)
-        chosen = maps[_some(np.arange(len(maps)), generator)]
-        used = np.flatnonzero(chosen.any(axis=0))
-        scaled = chosen[:, used] * np.nan_to_num(self._spread.scale[used], posinf=0)
-        correlation = _standardised(scaled @ self._correlation(used) @ scaled.T)
-        band = self.combined_limits(maps, pointwise_alpha(correlation, len(maps), alpha, generator))
-        return holding(band, *self.combined_limits(maps, alpha).T)
+        chosen = _some(np.arange(len(first)), generator)
+        used, places = np.unique(np.r_[first[chosen], second[chosen]], return_inverse=True)
+        i, j = places.reshape(2, -1)
+        stderr = np.nan_to_num(self._spread.scale[used], posinf=0)
+        covariance = self._correlation(used) * stderr * stderr[:, None]
+        with_each = covariance[i] - covariance[j]
+        correlation = _standardised(with_each[:, i] - with_each[:, j])
+        return pointwise_alpha(correlation, len(first), alpha, generator)
 
     @lazy
     def too_few_clusters(self) -> Flags:
@@ -243,11 +254,18 @@ class Intervals:
             values = np.where(self._is_plain, self._plain.step.along_influence(path), values)
         return self._carried(_image(values, self._bounds))
 
+    @property
+    def _influences(self) -> list[tuple[Influence, Flags]]:
+        """Each kind of weights, with the queries whose limits use it.
+
+        Queries of different kinds count as independent, which can only widen a band.
+        """
+        return [(self._unbiased, ~self._is_plain), (self._plain, self._is_plain)]
+
     def _correlation(self, queries: Indices) -> Floats:
         correlation = np.zeros((len(queries), len(queries)))
-        # Counting the two kinds of query as independent can only widen a band.
-        plain = self._is_plain[queries]
-        for influence, own in (self._unbiased, ~plain), (self._plain, plain):
+        for influence, uses in self._influences:
+            own = uses[queries]
             if own.any() and len(self.value) <= MOST_QUERIES:
                 covariance = influence.covariance()[np.ix_(queries[own], queries[own])]
                 correlation[np.ix_(own, own)] = covariance
@@ -336,8 +354,3 @@ def _standardised(covariance: Floats) -> Floats:
     correlation[~np.isfinite(correlation)] = 0
     np.fill_diagonal(correlation, 1)
     return correlation
-
-
-def _times(maps: Floats, values: Floats) -> Floats:
-    """The product, in which a NaN spoils only the combinations that use it."""
-    return np.asarray(np.where(maps != 0, maps * values, 0).sum(axis=1))

@@ -40,10 +40,12 @@ class Layout:
     def cells(self) -> Iterator[tuple[list[str], Indices]]:
         """The labels of each combination of categories, and its positions in `queries`."""
         codes = self.queries[:, [dimension.columns[0] for dimension in self.categories]]
-        for cell in np.unique(codes, axis=0):
+        cells, places, sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
+        members = np.split(np.argsort(places.ravel(), kind="stable"), np.cumsum(sizes)[:-1])
+        for cell, own in zip(cells, members, strict=True):
             pairs = zip(self.categories, cell[:, None], strict=True)
             labels = [str(dimension.scale.decode(code)[0]) for dimension, code in pairs]
-            yield labels, np.flatnonzero((codes == cell).all(axis=1))
+            yield labels, own
 
 
 def lay_out(
