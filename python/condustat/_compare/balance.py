@@ -20,7 +20,7 @@ _LEAST_SHARE = 1e-30
 
 
 def balance(x: Regressors, shares: Floats) -> Floats | None:
-    """Tilt the shares until every column but the first, a constant, has a mean of 0.
+    """Reweight the shares until every column but the first, a constant, has a mean of 0.
 
     This is Newton's method on log Σ share·exp(x·λ). None says that no weights can do it.
     """

@@ -201,12 +201,12 @@ def _neutral(observed: Population) -> float:
 
 def _warn_of_gaps(statistic: Statistic, entries: list[Entry], names: list[str]) -> None:
     own = [entry for entry in entries if entry.own] or entries
-    if undefined := {names[e.group]: 0 for e in own if np.isnan(e.figures.value)}:
+    if undefined := {names[e.group]: 0 for e in own if np.isnan(e.measured.value)}:
         warn(
             f"{statistic.name} is NaN for {', '.join(undefined)}. It is undefined for some rows "
             f"when {statistic.undefined_when}."
         )
-    elif silent := {names[e.group]: 0 for e in own if np.isnan(e.figures.stderr)}:
+    elif silent := {names[e.group]: 0 for e in own if np.isnan(e.measured.stderr)}:
         warn(
             f"The data can't measure the noise of {statistic.name} for {', '.join(silent)}, as "
             "when a group lies in one cluster, or no row's weight changes the value. Its "

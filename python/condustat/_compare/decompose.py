@@ -20,18 +20,18 @@ _FULL = 1 - 1e-6
 
 class Linearised(NamedTuple):
     """A value for each group. A row moves its own group's by `influence`, and every group's through
-    the target's means, by the (groups, columns) `slopes`. Limits allow for an `unseen`
-    error too, which no influence value shows.
+    the target's means, by the (groups, columns) `slopes`. Limits add `extra_stderr` in quadrature,
+    for the error of a quantile that influence values miss.
     """
 
     value: Floats
     influence: Floats
     slopes: Floats
-    unseen: Floats
+    extra_stderr: Floats
 
     def less(self, other: "Linearised") -> "Linearised":
         gaps = (a - b for a, b in zip(self[:3], other[:3], strict=True))
-        return Linearised._make([*gaps, np.hypot(self.unseen, other.unseen)])
+        return Linearised._make([*gaps, np.hypot(self.extra_stderr, other.extra_stderr)])
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class GroupFit:
         return np.asarray(np.linalg.pinv(self.gram, SINGULAR, hermitian=True), np.float64)
 
     def regress(self, influence: Floats) -> tuple[Floats, Floats]:
-        """The slopes of influence / share, and what they leave of the influence."""
+        """The slopes of influence / share, and the residuals of the influence."""
         coef = self.bread @ self.x.sums(influence)
         return np.r_[0, coef[1:]], influence - self.shares * self.x.times(coef)
 
     @lazy
     def inflation(self) -> Floats | float:
-        """What undoes the leverage of the slopes on each row, or on its cluster's total. That of
-        the group's mean is left to the sandwich.
+        """The correction for the slopes' leverage on each row, or on its cluster's total. The
+        sandwich corrects for the leverage of the group's mean.
         """
         if self.is_target:
             return 1.0
@@ -77,7 +77,7 @@ class GroupFit:
 
 def as_observed(population: Population, width: int) -> Linearised:
     slopes = np.zeros((len(population.groups), width))
-    return Linearised(population.value, population.influence, slopes, _unseen(population))
+    return Linearised(population.value, population.influence, slopes, _extra_stderr(population))
 
 
 def as_balanced(population: Population, fits: list[GroupFit]) -> Linearised:
@@ -85,7 +85,7 @@ def as_balanced(population: Population, fits: list[GroupFit]) -> Linearised:
     pairs = zip(fits, population.groups, strict=True)
     slopes, residuals = zip(*(f.regress(population.influence[r]) for f, r in pairs), strict=True)
     return Linearised(
-        population.value, np.concatenate(residuals), np.array(slopes), _unseen(population)
+        population.value, np.concatenate(residuals), np.array(slopes), _extra_stderr(population)
     )
 
 
@@ -111,7 +111,7 @@ def parts(
         yield Linearised(value, influence, -own, 0 * value)
 
 
-def _unseen(population: Population) -> Floats:
+def _extra_stderr(population: Population) -> Floats:
     """For each group, a quantile's jump to the next heap; or no limit, if a tail has few rows."""
     errors, statistic = np.zeros(len(population.groups)), population.statistic
     for group, rows in enumerate(population.groups if statistic.cuts else ()):

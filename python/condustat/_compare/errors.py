@@ -19,19 +19,19 @@ from condustat._types import Floats
 _PLENTY = 1000
 
 
-class Figures(NamedTuple):
-    """`scale` is the standard error behind the limits, which allows for few rows or clusters."""
+class Measured(NamedTuple):
+    """A value and its errors. Limits use `corrected_stderr`, which allows for few units."""
 
     value: float
     stderr: float
-    scale: float
+    corrected_stderr: float
     freedom: float
     trials: float
 
 
 @dataclass(frozen=True)
-class Meter:
-    """Measures the noise of quantities that belong to one group or two.
+class StandardErrors:
+    """The standard errors of quantities that belong to one group or two.
 
     Such a quantity is the sum of a mean over each of those groups, with the rows' `shares`. `roles`
     number those groups from 1, and the other rows have a 0.
@@ -42,10 +42,10 @@ class Meter:
     shares: Floats
     n_jobs: int | None
 
-    def figures(self, value: float, influence: Floats, size: float) -> Figures:
-        """Noise that is tiny beside the `size` of the groups' values is rounding."""
+    def measure(self, value: float, influence: Floats, size: float) -> Measured:
+        """An error that is tiny beside the `size` of the groups' values is rounding."""
         if np.isnan(value):
-            return Figures(*[np.nan] * 5)
+            return Measured(*[np.nan] * 5)
         units, bread, totals = self.dependence.units, self._bread, self._by_unit(influence)
         variance = squares = float(totals @ totals)
         if units.strata is not None:
@@ -53,17 +53,17 @@ class Meter:
         elif units.labels is not None:
             variance *= units.size / units.freedom  # As in `estimate`.
         if variance <= (ROUNDING * size) ** 2:
-            return Figures(value, np.nan, 0.0, units.freedom, self._trials)
-        stderr = scale = variance**0.5
+            return Measured(value, np.nan, 0.0, units.freedom, self._trials)
+        stderr = corrected_stderr = variance**0.5
         if max(self._largest, 1 / units.freedom) < 1 / _PLENTY:
             count, parts = np.array(units.freedom), np.square(totals) / squares
             freedom = float(satterthwaite(count, count * (parts @ parts)))
         else:
             noise = self.dependence.noise(self._rows(influence), np.eye(len(bread)), bread, bread)
             found = noise.uncertainty(np.zeros(1), np.ones((1, len(bread))))
-            scale, freedom = float(found.stderr[0]), float(found.freedom[0])
-        stderr = stderr if scale < np.inf else np.nan
-        return Figures(value, stderr, scale, freedom, self._trials)
+            corrected_stderr, freedom = float(found.stderr[0]), float(found.freedom[0])
+        stderr = stderr if corrected_stderr < np.inf else np.nan
+        return Measured(value, stderr, corrected_stderr, freedom, self._trials)
 
     def _rows(self, influence: Floats) -> RowScores:
         return RowScores(self._x, self.shares, influence, self.shares / self.shares.mean())
@@ -90,15 +90,15 @@ class Meter:
         return float(1 / self._x.sums(np.square(self.shares))[1:].max())
 
 
-def uncertainty_of(figures: list[Figures], allowed: Range) -> Uncertainty:
+def uncertainty_of(measured: list[Measured], allowed: Range) -> Uncertainty:
     """Wilson's limits within a finite range, and limits for the log of a positive value."""
-    value, stderr, scale, freedom, trials = np.array(figures).T
+    value, reported, stderr, freedom, trials = np.array(measured).T
     (low, high), link = allowed
     if np.isfinite(high - low) and link != "identity":
-        return Uncertainty(value, scale, freedom, 0.0, (low, high), trials, estimate=value)
-    scale = np.where(np.isnan(stderr) & ~np.isnan(value), np.inf, scale)
+        return Uncertainty(value, stderr, freedom, 0.0, (low, high), trials, estimate=value)
+    stderr = np.where(np.isnan(reported) & ~np.isnan(value), np.inf, stderr)
     if link != "log":
-        return Uncertainty(value, scale, freedom, bounds=(low, high), estimate=value)
+        return Uncertainty(value, stderr, freedom, bounds=(low, high), estimate=value)
     with np.errstate(all="ignore"):
-        centre, scale = np.log(value.clip(min=0)), np.where(value <= 0, np.inf, scale / value)
-    return Uncertainty(centre, scale, freedom, transform=np.exp, estimate=value)
+        centre, stderr = np.log(value.clip(min=0)), np.where(value <= 0, np.inf, stderr / value)
+    return Uncertainty(centre, stderr, freedom, transform=np.exp, estimate=value)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from condustat._compare.decompose import GroupFit, Linearised, as_balanced, as_observed, parts
-from condustat._compare.errors import Figures, Meter
+from condustat._compare.errors import Measured, StandardErrors
 from condustat._inference.dependence import Dependence
 from condustat._lazy import lazy
 from condustat._sums.population import Population
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     group: int
     term: str
     own: bool
-    figures: Figures
+    measured: Measured
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ class Groups:
         for group in self.others:
             pair, signs = (self.reference, group), self._signs(group, 1)
             raw = as_observed(replace(self.observed, pair=pair), self.x[0].width)
-            yield Entry(group, "raw", False, found := self._figures(raw.value[0], raw, signs, True))
+            yield Entry(group, "raw", False, found := self._measure(raw.value[0], raw, signs, True))
             if self.projections:
                 each = as_balanced(replace(self.balanced, pair=pair), self._balanced_fits)
-                found = self._figures(each.value[0], each, signs, False)
+                found = self._measure(each.value[0], each, signs, False)
             yield Entry(group, "adjusted", False, found)
 
     def differences(self) -> Iterator[Entry]:
@@ -57,8 +57,8 @@ class Groups:
         adjusted = as_balanced(self.balanced, self._balanced_fits) if self.projections else raw
         for term, each in ("raw", raw), ("adjusted", adjusted):
             for group, signs in enumerate(np.eye(len(self.x))):
-                figures = self._figures(each.value[group], each, signs, each is raw)
-                yield Entry(group, term, True, figures)
+                measured = self._measure(each.value[group], each, signs, each is raw)
+                yield Entry(group, term, True, measured)
             yield from self._against_reference(term, each, each is raw)
         rest = raw.less(adjusted)
         del adjusted, each
@@ -73,12 +73,12 @@ class Groups:
         for group in self.others:
             value = each.value[group] - each.value[self.reference]
             if self.projections or is_raw:
-                figures = self._figures(value, each, self._signs(group, -1), is_raw)
+                measured = self._measure(value, each, self._signs(group, -1), is_raw)
             else:  # Without terms, exactly nothing is explained.
-                figures = Figures(value, value, value, 1.0, 1.0)
-            yield Entry(group, term, False, figures)
+                measured = Measured(value, value, value, 1.0, 1.0)
+            yield Entry(group, term, False, measured)
 
-    def _figures(self, value: float, each: Linearised, signs: Floats, is_raw: bool) -> Figures:
+    def _measure(self, value: float, each: Linearised, signs: Floats, is_raw: bool) -> Measured:
         """Of the groups' values times their `signs`."""
         used = signs != 0
         influence, slopes = np.empty(len(each.influence)), signs[used] @ each.slopes[used]
@@ -87,22 +87,24 @@ class Groups:
             if not is_raw:
                 influence[rows] *= fit.inflation
                 influence[rows] += self.target_shares[rows] * fit.x.times(slopes)
-        meter = self._meter(tuple(used), is_raw)
-        found = meter.figures(float(value), influence, np.nan_to_num(np.abs(each.value)).max())
-        return found._replace(scale=math.hypot(found.scale, *each.unseen[used]))
+        errors = self._errors(tuple(used), is_raw)
+        found = errors.measure(float(value), influence, np.nan_to_num(np.abs(each.value)).max())
+        return found._replace(
+            corrected_stderr=math.hypot(found.corrected_stderr, *each.extra_stderr[used])
+        )
 
     @lazy
-    def _meter(self) -> Callable[[tuple[bool, ...], bool], Meter]:
+    def _errors(self) -> Callable[[tuple[bool, ...], bool], StandardErrors]:
         dependence, codes = Dependence.of(self.observed.data), self.observed.codes
 
         @lru_cache(1)
-        def meter(used: tuple[bool, ...], is_raw: bool) -> Meter:
+        def errors(used: tuple[bool, ...], is_raw: bool) -> StandardErrors:
             roles = (np.cumsum(used, dtype=np.float64) * used)[codes]
             shares = (self.observed if is_raw else self.balanced).shares
             shares = np.where(roles, shares, self.target_shares * (not is_raw))
-            return Meter(dependence, roles, shares, self.observed.n_jobs)
+            return StandardErrors(dependence, roles, shares, self.observed.n_jobs)
 
-        return meter
+        return errors
 
     def _signs(self, group: int, of_reference: int) -> Floats:
         signs = np.zeros(len(self.x))

@@ -161,7 +161,7 @@ class Comparison:
         alpha, setting = 1 - probability("confidence_level", confidence_level), self._setting
         is_difference = setting.neutral is None and not entries[0].own
         allowed = Range(UNBOUNDED, "identity") if is_difference else setting.allowed
-        figures = [entry.figures for entry in entries]
-        uncertainty = uncertainty_of(figures, allowed)
+        measured = [entry.measured for entry in entries]
+        uncertainty = uncertainty_of(measured, allowed)
         found = uncertainty.interval(alpha), uncertainty.pvalue(setting.neutral or 0.0)
-        return np.column_stack([np.array(figures)[:, :2], *found])
+        return np.column_stack([np.array(measured)[:, :2], *found])

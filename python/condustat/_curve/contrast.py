@@ -72,7 +72,7 @@ class Matches(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """How to get an estimate's noise, which is computed when first needed."""
+    """An estimate's standard errors of differences and its intervals, computed on first use."""
 
     of_differences: Callable[[Indices, Indices], Floats]
     intervals: Callable[[], Intervals]

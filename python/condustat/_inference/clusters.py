@@ -1,4 +1,4 @@
-"""How clusters and windows overlap, which decides what a clustered variance is worth.
+"""How clusters and windows overlap, which sets a clustered variance's bias and precision.
 
 The working model is that the rows of a cluster share all their noise (Imbens and Kolesár, 2016).
 """
@@ -28,14 +28,14 @@ class Overlap(NamedTuple):
     """For each window or query. The counts are infinite where there are plenty of clusters."""
 
     count: Floats  # type: ignore[assignment]  # Kish's effective number of clusters
-    shown: Floats  # the share of the true variance that squared scores show, given their leverage
-    freedom: Floats  # of that variance (Bell and McCaffrey, 2002)
+    variance_bias_factor: Floats  # the expected sum of squared scores, over the true variance
+    freedom: Floats  # the degrees of freedom of that sum (Bell and McCaffrey, 2002)
 
 
 class WindowClusters:
     """The clusters of a sample, if it has any, as its windows meet them.
 
-    A window whose rows are sure to span `plenty` of them is not looked at.
+    A window that is sure to span at least `plenty` clusters is skipped.
     """
 
     def __init__(self, sample: Sample, plenty: float = _PLENTY) -> None:

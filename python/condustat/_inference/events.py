@@ -1,4 +1,4 @@
-"""Rare events: their size, and the least noise that they give a window."""
+"""Rare events: their size, and a floor on the standard error in a window."""
 
 import itertools
 import math
@@ -70,8 +70,8 @@ class Events(NamedTuple):
 def least_error(request: Request, events: Events | None, n_effective: Floats) -> Floats | float:
     """The standard error that rare events give, or for two columns rare joint events.
 
-    A window that holds none shows next to no noise. So it counts those that independence would give
-    it, and two more.
+    A window without events has a sample variance near 0. So the floor assumes the number expected
+    under independence, plus two.
     """
     _, sample, points, tuples, bandwidth, options = request
     if events is None or tuples is not None or not len(points):

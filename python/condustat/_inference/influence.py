@@ -44,7 +44,7 @@ UNCORRELATED = SerialFactors()
 
 
 class Influence:
-    """The noise of a request's estimates. Its sample's groups are the labels of the units."""
+    """The variances of a request's estimates. Its sample's groups are the labels of the units."""
 
     def __init__(
         self,
@@ -67,11 +67,11 @@ class Influence:
         return self._step or self.request.run()
 
     def at(self, request: Request) -> Influence:
-        """That of another request on the same sample."""
+        """The influence of another request on the same sample."""
         return Influence(request, self.units, self.serial)
 
     def of(self, statistic: Statistic) -> Influence:
-        """That of another statistic in the same windows."""
+        """The influence of another statistic in the same windows."""
         return self.at(self.request._replace(statistic=statistic))
 
     def select(self, queries: Indices) -> Influence:
@@ -88,7 +88,7 @@ class Influence:
 
     @lazy
     def in_one_unit(self) -> Flags:
-        """Influence values sum to zero over a window, so a lone cluster would show no noise."""
+        """Influence values sum to zero over a window, so one cluster gives a variance of 0."""
         clusters = WindowClusters(self.request.sample, plenty=2)
         return np.asarray(
             clusters.in_queries(self.request, self.step.n_effective).count.round() <= 1
@@ -116,7 +116,7 @@ class Influence:
         return self._uncorrelated * self.factors
 
     def covariance(self, maps: Floats | None = None) -> Floats:
-        """That of the estimates; or of `step.value @ maps`, without the `centring`."""
+        """The covariance of the estimates; or of `step.value @ maps`, without the `centring`."""
         step, n_jobs = self.step, self.request.sample.n_jobs
         if self._strata is not None:
             if maps is None and (covariance := self._sparse_covariance()) is not None:

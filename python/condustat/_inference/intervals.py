@@ -25,14 +25,14 @@ _PATH = np.linspace(0, 1, 17)[:, None]
 _ROUNDING = 1e-13
 
 
-class _Spread(NamedTuple):
-    """What each query's limits rest on. Without degrees of freedom, its noise is unknown."""
+class _Sampling(NamedTuple):
+    """Each query's sampling distribution. Without degrees of freedom, its variance is unknown."""
 
     centre: Floats
-    scale: Floats  # the standard error, corrected for leverage
+    stderr: Floats  # corrected for leverage
     skewness: Floats
     freedom: Floats
-    trials: Floats  # the independent rows that inform it
+    trials: Floats  # the effective number of independent rows
 
 
 class Intervals:
@@ -89,7 +89,7 @@ class Intervals:
     def band_alpha(self, alpha: float, rng: Seed, stands_for: float = 1) -> float:
         """The miss rate of each query's limits in the band, if it `stands_for` so many."""
         generator = np.random.default_rng(rng)
-        noisy = np.flatnonzero(self._spread.freedom > 0)
+        noisy = np.flatnonzero(self._sampling.freedom > 0)
         correlation = self._correlation(_some(noisy, generator))
         return pointwise_alpha(correlation, round(len(noisy) * stands_for), alpha, generator)
 
@@ -128,7 +128,7 @@ class Intervals:
         chosen = _some(np.arange(len(first)), generator)
         used, places = np.unique(np.r_[first[chosen], second[chosen]], return_inverse=True)
         i, j = places.reshape(2, -1)
-        stderr = np.nan_to_num(self._spread.scale[used], posinf=0)
+        stderr = np.nan_to_num(self._sampling.stderr[used], posinf=0)
         covariance = self._correlation(used) * stderr * stderr[:, None]
         with_each = covariance[i] - covariance[j]
         correlation = _standardised(with_each[:, i] - with_each[:, j])
@@ -142,30 +142,31 @@ class Intervals:
         return alone
 
     @lazy
-    def _unbiased_spread(self) -> _Spread:
-        return _spread_of(self._unbiased, self._events)
+    def _unbiased_sampling(self) -> _Sampling:
+        return _sampling_of(self._unbiased, self._events)
 
     @lazy
     def _is_plain(self) -> Flags:
-        """Where a polynomial would all but interpolate, and leave no residuals to go by."""
-        spread = self._unbiased_spread
-        usable = np.isfinite(spread.centre + spread.scale) & (spread.freedom > 0)
-        return np.asarray(~usable | (spread.trials < self._n_terms))
+        """Where a local polynomial would nearly interpolate, so limits use the plain weights."""
+        sampling = self._unbiased_sampling
+        usable = np.isfinite(sampling.centre + sampling.stderr) & (sampling.freedom > 0)
+        return np.asarray(~usable | (sampling.trials < self._n_terms))
 
     @lazy
-    def _spread(self) -> _Spread:
-        figures = np.array(self._unbiased_spread)
+    def _sampling(self) -> _Sampling:
+        figures = np.array(self._unbiased_sampling)
         if self._is_plain.any():
-            figures = np.where(self._is_plain, _spread_of(self._plain, self._events), figures)
+            figures = np.where(self._is_plain, _sampling_of(self._plain, self._events), figures)
         figures[:, np.isnan(self.value)] = np.nan
-        spread = _Spread(*figures)
+        sampling = _Sampling(*figures)
         # A window may show no noise although y varies, as when it misses a rare event.
-        silent = spread.scale <= _ROUNDING * np.abs(spread.centre)
+        rounding = _ROUNDING * np.abs(sampling.centre)
+        silent = sampling.stderr <= rounding
         y = self._own.request.sample.data.y
         if not (self._is_share or self._quantile) and silent.any() and np.ptp(y, axis=0).all():
-            # A polynomial alone also leaves nothing of a y that is a parabola in z.
-            spread.freedom[silent & (self._own.variance <= (_ROUNDING * spread.centre) ** 2)] = 0
-        return spread._replace(scale=np.maximum(spread.scale, _ROUNDING * np.abs(spread.centre)))
+            # Check the plain variance too: a local quadratic fits a parabola without residuals.
+            sampling.freedom[silent & (self._own.variance <= rounding**2)] = 0
+        return sampling._replace(stderr=np.maximum(sampling.stderr, rounding))
 
     @lazy
     def _request(self) -> Request:
@@ -179,7 +180,8 @@ class Intervals:
 
     @lazy
     def _centre(self) -> Floats:
-        centre = self._spread.centre.clip(*self._bounds) + (self._trend.added if self._trend else 0)
+        added = self._trend.added if self._trend else 0
+        centre = self._sampling.centre.clip(*self._bounds) + added
         for func, bounds in self._functions:
             with np.errstate(all="ignore"):
                 centre = np.clip(func(centre), *bounds)
@@ -187,11 +189,11 @@ class Intervals:
 
     @lazy
     def _open_ends(self) -> Flags:
-        return thin_tails(self._statistic, self._own.step.means, self._spread.trials)
+        return thin_tails(self._statistic, self._own.step.means, self._sampling.trials)
 
     @lazy
     def uncertainty(self) -> Uncertainty:
-        centre, stderr, skewness, freedom, trials = self._spread
+        centre, stderr, skewness, freedom, trials = self._sampling
         known = Uncertainty(
             centre, stderr, freedom, skewness, self._bounds, None, self._carried, self.value
         )
@@ -222,18 +224,18 @@ class Intervals:
 
     def _carried(self, limits: Floats) -> Floats:
         """From the innermost part's limits to θ's."""
-        unknown = self._spread.freedom == 0
+        unknown = self._sampling.freedom == 0
         limits = _within(limits, self._bounds, unknown)
         if self._statistic.cuts:
             limits = np.where(self._open_ends, self._bounds, limits)
         for func, bounds in self._functions:
-            values = [func(each) for each in _path(limits, self._spread.centre)]
+            values = [func(each) for each in _path(limits, self._sampling.centre)]
             limits = _within(_image(np.array(values, np.float64), bounds), bounds, unknown)
         limits[np.isnan(self.value)] = np.nan
         if (trend := self._trend) and trend.heaps is None:
             return trend.restored(limits)
         if trend and not self._quantile:
-            return holding(limits, *trend.restored(limits, self._spread.centre).T)
+            return holding(limits, *trend.restored(limits, self._sampling.centre).T)
         return limits
 
     def _from_levels(self, term: CutTerm, levels: Floats) -> Floats:
@@ -274,7 +276,7 @@ class Intervals:
         return _standardised(correlation)
 
 
-def _spread_of(influence: Influence, events: Events | None) -> _Spread:
+def _sampling_of(influence: Influence, events: Events | None) -> _Sampling:
     step, statistic = influence.step, influence.request.statistic
     (squares, cubes, fourths), overlap = influence.powers, influence.overlap
     factors = np.maximum(influence.factors, 1)
@@ -283,27 +285,28 @@ def _spread_of(influence: Influence, events: Events | None) -> _Spread:
     # With no more rows than g takes, no weight changes the estimate.
     spare = np.where(rows > statistic.order * (1 + 1e-9), rows - statistic.order, 0)
     with np.errstate(all="ignore"):
-        shown = np.minimum(spare / rows, overlap.shown * influence.centring)
+        bias_factor = np.minimum(spare / rows, overlap.variance_bias_factor * influence.centring)
         if statistic.binary_columns:
             # The rarer class is the share p of the rows, where 2·p·(1 − p) of the pairs inform.
             rarer = step.n_effective * (1 - np.sqrt((1 - 2 * information).clip(min=0))) / 2
             rows, spare = rarer, np.minimum(spare, rarer - 1)
         count = np.minimum(step.n_effective, overlap.count)
         if is_serial := influence.serial != UNCORRELATED:
-            # To first order for an AR(1), what centring takes less what a short window never had.
-            shown /= 1 + (factors - 1) / (2 * count)
+            # The first-order bias of an AR(1)'s long-run variance in a short, centred window.
+            bias_factor /= 1 + (factors - 1) / (2 * count)
         least = least_error(influence.request, events, step.n_effective)
         squares = np.maximum(squares, np.square(least))
         kurtosis = np.nan_to_num(count * fourths / squares**2, posinf=0)
         skewness = np.nan_to_num(cubes / squares**1.5, posinf=0, neginf=0)
-        scale = np.maximum(np.sqrt(influence.variance / np.minimum(shown, 1)), least)
+        stderr = np.maximum(np.sqrt(influence.variance / np.minimum(bias_factor, 1)), least)
     of_squares = (factors + 1 / factors) / 2  # the variance factor of an AR(1)'s squares
     freedom = np.minimum(satterthwaite(count / of_squares, kurtosis), influence.freedom)
     freedom = np.minimum(freedom, np.minimum(spare, overlap.freedom) / of_squares)
-    # The spectrum lends a short window some of the whole series' degrees of freedom.
-    freedom = np.where(shown > 0, freedom.clip(min=LEAST_FREEDOM_OF_ROWS if is_serial else 1), 0)
+    # The spectrum comes from the whole series, so a short window keeps some degrees of freedom.
+    freedom = freedom.clip(min=LEAST_FREEDOM_OF_ROWS if is_serial else 1)
+    freedom = np.where(bias_factor > 0, freedom, 0)
     skewness = np.clip(skewness * np.sqrt(factors), -1, 1)
-    return _Spread(step.value, scale, skewness, freedom, rows / factors)
+    return _Sampling(step.value, stderr, skewness, freedom, rows / factors)
 
 
 def _carried_part(statistic: Statistic) -> Statistic | None:

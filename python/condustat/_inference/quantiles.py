@@ -1,4 +1,4 @@
-"""What limits need to know of quantiles: the noise of their levels, heaps, and thin tails."""
+"""Confidence limits for quantiles: Woodruff's method, tied values, and tails with few rows."""
 
 import math
 from collections.abc import Callable

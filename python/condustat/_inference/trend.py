@@ -30,7 +30,7 @@ class Trend:
 
     @property
     def added(self) -> Floats | float:
-        """What the values lack."""
+        """The trend to add back to the estimates."""
         return self._line.value if self.heaps is None else 0.0
 
     def restored(self, limits: Floats, centre: Floats | None = None) -> Floats:
@@ -51,7 +51,7 @@ class Trend:
 
     @lazy
     def _line(self) -> FirstStep:
-        """A line through the spline leaves out detail whose noise the window wouldn't show."""
+        """A local line through the spline. The window's variance wouldn't cover finer detail."""
         options = replace(self.request.options, degree=1)
         mean = BUILT_INS["mean"]
         return self.request._replace(statistic=mean, sample=self.spline, options=options).run()

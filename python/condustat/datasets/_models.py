@@ -1,4 +1,4 @@
-"""The law of y given the score s = s(z), and the exact value of each functional under it."""
+"""The distribution of y given the score s = s(z), and each functional's exact value."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

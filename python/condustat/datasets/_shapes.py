@@ -1,4 +1,4 @@
-"""Laws of the covariates, and the score s(z) through which they move θ."""
+"""Distributions of the covariates, and the score s(z) through which they move θ."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from condustat._types import Floats
 
 
 @dataclass(frozen=True)
-class Law:
-    """The law of one covariate, with the range that holds nearly all of it."""
+class Distribution:
+    """The distribution of one covariate, with the range that holds nearly all of it."""
 
     draw: Callable[[np.random.Generator, tuple[int, int]], Floats]
     cdf: Callable[[Floats], Floats]
@@ -23,17 +23,17 @@ class Law:
 _TAIL = float(ndtri(0.999))
 _TINY = np.finfo(np.float64).tiny
 
-LAWS = {
-    "uniform": Law(lambda rng, size: rng.random(size), lambda z: np.clip(z, 0, 1), 0, 1),
-    "normal": Law(lambda rng, size: rng.standard_normal(size), ndtr, -_TAIL, _TAIL),
-    "lognormal": Law(
+DISTRIBUTIONS = {
+    "uniform": Distribution(lambda rng, size: rng.random(size), lambda z: np.clip(z, 0, 1), 0, 1),
+    "normal": Distribution(lambda rng, size: rng.standard_normal(size), ndtr, -_TAIL, _TAIL),
+    "lognormal": Distribution(
         lambda rng, size: rng.lognormal(size=size),
         lambda z: ndtr(np.log(np.maximum(z, _TINY))),
         exp(-_TAIL),
         exp(_TAIL),
     ),
     # The paper's covariate: a standard normal truncated to [-1, 1].
-    "truncated": Law(
+    "truncated": Distribution(
         lambda rng, size: ndtri(rng.uniform(ndtr(-1), ndtr(1), size)),
         lambda z: (ndtr(np.clip(z, -1, 1)) - ndtr(-1)) / (ndtr(1) - ndtr(-1)),
         -1,
@@ -41,7 +41,7 @@ LAWS = {
     ),
 }
 
-# Coefficients of 1, x and x², where x runs from -1 to 1 over the law's range.
+# Coefficients of 1, x and x², where x runs from -1 to 1 over the distribution's range.
 POLYNOMIALS = {"flat": (0, 0, 0), "linear": (0, 1, 0), "quadratic": (1, 0, -2)}
 
 # Functions of the quantile of z, so that the features lie where the data are.
@@ -62,20 +62,20 @@ class Score:
     def __call__(self, z: Floats) -> Floats:
         """The score of each row of an (N, p) array."""
         if self.shape in WAVES:
-            terms = WAVES[self.shape](LAWS[self.covariate].cdf(z))
+            terms = WAVES[self.shape](DISTRIBUTIONS[self.covariate].cdf(z))
             return np.asarray(terms.sum(axis=1) / sqrt(self.n_covariates))
         constant, linear, quadratic = self.polynomial()
         return np.asarray(constant + (z * (linear + quadratic * z)).sum(axis=1))
 
     def draw(self, rng: np.random.Generator, n: int) -> Floats:
         """n independent rows of covariates."""
-        return LAWS[self.covariate].draw(rng, (n, self.n_covariates))
+        return DISTRIBUTIONS[self.covariate].draw(rng, (n, self.n_covariates))
 
     def polynomial(self) -> tuple[float, float, float]:
         """The constant, and the coefficients of each covariate and its square, in units of z."""
-        law = LAWS[self.covariate]
-        slope = 2 / (law.high - law.low)
-        offset = -slope * (law.high + law.low) / 2
+        distribution = DISTRIBUTIONS[self.covariate]
+        slope = 2 / (distribution.high - distribution.low)
+        offset = -slope * (distribution.high + distribution.low) / 2
         a, b, c = POLYNOMIALS[self.shape]
         root = sqrt(self.n_covariates)
         return (
