@@ -11,7 +11,7 @@ PAIRS = "correlation", "kendall_tau"
 
 
 def panel(functional, size, rng, slope=SLOPE, spread=0.3, noise=None):
-    """The levels move x, the mean of y and Λ(θ). `noise` draws variates of mean 0 and variance 1."""
+    """The levels move x, the mean of y and Λ(θ). `noise` draws standardised variates."""
     firm = np.arange(LEVELS).repeat(size)
     own = rng.normal(size=LEVELS)[firm]
     x = 0.5 * own + rng.normal(size=len(firm))

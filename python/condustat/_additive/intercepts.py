@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from condustat._additive.quasi import QuasiLikelihood
+from condustat._additive.solve import Normal
 from condustat._inference.level_means import LevelMeans
 from condustat._inference.sandwich import RowScores
 from condustat._links import LINKS, Link
@@ -46,6 +47,17 @@ class WithIntercepts(QuasiLikelihood):
             self._shares = ratio(own.information, own.information + own.dispersion)
             self._sizes, self._totals = weights * np.abs(response), own.information
         super().__init__(Within.of(regressors, levels, weights), response, weights, link, *others)
+
+    def at(self, coef: Floats) -> Normal:
+        normal = super().at(coef)
+        if self._link.is_log or self._link is LINKS["identity"]:
+            return normal
+        # The working intercepts hold each level's mean θ as the slopes change.
+        assert isinstance(self.regressors, Within)
+        weights = normal.rows.weights
+        return normal._replace(
+            gram=Within.of(self.regressors.plain, self._levels, weights).gram(weights)
+        )
 
     def index_at(self, coef: Floats) -> Floats:
         return self._working(coef)[0]
@@ -95,7 +107,7 @@ class WithIntercepts(QuasiLikelihood):
         return np.asarray(self._shares * (logs - self._totals @ logs / self._totals.sum()))
 
     def _offsets(self, centred: Floats) -> Floats:
-        """The levels' means, shrunk until they vary as the true ones do, give the link's mean slope."""
+        """Means that are shrunk until they vary as the true ones do give the link's mean slope."""
         link, levels, weights, start = self._link, self._levels, self._weights, self.start[:1]
         typical = np.asarray(link.inverse(start))
         moved = np.asarray(link.inverse(start + centred))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from condustat._additive.frame import ModelFrame
 from condustat._additive.plan import MOST_COLUMNS
 from condustat._additive.solve import AdditiveFit
 from condustat._additive.term import Contrasts, Joined
@@ -58,10 +59,13 @@ def with_intercepts(
     solved: Solved,
     category: Eliminated,
     fit: AdditiveFit,
+    frame: ModelFrame,
     dependence: Dependence,
 ) -> Solved:
     """The fit with its levels. One that lies within a cluster shows no noise, so it counts as drawn
     at random: all of the levels' spread may be noise.
+
+    `dependence` is the user's. The `frame` may have the levels as clusters instead.
     """
     rows, noise, model = fit.rows, solved.noise, solved.model
     assert rows.levels is not None
@@ -70,6 +74,8 @@ def with_intercepts(
     is_known, shares = own.information > 0, own.information / own.information.sum()
     pooled = ratio(np.full(levels.size, own.dispersion), own.information)
     variances, freedom, is_silent = _noise_of_levels(rows, dependence, noise, pooled)
+    variances *= frame.level_noise
+    own = own._replace(dispersion=own.dispersion * frame.level_noise)
     spread = own.between + pooled[is_known].mean()
     count = np.count_nonzero(is_known)
     is_drawn = ~is_known | (is_silent & (levels.counts > 1) & (dependence.groups is not None))
@@ -81,10 +87,16 @@ def with_intercepts(
     if dependence.groups is not None:
         totals = np.bincount(dependence.groups, (totals / levels.counts.clip(min=1))[levels.codes])
     added = totals @ totals * len(totals) / max(len(totals) - 1, 1)
-    added += np.square(shares) @ (pooled * (is_silent & ~is_drawn))
+    is_silent |= frame.dependence is not dependence
+    added += np.square(shares) @ (variances * (is_silent & ~is_drawn))
     column = noise.gram[0]
     borrowed = added * np.outer(column, column)
-    noise = replace(noise, reported=noise.reported + borrowed, robust=noise.robust + borrowed)
+    noise = replace(
+        noise,
+        reported=noise.reported + borrowed,
+        robust=noise.robust + borrowed,
+        description=dependence.description,
+    )
 
     weights = np.ones(len(levels.codes)) if rows.sample_weight is None else rows.sample_weight
     means = _means_of_terms(model, rows, levels, weights)
@@ -109,12 +121,7 @@ def _noise_of_levels(
     levels, units = rows.levels, dependence.exact_units
     scores, weights = rows.before_centring(units).values, rows.weights
     if units.labels is not None:
-        cells, owners = levels.crossed(units.labels)
-        levels, scores, weights = (
-            Levels(owners, levels.size),
-            cells.totals(scores),
-            cells.totals(weights),
-        )
+        levels, scores, weights = levels.by_unit(units.labels, scores, weights)
     totals = levels.totals(weights)
     counts = ratio(totals**2, levels.totals(weights**2)).clip(min=1)
     own = ratio(levels.totals(scores**2), totals**2)

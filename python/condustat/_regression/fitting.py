@@ -154,9 +154,9 @@ def _solve_on_rows(
     noise = with_borrowed_noise(solved.noise, fit.solution.normal.rows, fit.undefined)
     solved = replace(solved, noise=noise)
     if category is not None:
-        solved = with_intercepts(solved, category, solution, frame.dependence)
+        solved = with_intercepts(solved, category, solution, fit.frame, frame.dependence)
         test = test_of_levels(
-            replace(solved, link=its_link), frame, fit.response, solution, fit.parts
+            replace(solved, link=its_link), frame, fit.response, solution, fit.halves
         )
         solved = replace(solved, level_test=test)
     if fit.undefined.any():
@@ -204,9 +204,10 @@ def _warn_of_collinearity(solved: Solved, covariates: Sequence[str]) -> None:
     linear = solved.model.free
     if solved.absorbed is not None and linear.absorbed.any():
         names = ", ".join(compress(linear.terms.names, linear.absorbed))
+        category = covariates[solved.absorbed.position]
         warn(
-            f"These terms are constant within each level of {covariates[solved.absorbed.position]!r}"
-            f", whose intercepts take their effect, so their coefficients are NaN: {names}."
+            f"These terms are constant within each level of {category!r}, whose intercepts take "
+            f"their effect, so their coefficients are NaN: {names}."
         )
     involved = (np.linalg.norm(linear.undetermined, axis=1) > 1e-5) & ~linear.absorbed
     if involved.any():

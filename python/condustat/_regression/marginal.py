@@ -59,8 +59,8 @@ def solve_marginal(settings: Settings, data: Data, flat: bool) -> tuple[Solved, 
     model = Model(linear, fit.plan.smooths, settings.fit_intercept)
     solved = Solved.of(model, link, fit, frame, None, Edge())
     if category is not None:
-        solved = with_intercepts(solved, category, fit, frame.dependence)
-        solved = replace(solved, level_test=test_of_levels(solved, frame, response, fit, None))
+        solved = with_intercepts(solved, category, fit, frame, frame.dependence)
+        solved = replace(solved, level_test=test_of_levels(solved, frame, response, fit))
     return solved, response
 
 

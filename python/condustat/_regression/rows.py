@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ from condustat._additive.response import Response, fit_response
 from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
+from condustat._inference.level_means import LevelMeans
 from condustat._inputs.data import Data, renumbered
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._margins.column import RankedColumn
 from condustat._margins.outliers import for_pilot
 from condustat._regression.first_step import TOLERANCE, score_test
-from condustat._regression.level_tests import Parts, independent_parts, test_of_terms
+from condustat._regression.level_tests import test_of_terms
 from condustat._regression.recentring import recentred
 from condustat._regression.row_design import RowDesign
 from condustat._regression.undefined import in_constant_categories, without_undefined_categories
@@ -32,7 +32,9 @@ from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
 from condustat._windows.within_levels import (
     FEWEST_ROWS,
+    Halves,
     cut_along,
+    halves_of_levels,
     levels_are_alike,
     levels_suffice,
     parts_along,
@@ -47,7 +49,7 @@ class RowFit(NamedTuple):
     response: Response
     margins: Margins
     undefined: Flags  # the rows of categories that have no θ
-    parts: Parts | None  # for the test of levels that were their own windows
+    halves: list[Halves] | None  # for the test of levels that were their own windows
 
 
 def fit_rows(
@@ -97,43 +99,25 @@ def fit_rows(
         response, undefined = without_undefined_categories(response, data, axes, constant)
         return response
 
-    guess, bins, first, parts = None, None, plan, None
+    guess, bins, first, halves = None, None, plan, None
     # The index need only be right to a thirtieth of a row's noise, or √n/30 standard errors.
     roughly = 1 + math.sqrt(n) / 30
     if levels is not None and is_nested and levels_are_alike(levels, margins.locations):
-        within_levels = partial(
-            pseudo_values_within,
-            statistic,
-            adjusted,
-            options=options,
-            n_jobs=n_jobs,
-            unadjusted=data.y,
+        undefined = undefined & False
+        response = pseudo_values_within(
+            statistic, adjusted, renumbered(levels.labels), options, n_jobs, data.y
         )
-        response, undefined = within_levels(renumbered(levels.labels)), undefined & False
         _check_link(link, statistic, data.y, response)
-        most = (levels.counts // (FEWEST_ROWS * statistic.order)).clip(min=1)
-        if most.max() > 1:
+        halves = halves_of_levels(statistic, adjusted, levels, options, n_jobs)
+        if levels.counts.max() >= 2 * FEWEST_ROWS * statistic.order:
             guess = fit_response(frame, response, link, plan, roughly)
-            plan, rows = guess.plan, guess.rows
-            index = rows.regressors.times(guess.coef) / (
-                math.sqrt(rows.intercepts.dispersion) or 1.0
-            )
-            if (count := parts_along(index)) > 1:
-                whole = response
-                response = within_levels(
-                    cut_along(levels, index, most.clip(max=count), statistic.order + 1, n_jobs)
+            plan, labels = guess.plan, _finer_windows(guess, statistic.order, n_jobs)
+            if labels is not None:
+                whole, response = (
+                    response,
+                    pseudo_values_within(statistic, adjusted, labels, options, n_jobs, data.y),
                 )
-                import os
-
-                if os.environ.get("NZ"):
-                    from condustat._inference.level_means import LevelMeans
-
-                    a, b = (LevelMeans.of(levels, e.values, e.weights) for e in (whole, response))
-                    response = response._replace(
-                        values=response.values + (a.estimates - b.estimates)[levels.codes]
-                    )
-                    frame = replace(frame, level_noise=a.dispersion / b.dispersion)
-        parts = independent_parts(statistic, adjusted, levels, options, n_jobs)
+                frame = _with_shared_tuples(frame, whole, response)
     elif len(axes) == 1 and isinstance(axis := next(iter(axes.values())), NumberAxis):
         # θ is a function of the one covariate, so its quantiles serve as the index.
         index, bins = quantile_index(frame, plan, axis)
@@ -156,7 +140,29 @@ def fit_rows(
         constancy = score_test(frame, first, fitted, solution)
     else:
         constancy = test_of_terms(frame, first, fitted, link, solution)
-    return RowFit(frame, solution, constancy, response, margins, undefined, parts)
+    return RowFit(frame, solution, constancy, response, margins, undefined, halves)
+
+
+def _finer_windows(fit: AdditiveFit, order: int, n_jobs: int | None) -> Codes | None:
+    """The levels cut along the fit, if that is steep."""
+    levels, own = fit.rows.levels, fit.rows.intercepts
+    assert levels is not None
+    assert own is not None
+    index = fit.rows.regressors.times(fit.coef) / (math.sqrt(own.dispersion) or 1.0)
+    parts = (levels.counts // (FEWEST_ROWS * order)).clip(1, max(parts_along(index), 1))
+    return cut_along(levels, index, parts, order, n_jobs) if parts.max() > 1 else None
+
+
+def _with_shared_tuples(frame: ModelFrame, whole: Response, cut: Response) -> ModelFrame:
+    """The rows of a small window share their tuples, so their scatter overstates the noise of its
+    mean. A whole level's scatter measures that better, and the sandwich adds up levels.
+    """
+    levels, dependence = frame.levels, frame.dependence
+    assert levels is not None
+    before, after = (LevelMeans.of(levels, *each[:2]).dispersion for each in (whole, cut))
+    if not dependence.is_correlated and dependence.strata is None:
+        dependence = replace(dependence, groups=renumbered(levels.labels))
+    return replace(frame, dependence=dependence, level_noise=min(before / (after or 1.0), 1.0))
 
 
 def _check_link(link: Link, statistic: Statistic, y: Floats, response: Response) -> None:

@@ -55,6 +55,13 @@ class Levels:
         keys, codes = np.unique(self.codes * stride + labels, return_inverse=True)
         return Levels(codes, len(keys)), keys // stride
 
+    def by_unit(
+        self, labels: Codes, scores: Floats, weights: Floats
+    ) -> tuple["Levels", Floats, Floats]:
+        """The rows that share a level and a label become one, with their totals."""
+        cells, owners = self.crossed(labels)
+        return Levels(owners, self.size), cells.totals(scores), cells.totals(weights)
+
 
 def ratio(totals: Floats, weights: Floats) -> Floats:
     """0 where there is no weight."""

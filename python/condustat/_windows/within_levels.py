@@ -6,6 +6,7 @@ to y, and has none of the bias that its noise would bring.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
 from condustat._sums.within import Levels
 from condustat._types import Codes, Floats, Indices
+from condustat._windows.cells import canonical_order
 from condustat._windows.pseudo_values import (
     Location,
     UndefinedError,
@@ -27,6 +29,15 @@ from condustat._windows.pseudo_values import (
 
 # For each row of a tuple. In smaller windows a row's few tuples would be most of its noise.
 FEWEST_ROWS = 3
+# Budgets: the random splits of the levels, and the rows in all of them.
+_SPLITS, _SPLIT_ROWS = 6, 1 << 16
+
+
+class Halves(NamedTuple):
+    """Level l has the halves 2·l and 2·l + 1. An estimate is NaN if its half is too small."""
+
+    halves: Levels
+    estimates: Floats
 
 
 def levels_suffice(statistic: Statistic, y: Floats) -> bool:
@@ -65,32 +76,34 @@ def cut_along(
     levels: Levels, index: Floats, parts: Indices, order: int, n_jobs: int | None
 ) -> Codes:
     """Each level in equal parts along the index; or whole, if ties would leave a part too small."""
-    codes, sizes = levels.codes, levels.counts
-    places = (index - index.min()) / (2 * np.ptp(index) or 1.0)
-    ranks = _core.midranks(codes + places, n_jobs)
-    ranks -= levels.means(ranks, np.ones(len(ranks)))[codes]
-    own = ((ranks / sizes[codes] + 0.5) * parts[codes]).astype(np.intp)
+    codes = levels.codes
+    own = (_shares_below(levels, index, n_jobs) * parts[codes]).astype(np.intp)
     labels = (np.cumsum(parts) - parts)[codes] + own
-    is_whole = levels.totals(np.bincount(labels)[labels] < order) > 0
+    is_whole = levels.totals(np.bincount(labels)[labels] <= order) > 0
     return renumbered((labels - own * is_whole[codes]).astype(np.uint32))
 
 
-def jackknife(
+def pseudo_values_within(
     statistic: Statistic,
     data: Data,
     labels: Codes,
     options: Options,
     n_jobs: int | None,
-    fewest: int,
+    unadjusted: Floats,
 ) -> Response:
     """Each row's jackknife pseudo-value in its window, which takes out a ratio's bias of order 1/m.
 
-    A row has no weight if its window has no estimate, or under `fewest` rows.
+    A row has no weight if its window has no estimate without it.
     """
     request = request_in_cells(statistic, data, labels, None, options, n_jobs)
     step, cells = request.run(), Levels.of(labels)
     weights = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight
-    defined = np.isfinite(step.value) & (cells.counts >= fewest)
+    defined = np.isfinite(step.value) & (cells.counts > statistic.order)
+    if not defined.any():
+        raise UndefinedError(
+            f"{statistic.name} is undefined in every level, as when {statistic.undefined_when}. "
+            "Check y."
+        )
     totals, sizes, codes = cells.totals(weights), step.n_effective, cells.codes
     others = np.maximum(totals[codes] - weights, 1e-300)
     linear, without, gradient = np.zeros(len(labels)), [], statistic.gradient(step.means)
@@ -105,22 +118,40 @@ def jackknife(
         changes = (theta - statistic.value_by_term(without).clip(*statistic.bounds)) * others
         linear = np.where(np.isfinite(changes), changes, linear)
     information = np.where(defined, statistic.information_in(step.means), 0)
-    values = np.where(defined[codes], theta + linear / weights, step.value[defined][:1].sum())
-    return Response(values, weights * information[codes])
-
-
-def pseudo_values_within(
-    statistic: Statistic,
-    data: Data,
-    labels: Codes,
-    options: Options,
-    n_jobs: int | None,
-    unadjusted: Floats,
-) -> Response:
-    values, weights, _ = jackknife(statistic, data, labels, options, n_jobs, statistic.order + 1)
-    if not weights.any():
-        raise UndefinedError(
-            f"{statistic.name} is undefined in every level, as when {statistic.undefined_when}. "
-            "Check y."
-        )
+    values = np.where(defined[codes], theta + linear / weights, step.value[defined][0])
+    weights = weights * information[codes]
     return Response(without_rounding(values), weights / weights.mean(), tie_odds(unadjusted))
+
+
+def halves_of_levels(
+    statistic: Statistic, data: Data, levels: Levels, options: Options, n_jobs: int | None
+) -> list[Halves]:
+    """Splits of each level: in time, between its clusters, or else at random. The rows of a window
+    share their tuples, so only such halves can show whether a level agrees with itself.
+    """
+    n, rng, splits = len(data.y), np.random.default_rng(0), []
+    order = canonical_order(data, n_jobs)
+    for _ in range(np.clip(_SPLIT_ROWS // n, 1, _SPLITS) if data.time is None else 1):
+        keys = np.empty(n)
+        keys[order] = rng.random(n)
+        if data.time is not None:
+            keys = data.time.astype(np.float64)
+        elif data.groups is not None:
+            keys = np.bincount(data.groups, keys)[data.groups] % 1
+        labels = 2 * levels.codes + (_shares_below(levels, keys, n_jobs) > 0.5)
+        estimates = np.full(2 * levels.size, np.nan)
+        found = (
+            request_in_cells(statistic, data, labels.astype(np.uint32), None, options, n_jobs)
+            .run()
+            .value
+        )
+        estimates[: len(found)] = found
+        splits.append(Halves(Levels(labels, len(estimates)), estimates))
+    return splits
+
+
+def _shares_below(levels: Levels, keys: Floats, n_jobs: int | None) -> Floats:
+    """Each row's midrank in its level, from 0 to 1."""
+    ranks = _core.midranks(levels.codes + (keys - keys.min()) / (2 * np.ptp(keys) or 1.0), n_jobs)
+    ranks -= (levels.totals(ranks) / levels.counts.clip(min=1))[levels.codes]
+    return np.asarray(ranks / levels.counts[levels.codes] + 0.5)
