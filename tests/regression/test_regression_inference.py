@@ -144,9 +144,9 @@ def test_windows_within_one_cluster_are_refused():
 
 
 def test_what_one_cluster_decides_has_no_limits():
-    z = {"x": DATA.z, "state": (np.arange(3000) % 20).astype(str)}
+    state = np.arange(3000) % 20
     model = cs.UStatRegression("mean", basis=Polynomial(1), lam=0)
-    model.fit(z, DATA.y[:, 0], groups=z["state"])
+    model.fit({"x": DATA.z, "state": state.clip(max=2).astype(str)}, DATA.y[:, 0], groups=state)
     assert np.isfinite(model.stderr_[0])
     assert np.isinf(model.stderr_[1:]).all()
 

@@ -225,7 +225,7 @@ def test_predict_takes_one_set_of_points_for_each_argument():
         ({"z": np.ones(2000)}, ValueError, "constant"),
         ({"z": np.tile(DATA.z[:, None], 201)}, ValueError, "at most 200 covariates"),
         (
-            {"z": (np.arange(6000) // 4).astype(str), "y": np.tile(DATA.y, (3, 1))},
+            {"z": np.arange(6000).astype(str), "y": np.tile(DATA.y, (3, 1))},
             ValueError,
             "1,000 terms",
         ),

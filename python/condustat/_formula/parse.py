@@ -85,9 +85,9 @@ def _sides(aliased: str, text: str, names: Names) -> tuple[Any, Any, Any]:
         raise ValueError(
             f"formula {text!r} can't be parsed: {reason} Python code belongs inside I()."
         ) from None
-    if len(sides := getattr(root, "args", ())) != 2 or root.operator.symbol != "~":
+    if len(getattr(root, "args", ())) != 2 or root.operator.symbol != "~":
         raise ValueError(f"formula must have one ~ between its outcomes and terms; got {text!r}.")
-    left, right, category = *sides, None
+    left, right, category = root.args[0], root.args[1], None
     if hasattr(right, "operator") and right.operator.symbol == "|":
         right, category = right.args
     for side in left, right, category:

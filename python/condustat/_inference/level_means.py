@@ -33,7 +33,7 @@ class LevelMeans(NamedTuple):
         weights, total = self.information, self.information.sum()
         squares = weights @ np.square(self.estimates - self.centre)
         excess = squares - self.dispersion * (np.count_nonzero(weights) - 1)
-        return float(max(excess, 0) / max(total - weights @ weights / total, 1e-300))
+        return max(float(excess), 0) / max(float(total - weights @ weights / total), 1e-300)
 
     @property
     def reliability(self) -> Floats:

@@ -87,7 +87,9 @@ class MarginFitter:
         """The log of the mean absolute residual."""
         room = (1 - location.rows.leverages(location.bread)).clip(1e-6)
         sizes = _floored(np.abs(response - location.fitted) / np.sqrt(room), weights)
-        own = Response(sizes, weights * (room > 1e-6))
+        if (levels := self.frame.levels) is not None:  # A level of one row has no residual.
+            weights = weights * (levels.totals(weights > 0) > 1)[levels.codes]
+        own = Response(sizes, weights)
         return fit_response(self.frame, own, LINKS["log"], self.plan, _TOLERANCE, grows=False)
 
     def reweighted(

@@ -21,12 +21,13 @@ from condustat._regression.settings import Settings
 from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels, Within, ratio
 from condustat._types import Flags, Floats
-from condustat._windows.categories import has_small_levels
+from condustat._windows.categories import FEW_LEVELS, has_small_levels
 
 
 def eliminate(settings: Settings, data: Data, terms: Joined) -> tuple[Joined, Eliminated | None]:
     """The absorbed category; or else the ordinary one with the most levels, if they are small, too
-    many for a dense system, or the clusters. The terms come back without its contrasts.
+    many for a dense system, the clusters, or best shrunk by the default basis. The terms come back
+    without its contrasts.
     """
     order = 1 if settings.marginal else settings.statistic.order
     absorbed = settings.absorbed(data.covariates)
@@ -43,7 +44,8 @@ def eliminate(settings: Settings, data: Data, terms: Joined) -> tuple[Joined, El
     widest = max(found, key=lambda part: len(part.names))
     levels = Levels.of(data.z[:, widest.position])
     are_clusters = data.groups is not None and levels.lie_within(data.groups).all()
-    is_wanted = (
+    is_shrunk = settings.basis is None and settings.lam != 0 and levels.size > FEW_LEVELS
+    is_wanted = is_shrunk or (
         are_clusters or has_small_levels(levels.size, len(data.z)) or levels.size > MOST_COLUMNS
     )
     # Where most rows lie in levels that can't inform θ, only dense columns let them share a window.
@@ -76,7 +78,7 @@ def with_intercepts(
     variances, freedom, is_silent = _noise_of_levels(rows, dependence, noise, pooled)
     variances *= frame.level_noise
     own = own._replace(dispersion=own.dispersion * frame.level_noise)
-    spread = own.between + pooled[is_known].mean()
+    spread = own.between + float(pooled[is_known].mean())
     count = np.count_nonzero(is_known)
     is_drawn = ~is_known | (is_silent & (levels.counts > 1) & (dependence.groups is not None))
     variances = np.where(is_drawn, spread, variances)

@@ -11,8 +11,8 @@ from condustat._checks import probability
 from condustat._functionals.traits import Bounds
 from condustat._inference.uncertainty import Uncertainty
 from condustat._lazy import lazy
-from condustat._regression.first_step import Solved
-from condustat._regression.levels import ByLevel
+from condustat._regression.first_step import REFERENCE_PENALTY, Solved
+from condustat._regression.levels import ByLevel, Intercepts
 from condustat._regression.model import Model
 from condustat._regression.second_step import Path, SecondStep
 from condustat._regression.support import Support
@@ -79,8 +79,13 @@ class Fitted:
             )
             estimates = own.listed(estimates, own.own.estimates)
             combinations = own.listed(combinations, 0.0)
-        stderr = self.stderr(combinations, gradient)
-        uncertainty = self.on_link(estimates, combinations, gradient)
+        stderr, uncertainty = (
+            solved.noise.stderr(combinations),
+            solved.noise.uncertainty(estimates, combinations),
+        )
+        if own is not None and gradient is not None:
+            stderr = own.widened(uncertainty._replace(stderr=stderr), gradient).stderr
+            uncertainty = own.widened(uncertainty, gradient)
         scale = uncertainty.stderr
         readout = np.eye(len(kept)) if model.mirror is None else model.mirror.readout
         coefficients = self.listed(self.coefficients)
@@ -114,7 +119,7 @@ class Fitted:
         """The intercept and the model's own coefficients, as the table lists them."""
         if (own := self.model.intercepts) is None or not own.category.names:
             return coefficients.copy()
-        return own.listed(coefficients, own.estimates(coefficients[1:], self.lam != 0))
+        return own.listed(coefficients, self._shrunk(coefficients).own.estimates)
 
     @property
     def spreads(self) -> Floats:
@@ -134,10 +139,18 @@ class Fitted:
 
     @lazy
     def level_estimates(self) -> Floats:
-        """A penalty shrinks the levels of an ordinary category, as it does the other terms."""
+        return self._shrunk(self.coefficients).own.estimates
+
+    @lazy
+    def reference_levels(self) -> Intercepts:
+        """Those behind intervals, which like a spline's have only part of the penalty."""
+        return self._shrunk(self.coefficients, REFERENCE_PENALTY)
+
+    def _shrunk(self, coefficients: Floats, penalty: float = 1.0) -> Intercepts:
+        """In place of the Lasso, the levels of an ordinary category shrink towards their mean."""
         own = self.model.intercepts
         assert own is not None
-        return own.estimates(self.coefficients[1:], self.lam != 0 and bool(own.category.names))
+        return own.shrunk(coefficients[1:], penalty) if self.lam and own.category.names else own
 
     @lazy
     def level_shifts(self) -> Floats:
@@ -154,9 +167,10 @@ class Fitted:
         return self._widened(self.solved.noise.uncertainty(centre, combinations), by_level)
 
     def _widened(self, uncertainty: Uncertainty, by_level: ByLevel) -> Uncertainty:
-        own = self.model.intercepts
         return (
-            uncertainty if own is None or by_level is None else own.widened(uncertainty, by_level)
+            uncertainty
+            if by_level is None
+            else self.reference_levels.widened(uncertainty, by_level)
         )
 
     @lazy
@@ -209,7 +223,7 @@ class Fitted:
             by_level = None
             if (own := self.model.intercepts) is not None:
                 by_level = own.at(own.codes(part), np.ones(len(index)))
-                index += by_level @ own.own.estimates
+                index += by_level @ self.reference_levels.own.estimates
             uncertainty = self.uncertainty(self._theta(part), index, features, unknown, by_level)
             is_silent |= bool(np.isinf(uncertainty.stderr[~unknown]).any())
             ends[rows] = uncertainty.interval(alpha)

@@ -77,7 +77,7 @@ def test_of_levels(
         information = halves.totals(weights) * np.isfinite(estimates)
         own = ratio(halves.totals(scores), information) - steps.repeat(2)
         residuals.append(_winsorised(own, halves.counts * (information > 0)).reshape(-1, 2).T)
-    return test_by_halves(np.array(residuals), levels.counts * 1.0, spent)
+    return test_by_halves(np.array(residuals), levels.counts.astype(np.float64), spent)
 
 
 def _winsorised(residuals: Floats, sizes: Indices) -> Floats:

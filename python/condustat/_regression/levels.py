@@ -1,6 +1,6 @@
 """The intercepts of an eliminated category, as a fit keeps them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,13 +46,22 @@ class Intercepts:
     def codes(self, columns: Columns) -> Indices:
         return columns[self.category.position].astype(np.intp)
 
-    def estimates(self, coef: Floats, shrinks: bool) -> Floats:
-        """The best predictors, if it `shrinks`. `coef` holds the terms' coefficients."""
-        if not shrinks:
-            return self.own.estimates
+    def shrunk(self, coef: Floats, penalty: float = 1.0) -> "Intercepts":
+        """The best linear predictors, and their posterior variances, given the terms' `coef`.
+
+        With a share of their `penalty`, the estimates keep at least half of their differences.
+        """
         explained = self.means @ coef
         rest = self.own._replace(estimates=self.own.estimates - explained)
-        return rest.shrunk(rest.reliability) + explained
+        shares = rest.reliability
+        if penalty < 1:
+            shares = np.maximum(shares / (shares + penalty * (1 - shares)), 0.5)
+        own = self.own._replace(estimates=rest.shrunk(shares) + explained)
+        # Only that share of a posterior variance is the level's own, and so uncertain.
+        shares = np.where(own.information > 0, shares, 1).clip(min=1e-9)
+        return replace(
+            self, own=own, variances=shares * self.variances, freedom=self.freedom / shares**2
+        )
 
     def listed(self, coefficients: Floats, estimates: Floats | float) -> Floats:
         """From the constant and the terms' coefficients, the first level's intercept and then

@@ -76,7 +76,7 @@ class Linear:
     @property
     def absorbed(self) -> Flags:
         """The terms that don't vary within the levels."""
-        return ~self.factor.any(axis=0) & (self.level_means is not None)
+        return np.asarray(~self.factor.any(axis=0) & (self.level_means is not None))
 
     @lazy
     def to_coef(self) -> Floats:

@@ -88,9 +88,9 @@ class Tests:
         values = np.zeros(len(self.solved.fit.parameters))
         values[0] = link(np.array([value], np.float64))[0] - model.offset
         if not model.has_level and abs(values[0]) > 1e-12:
+            fixed = self.fitted.theta(np.array([model.offset]))[0]
             raise ValueError(
-                f"value must be {self.fitted.theta(np.array([model.offset]))[0]:g} for a model without "
-                f"an intercept; got {value!r}."
+                f"value must be {fixed:g} for a model without an intercept; got {value!r}."
             )
         if not model.has_level and self.fitted.n_slots > 1:
             return self.wald_test(None)

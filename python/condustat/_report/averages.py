@@ -72,8 +72,10 @@ class Linearised(NamedTuple):
         """Derivatives by the parameters, which are unknown, and the change to parameters of 0."""
         level = self.gradient[:, 0]
         shift = level * fitted.model.offset - self.gradient @ fitted.coefficients
-        if (own := fitted.model.intercepts) is not None and self.by_level is not None:
-            shift += self.by_level @ (own.own.estimates - fitted.level_estimates)
+        if self.by_level is not None:
+            shift += self.by_level @ (
+                fitted.reference_levels.own.estimates - fitted.level_estimates
+            )
         return *fitted.model.by_parameters(level, self.gradient[:, 1:]), shift
 
     @np.errstate(all="ignore")
@@ -96,11 +98,8 @@ class Linearised(NamedTuple):
         ).interval(alpha)
         pulls = apart @ solved.noise.robust
         covariance, variance = pulls @ first, np.einsum("ij,ij->i", pulls, apart)
-        if (
-            (own := fitted.model.intercepts) is not None
-            and by_level is not None
-            and levels is not None
-        ):
+        if by_level is not None and levels is not None:
+            own = fitted.reference_levels
             covariance += levels @ (own.variances * by_level[[0]].toarray()[0])
             variance += levels.power(2) @ own.variances
         share = (covariance / variance)[:, None]

@@ -36,7 +36,7 @@ class Levels:
     def counts(self) -> Indices:
         return np.bincount(self.codes, minlength=self.size)
 
-    def totals(self, values: Floats | Flags) -> Floats:
+    def totals(self, values: Floats | Flags | Indices) -> Floats:
         return np.asarray(np.bincount(self.codes, values, self.size), np.float64)
 
     def means(self, values: Floats, weights: Floats) -> Floats:

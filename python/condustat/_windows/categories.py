@@ -14,7 +14,7 @@ from condustat._windows.support import category_cells
 # Up to here each level can have a slope and a bend in a product, so a pilot keeps their columns.
 _MANY_LEVELS = 61
 # Up to here a category's columns cost little, and their leverage is slight beside the noise.
-_FEW_LEVELS = 12
+FEW_LEVELS = 12
 # Among so many rows of a level, its mean takes little from the slopes.
 _ROWS_TOGETHER = 32
 
@@ -33,7 +33,7 @@ def has_small_levels(n_levels: int, n_rows: int) -> bool:
     """A level's mean biases θ by about one part in its rows. With more levels than each has rows,
     that is over one part in √n, and so beyond the noise.
     """
-    return n_levels > _FEW_LEVELS and n_levels**2 > n_rows
+    return n_levels > FEW_LEVELS and n_levels**2 > n_rows
 
 
 def with_categories_crossed(data: Data) -> Data:
@@ -61,7 +61,7 @@ def sampled_by_level(
     ranks[order] = np.arange(len(order))
     thinning = np.clip(levels.counts // together, 1, max(int(step), 1))
     # A level's middle rank stands for its label, which must not matter.
-    places = np.argsort(levels.totals(ranks * 1.0) / levels.counts.clip(min=1))
+    places = np.argsort(levels.totals(ranks) / levels.counts.clip(min=1))
     is_drawn = np.empty(levels.size, np.bool_)
     is_drawn[places] = np.diff(np.floor(np.cumsum(thinning[places] / step) + 0.5), prepend=0) > 0
     is_drawn |= levels.totals(needed) > 0

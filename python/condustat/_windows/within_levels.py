@@ -69,7 +69,7 @@ def parts_along(index: Floats) -> int:
     The slope is √(n·v) standard errors, and p parts divide v by p². This keeps the bias under a
     quarter of a standard error.
     """
-    return math.ceil(2 * index.var() ** 0.75 * len(index) ** 0.25)
+    return math.ceil(float(2 * index.var() ** 0.75 * len(index) ** 0.25))
 
 
 def cut_along(
@@ -132,12 +132,12 @@ def halves_of_levels(
     n, rng, splits = len(data.y), np.random.default_rng(0), []
     order = canonical_order(data, n_jobs)
     for _ in range(np.clip(_SPLIT_ROWS // n, 1, _SPLITS) if data.time is None else 1):
-        keys = np.empty(n)
+        keys: Floats = np.empty(n)
         keys[order] = rng.random(n)
         if data.time is not None:
             keys = data.time.astype(np.float64)
         elif data.groups is not None:
-            keys = np.bincount(data.groups, keys)[data.groups] % 1
+            keys = Levels.of(data.groups).totals(keys)[data.groups] % 1
         labels = 2 * levels.codes + (_shares_below(levels, keys, n_jobs) > 0.5)
         estimates = np.full(2 * levels.size, np.nan)
         found = (
