@@ -27,6 +27,13 @@ _MOST_NODES = 1 << 16
 # Row scores come in blocks of about this many numbers, and of whole multiples of these rows.
 _BLOCK_SIZE, _BLOCK_ROWS = 1 << 18, 2048
 
+# The grids of a row and of the other in its pairs, and whether it is the first of the two.
+Side = tuple[tuple[Grid, Grid], bool]
+# From the other rows' regressors to their sums, times ω·(I − p).
+Residual = Callable[[Regressors], Sums]
+# The rows' scores, for some rows at a time.
+Scores = Callable[[], Iterator[tuple[slice, Floats]]]
+
 
 @dataclass(frozen=True)
 class Chance:
@@ -92,7 +99,7 @@ class PairEquations:
     on_pass: Callable[[], None] = lambda: None
 
     def largest_move(self, step: Floats) -> float:
-        moves = [self.regressors.times(each @ step) for each in self.maps[self.mirrored :]]
+        moves = [self._index(each @ step) for each in self.maps[self.mirrored :]]
         moves.append(-moves[0] if self.mirrored else np.zeros(1))
         largest = max(sum(m.max() for m in moves), -sum(m.min() for m in moves))
         return float(largest) / self.chance.unit
@@ -100,8 +107,8 @@ class PairEquations:
     def at(self, coef: Floats) -> Normal:
         x, w, (first, second) = self.regressors, self.weights, self.maps
         self.on_pass()
-        b = x.times(second @ coef)
-        a = -b if self.mirrored else x.times(first @ coef)
+        b = self._index(second @ coef)
+        a = -b if self.mirrored else self._index(first @ coef)
         step = max(self.chance.unit / _NODES_PER_LOGIT, (np.ptp(a) + np.ptp(b)) / _MOST_NODES)
         grids = Grid.of(a, step, x.n_jobs), Grid.of(b, step, x.n_jobs)
         nodes = grids[0].first + grids[1].first + np.arange(grids[0].size + grids[1].size - 1)
@@ -113,25 +120,19 @@ class PairEquations:
                 "below, which can't be fitted when y has ties. Use link='log'."
             )
         tables = omega * (1 - 2 * self.margin), omega * (p - self.margin), omega * rate
-        of_b = grids[1].rows.raw.cross(x.raw, w)
-        of_a = of_b[::-1] if self.mirrored else grids[0].rows.raw.cross(x.raw, w)
-        residuals = [self._residual(grids, tables, of_b, upwards=True)]
-        if not self.mirrored:
-            residuals.append(self._residual(grids[::-1], tables, of_a, upwards=False))
+        sides = [(grids, True), (grids[::-1], False)][: 2 - self.mirrored]
+        residuals, totals, cross = self._over_pairs(sides, tables)
 
         itself, own_information = self._with_itself(a, b)
         constant = Regressors.constant(len(w), x.n_jobs)
-        cross = of_a.T @ convolved(tables[2], of_b)
-        excesses, informations = [], []
-        for residual, moments in zip(residuals, (of_b, of_a), strict=False):
-            excesses.append(self._sums(residual, constant).by_row()[:, 0] - itself)
-            information = residual.grids[0].rows.raw.times(convolved(tables[2], moments[:, :1]))
-            if self._drops_ties:
-                tied = Summand.of(residual.grids, [(tables[2], 0.0, 1.0)], residual.upwards)
-                information -= self._sums(tied, constant).by_row()
-                if residual.upwards:
+        excesses = [residual(constant).by_row()[:, 0] - itself for residual in residuals]
+        if self._drops_ties:
+            for (own, upwards), total in zip(sides, totals, strict=True):
+                tied = Summand.of(own, [(tables[2], 0.0, 1.0)], upwards)
+                total -= self._sums(tied, constant).by_row()
+                if upwards:
                     cross -= self._sums(tied, x).cross()
-            informations.append(information[:, 0])
+        informations = [total[:, 0] for total in totals]
         cross = first.T @ x.transform.T @ cross @ x.transform @ second
         if self.mirrored:
             weights, values = 2 * w * informations[0], -2 * w * excesses[0]
@@ -143,27 +144,52 @@ class PairEquations:
             gram += second.T @ x.gram(w * informations[1]) @ second
             gram -= (first + second).T @ x.gram(w * own_information) @ (first + second)
             score = x.sums(w * excesses[0]) @ first + x.sums(w * excesses[1]) @ second
-        # A row's score is mostly its excess of wins, times its distance from the mean row.
+        exact = partial(self._scores, residuals, excesses, itself)
+        rows = self._rows(weights, values, exact)
+        return Normal(gram + cross + cross.T, np.asarray(score), rows)
+
+    def _index(self, coef: Floats) -> Floats:
+        return self.regressors.times(coef)
+
+    def _rows(self, weights: Floats, values: Floats, exact: Scores) -> RowScores:
+        """A row's score is mostly its excess of wins, times its distance from the mean row."""
+        x, (first, second) = self.regressors, self.maps
         centring = np.eye(x.width)
         centring[0] -= x.sums(weights) / weights.sum()
         regressors = x.mapped(centring @ (second - first) / 2)
-        exact = partial(self._scores, residuals, excesses, itself)
-        rows = RowScores(regressors, weights.clip(min=0), values, self.sample_weight, exact)
-        return Normal(gram + cross + cross.T, np.asarray(score), rows)
+        return RowScores(regressors, weights.clip(min=0), values, self.sample_weight, exact)
+
+    def _over_pairs(
+        self, sides: list[Side], tables: tuple[Floats, ...]
+    ) -> tuple[list[Residual], list[Floats], Floats]:
+        """For each side, the sums of ω·(I − p) and each row's Σ w·ω·p'; then Σ w·w·ω·p'·x·xᵀ, with
+        the raw regressors of a pair's two rows. The last two count ties, even if they are dropped.
+        """
+        x, w = self.regressors, self.weights
+        moments = [grids[1].rows.raw.cross(x.raw, w) for grids, _ in sides]
+        residuals: list[Residual] = []
+        totals = []
+        for (grids, upwards), of_other in zip(sides, moments, strict=True):
+            observed = self._observed(grids, tables, upwards)
+            expected = convolved(tables[1], of_other)
+            residuals.append(partial(self._sums, observed._replace(expected=expected)))
+            totals.append(grids[0].rows.raw.times(convolved(tables[2], of_other[:, :1])))
+        of_a = moments[0][::-1] if self.mirrored else moments[1]
+        return residuals, totals, of_a.T @ convolved(tables[2], moments[0])
 
     @property
     def _drops_ties(self) -> bool:
         """Whether there are tied pairs that count as no observation, as in a win ratio."""
         return self.chance.win.tie is None and self.outcomes.has_ties
 
-    def _residual(
-        self, grids: tuple[Grid, Grid], tables: tuple[Floats, ...], moments: Floats, upwards: bool
+    def _observed(
+        self, grids: tuple[Grid, Grid], tables: tuple[Floats, ...], upwards: bool
     ) -> Summand:
-        """ω·(I − p). The sums of ω·p run over all pairs, so dropped ties are added back."""
+        """ω·I. The sums of ω·p run over all pairs, so dropped ties are added back."""
         parts = [(tables[0], 1.0, self.chance.win.tie or 0.0)]
         if self._drops_ties:
             parts.append((tables[1], 0.0, 1.0))
-        return Summand.of(grids, parts, upwards)._replace(expected=convolved(tables[1], moments))
+        return Summand.of(grids, parts, upwards)
 
     def _sums(self, f: Summand, x: Regressors) -> Sums:
         """For each row, Σ w·f times the other row's raw `x`: all the regressors, or the first."""
@@ -182,12 +208,12 @@ class PairEquations:
         return self.weights * omega * (observed - p), self.weights * omega * rate
 
     def _scores(
-        self, residuals: list[Summand], excesses: list[Floats], itself: Floats | float
+        self, residuals: list[Residual], excesses: list[Floats], itself: Floats | float
     ) -> Iterator[tuple[slice, Floats]]:
         """The derivative of the equations by the log of each row's weight."""
         x = self.regressors
         first, second = (x.transform @ each for each in self.maps)
-        sums = [self._sums(residual, x) for residual in residuals]
+        sums = [residual(x) for residual in residuals]
         if self.mirrored:
             owns, maps = [-(excesses[0] + itself)], [2 * second]
         else:

@@ -1,10 +1,10 @@
 """Who wins each pair of rows, and the sums over pairs that depend on it.
 
 If one column of y decides, the core sweeps along it. Any other comparison multiplies its matrix of
-wins by the columns to be summed.
+wins by the columns to be summed. With levels, the rows are in their order, and only two rows of one
+level make a pair.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -15,11 +15,13 @@ import numpy as np
 from condustat import _core
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.traits import Win
-from condustat._inputs.data import Data
+from condustat._inputs.data import Data, renumbered
 from condustat._regression.pair_grid import Grid, low_rank
+from condustat._regression.pair_products import Times, products_within
 from condustat._sums.local import Options
 from condustat._sums.products import products
 from condustat._sums.regressors import Regressors
+from condustat._sums.within import Levels
 from condustat._types import Codes, Floats
 
 # A budget: the numbers that one product takes.
@@ -47,12 +49,18 @@ class Summand(NamedTuple):
         counts = [part[1:] for part, own in zip(parts, u, strict=True) for _ in own.T]
         return cls(grids, (np.hstack(u), np.hstack(v)), counts, upwards)
 
+    def sweep(self, codes: Codes, x: Regressors, weights: Floats) -> _core.PairSums:
+        """The sums if the larger of the sorted `codes` wins."""
+        rows = x.raw, (self.grids[0].rows.raw, self.grids[1].rows.raw), codes, weights
+        return _core.PairSums(rows, self.factors, self.counts, self.upwards, self.expected)
+
 
 class Ordered(NamedTuple):
     """For rows in the order of y: the index of each one's distinct value, and whether any tie."""
 
     codes: Codes
     has_ties: bool
+    levels: Levels | None = None
 
     def ranks(self, weights: Floats, tie: float) -> tuple[Floats, float]:
         """The share of the weight that each row beats, with ties counting half; and the mean
@@ -62,9 +70,14 @@ class Ordered(NamedTuple):
         tied = (shares @ shares - weights @ weights / weights.sum() ** 2) * self.has_ties
         return (np.cumsum(shares) - shares / 2)[self.codes], 0.5 + (tie - 0.5) * tied
 
-    def sums(self, f: Summand, x: Regressors, weights: Floats) -> _core.PairSums:
-        rows = x.raw, (f.grids[0].rows.raw, f.grids[1].rows.raw), self.codes, weights
-        return _core.PairSums(rows, f.factors, f.counts, f.upwards, f.expected)
+    def sums(self, f: Summand, x: Regressors, weights: Floats) -> "Sums":
+        sums = f.sweep(self.codes, x, weights)
+        if self.levels is None or not (won := [r for r, (win, _) in enumerate(f.counts) if win]):
+            return sums
+        # That sweep runs on into the other levels, so a second one takes them out.
+        factors = f.factors[0][:, won], f.factors[1][:, won]
+        others = Summand(f.grids, factors, [(f.counts[r][0], 0.0) for r in won], f.upwards)
+        return Less(sums, others.sweep(self.levels.labels, x, weights))
 
 
 class _Sums(NamedTuple):
@@ -85,16 +98,34 @@ class _Sums(NamedTuple):
         return self.weights[rows, None] * (self.sums[rows] + own[rows, None] * self.x[rows]) @ map
 
 
-Sums = _core.PairSums | _Sums
+class Less(NamedTuple):
+    """Some sums less others."""
+
+    sums: "Sums"
+    others: "Sums"
+
+    def by_row(self) -> Floats:
+        return self.sums.by_row() - self.others.by_row()
+
+    def cross(self) -> Floats:
+        return self.sums.cross() - self.others.cross()
+
+    def scores(self, start: int, stop: int, own: Floats, map: Floats) -> Floats:
+        others = self.others.scores(start, stop, np.zeros(len(own)), map)
+        return self.sums.scores(start, stop, own, map) - others
+
+
+Sums = _core.PairSums | _Sums | Less
 
 
 @dataclass(frozen=True)
 class Unordered:
     """`times` gives the `products` of g with some values, for its two factors."""
 
-    times: Callable[[Floats, tuple[float, float]], Floats]
+    times: Times
     win: Win
     has_ties: bool
+    levels: Levels | None = None
 
     def ranks(self, weights: Floats, tie: float) -> tuple[Floats, float]:
         shares = weights / weights.sum()
@@ -122,7 +153,7 @@ class Unordered:
         """For each row, the values of those that beat it (`upwards`) or that it beats, and of those
         that it ties with, itself included, times their `counts`.
         """
-        (win, tie), total = counts, values.sum(axis=0)
+        (win, tie), total = counts, self._totals(values)
         if self.win.by == "wins":  # g says that its first row wins.
             factors = (-tie, win - tie) if upwards else (win - tie, -tie)
             return np.asarray(tie * total + self.times(values, factors))
@@ -130,17 +161,36 @@ class Unordered:
         scores = self.times(values, (1 / extent, 0.0) if upwards else (0.0, 1 / extent))
         return np.asarray(scores + (0.5 - self.win.centre / extent) * others + tie * values)
 
+    def _totals(self, values: Floats) -> Floats:
+        if self.levels is None:
+            return np.asarray(values.sum(axis=0))
+        counts = self.levels.counts
+        return np.add.reduceat(values, np.cumsum(counts) - counts).repeat(counts, axis=0)
+
 
 def read_pairs(
-    statistic: Statistic, data: Data, options: Options, n_jobs: int | None
+    statistic: Statistic, data: Data, absorbed: int | None, options: Options, n_jobs: int | None
 ) -> tuple[Data, Ordered | Unordered]:
-    """The rows in the order that the sums need, and the outcomes of their pairs."""
+    """The rows in the order that the sums need, and the outcomes of their pairs. `absorbed` is the
+    column of z that holds the levels.
+    """
     assert statistic.win is not None
+    order, levels = None, None
+    if statistic.win.by == "order":
+        order = _core.sort(np.ascontiguousarray(data.y[:, 0]), n_jobs)[1].astype(np.intp)
+    if absorbed is not None:
+        order = np.arange(len(data.y)) if order is None else order
+        codes = renumbered(data.z[order, absorbed].astype(np.uint32))
+        by_level = np.argsort(codes, kind="stable")
+        order, levels = order[by_level], Levels.of(codes[by_level])
+    data = data if order is None else data.take(order)
     if statistic.win.by != "order":
         has_ties = statistic.win.by == "wins" or len(_core.distinct_rows(data.y)[0]) < len(data.y)
-        times = partial(products, statistic, data.y, options=options, n_jobs=n_jobs)
-        return data, Unordered(times, statistic.win, has_ties)
-    y, order = _core.sort(np.ascontiguousarray(data.y[:, 0]), n_jobs)
-    is_new = np.r_[True, y[1:] != y[:-1]]
-    ordered = Ordered(np.cumsum(is_new, dtype=np.uint32) - 1, not is_new.all())
-    return data.take(order.astype(np.intp)), ordered
+        times: Times = partial(products, statistic, data.y, options=options, n_jobs=n_jobs)
+        if levels is not None:
+            times = products_within(statistic, data.y, levels, options, n_jobs)
+        return data, Unordered(times, statistic.win, has_ties, levels)
+    is_new = np.r_[True, data.y[1:, 0] != data.y[:-1, 0]]
+    if levels is not None:
+        is_new[1:] |= np.diff(levels.codes) > 0
+    return data, Ordered(np.cumsum(is_new, dtype=np.uint32) - 1, not is_new.all(), levels)

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from condustat._functionals.statistic import ROUNDING
 from condustat._inference.dependence import Dependence
 from condustat._inputs.data import Data
 from condustat._links import Link
-from condustat._regression.first_step import TOLERANCE, Edge, Solved, score_test
+from condustat._regression.first_step import TOLERANCE, Absorbed, Edge, Solved, score_test
 from condustat._regression.linear import Linear, orthonormalise
 from condustat._regression.model import Mirror, Model, on_differences, on_two_points
 from condustat._regression.pair_equations import Chance, PairEquations
+from condustat._regression.pair_levels import Stratification, StratifiedEquations
 from condustat._regression.pair_outcomes import read_pairs
 from condustat._regression.settings import Settings
 from condustat._regression.terms import expand_basis, variables_of
@@ -31,15 +33,21 @@ _LOGIT_TOLERANCE, _LINEAR_TOLERANCE = 1e-4, 1e-9
 def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     statistic, n_jobs, p = settings.statistic, settings.n_jobs, data.z.shape[1]
     assert statistic.win is not None
-    data, outcomes = read_pairs(statistic, data, settings.options, n_jobs)
+    absorbed = settings.absorbed(data.covariates)
+    data, outcomes = read_pairs(statistic, data, absorbed, settings.options, n_jobs)
     data = replace(data, z=np.asfortranarray(data.z))
     weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
     chance, tie = Chance(link, statistic.win), statistic.win.tie
-    ranks, overall = outcomes.ranks(weights, 0.5 if tie is None else tie)
+    strata = None if outcomes.levels is None else Stratification.of(outcomes.levels, weights, data)
+    each_level = "" if absorbed is None else f" in each level of {settings.basis.absorbed!r}"
+    ranks, overall = outcomes.ranks(
+        weights if strata is None else strata.shares, 0.5 if tie is None else tie
+    )
+    ranks = ranks if strata is None else strata.centred(ranks)
     if np.ptp(ranks) < ROUNDING:
         raise ValueError(
-            f"y is constant, or no pair of rows has a winner, so {statistic.name} has nothing to "
-            "compare. Check y."
+            f"y is constant{each_level}, or no pair of rows has a winner, so {statistic.name} has "
+            "nothing to compare. Check y."
         )
     columns = list(data.z.T)
     axes = axes_of(columns, data.covariates) if settings.basis is None else {}
@@ -62,8 +70,15 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             "A probabilistic index model needs P(z1, z2) + P(z2, z1) = 1, and "
             + (cause if chance.is_symmetric else f"link {link.name!r} lacks that symmetry.")
         )
-    linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs)
-    frame = ModelFrame(columns, fixed, Dependence.of(data), data.sample_weight)
+    codes = None if strata is None else strata.levels.labels
+    linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs, codes)
+    if strata is not None and fixed.width == 1 and not (plan.smooths and not linear.terms.names):
+        raise ValueError(
+            f"formula must have a term that varies within the levels of {settings.basis.absorbed!r}"
+            f", since {statistic.name} compares only rows of one level; got none."
+        )
+    dependence = Dependence.of(data) if strata is None else strata.dependence
+    frame = ModelFrame(columns, fixed, dependence, data.sample_weight)
     plan = replace(plan, copies=1 if mirrored else 2)
 
     def equations(plan: Plan, margin: float) -> PairEquations:
@@ -72,10 +87,11 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         start = np.zeros(maps[0].shape[1])
         start[: intercept and not mirrored] = chance.index(overall)
         offset = chance.index(0.5) * mirrored
-        return PairEquations(
+        kind = PairEquations if strata is None else partial(StratifiedEquations, strata=strata)
+        return kind(
             regressors,
             outcomes,
-            weights,
+            weights if strata is None else strata.in_pairs,
             data.sample_weight,
             chance,
             maps,
@@ -110,6 +126,12 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         model = on_two_points(linear, smooths, twice, places, p, intercept)
         if mirrored:
             model = replace(model, mirror=_mirror(model, linear, places), offset=chance.index(0.5))
+    if strata is not None and absorbed is not None:
+        solved = Solved.of(
+            model, link, solution, frame, strata.test(frame, plan, ranks, solution), edge
+        )
+        counts = strata.levels.size, int(strata.idle(solution.rows.weights).sum())
+        return replace(solved, absorbed=Absorbed(absorbed, *counts))
     # If θ is constant, a row's score is its rank, as in Kruskal and Wallis's test.
     constancy = score_test(frame, plan, Response(ranks, weights), solution)
     return Solved.of(model, link, solution, frame, constancy, edge)

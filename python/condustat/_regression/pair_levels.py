@@ -1,0 +1,149 @@
+"""A comparison of rows within the levels of a category: a stratified analysis.
+
+A pair has the weight w_i·w_j / W, where W is the weight of its level, so that a level counts by its
+rows and not by their square.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from condustat._additive.frame import ModelFrame
+from condustat._additive.plan import Plan
+from condustat._additive.solve import AdditiveFit
+from condustat._inference.dependence import Dependence
+from condustat._inference.hypotheses import WaldTest, constancy_test
+from condustat._inference.sandwich import RowScores, whitening_of
+from condustat._inference.units import Units
+from condustat._inputs.data import Data
+from condustat._lazy import lazy
+from condustat._regression.pair_equations import PairEquations, Residual, Scores, Side
+from condustat._regression.pair_outcomes import Less, Summand, Sums
+from condustat._sums.regressors import Regressors
+from condustat._sums.within import Levels, Within, ratio
+from condustat._types import Flags, Floats
+
+# A level with this share of the others' information per row has only the grid's rounding.
+_NO_INFORMATION = 1e-9
+
+
+@dataclass(frozen=True)
+class Stratification:
+    """The rows' levels, none of which is empty, and their weights."""
+
+    levels: Levels
+    weights: Floats
+    dependence: Dependence
+
+    @classmethod
+    def of(cls, levels: Levels, weights: Floats, data: Data) -> "Stratification":
+        dependence = Dependence.of(data)
+        # A survey's strata have nothing left to remove if they are the levels, and centring the
+        # two equal scores of a matched pair would leave no variance at all.
+        if data.sampled is not None and len(data.sampled) == levels.size > 1:
+            assert data.strata is not None
+            if levels.lie_within(data.strata).all():
+                dependence = replace(dependence, strata=None, sampled=None)
+        return cls(levels, weights, dependence)
+
+    @lazy
+    def shares(self) -> Floats:
+        """Each row's share of its level's weight."""
+        return self.weights / self.levels.totals(self.weights)[self.levels.codes]
+
+    @lazy
+    def in_pairs(self) -> Floats:
+        """The factor that each row gives to the weight of a pair."""
+        return self.weights / np.sqrt(self.levels.totals(self.weights))[self.levels.codes]
+
+    @lazy
+    def paired(self) -> Floats:
+        """The weights, with none for a row that is alone in its level."""
+        return self.weights * (self.levels.counts > 1)[self.levels.codes]
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.levels.means(values, self.weights)[self.levels.codes]
+
+    def lost(self, rows: RowScores, units: Units) -> Floats:
+        """What to add to values that sum to 0 in each level, so that the units' squared scores have
+        the right mean. It leaves out what the overall mean took, as a fit without levels does.
+        """
+        rows, whole = replace(rows, weights=self.paired), Levels(0 * self.levels.codes, 1)
+        within, overall = (
+            replace(rows, levels=each).before_centring(units).values
+            for each in (self.levels, whole)
+        )
+        return within - overall
+
+    def idle(self, information: Floats) -> Flags:
+        """From the rows' information, the levels that have one row, or only ties that are dropped."""
+        means = ratio(self.levels.totals(information), self.levels.totals(self.paired))
+        return np.asarray(means < _NO_INFORMATION * means.max())
+
+    def test(self, frame: ModelFrame, first: Plan, ranks: Floats, fit: AdditiveFit) -> WaldTest:
+        """As `score_test`, for ranks that are centred in each level."""
+        plan, units = replace(first, intervals=fit.plan.intervals), self.dependence.units
+        x = Within.of(frame.regressors(plan.with_products()), self.levels, self.weights)
+        rows = RowScores(x, self.paired, self.weights * ranks, frame.sample_weight)
+        # What is lost belongs to the score's variance, and must not move the score itself.
+        lost, whitening = self.lost(rows, units), whitening_of(x.gram(self.paired))
+        lost -= self.paired * x.times(whitening @ (x.sums(lost) @ whitening))
+        rows = replace(rows, values=rows.values + lost)
+        widths = frame.fixed.width, x.width
+        return constancy_test(rows, units, self.dependence.serial(rows), widths)
+
+
+@dataclass(frozen=True)
+class StratifiedEquations(PairEquations):
+    """They are `mirrored`, and their `weights` are those `in_pairs`."""
+
+    strata: Stratification = field(kw_only=True)
+
+    def _index(self, coef: Floats) -> Floats:
+        """Centred, so that the grid spans only the differences within levels."""
+        return self.strata.centred(super()._index(coef))
+
+    def _over_pairs(
+        self, sides: list[Side], tables: tuple[Floats, ...]
+    ) -> tuple[list[Residual], list[Floats], Floats]:
+        """In a sweep along the levels, a row is tied with just those of its own."""
+        ((grids, upwards),), x = sides, self.regressors
+        observed = self._observed(grids, tables, upwards)
+        expected, information = (
+            partial(
+                Summand.of(grids, [(table, 0.0, 1.0)], upwards).sweep, self.strata.levels.labels
+            )
+            for table in tables[1:]
+        )
+
+        def residual(x: Regressors) -> Sums:
+            return Less(self._sums(observed, x), expected(x, self.weights))
+
+        totals = information(Regressors.constant(x.n_rows, x.n_jobs), self.weights).by_row()
+        return [residual], [totals], information(x, self.weights).cross()
+
+    def _rows(self, weights: Floats, values: Floats, exact: Scores) -> RowScores:
+        strata = self.strata
+        informs = ~strata.idle(weights)[strata.levels.codes]
+        weights = weights.clip(min=0) * informs
+        regressors = Within.of(self.regressors, strata.levels, weights).mapped(self.maps[1])
+        rows = RowScores(regressors, weights, values, self.sample_weight)
+        values = (values + strata.lost(rows, Units(len(values)))) * informs
+        return replace(rows, values=values, exact=partial(self._exact, rows, exact))
+
+    def _exact(self, rows: RowScores, over_pairs: Scores) -> Iterator[tuple[slice, Floats]]:
+        """The sums over each row's pairs count a level's score twice. But a row's weight is also in
+        W, which takes its share of that score out once.
+        """
+        strata, levels = self.strata, self.strata.levels
+        x = Within.of(self.regressors, levels, strata.weights).mapped(self.maps[1])
+        totals = rows.sums_by_label(rows.values, levels.labels, levels.size)
+        # Their sum is a spline's penalty, which a fit without levels leaves in too.
+        totals -= np.outer(levels.totals(strata.paired) / strata.paired.sum(), totals.sum(axis=0))
+        lost = strata.lost(rows, strata.dependence.units)
+        for part, scores in over_pairs():
+            scores -= strata.shares[part, None] * totals[levels.codes[part]]
+            scores += lost[part, None] * x.take(part).dense()
+            yield part, scores
