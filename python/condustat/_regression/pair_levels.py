@@ -78,9 +78,22 @@ class Stratification:
         return within - overall
 
     def idle(self, information: Floats) -> Flags:
-        """From the rows' information, the levels that have one row, or only ties that are dropped."""
+        """The levels whose rows have none: a row alone, or only ties that are dropped."""
         means = ratio(self.levels.totals(information), self.levels.totals(self.paired))
         return np.asarray(means < _NO_INFORMATION * means.max())
+
+    def as_clusters(self, rows: RowScores) -> Floats:
+        """The share of each level's variance to take from the square of its total score.
+
+        That square is unbiased, where the squares of a few rows' scores are too large. It serves as
+        far as the levels outnumber the rows of each, and not at all for one that decides a term.
+        """
+        dependence, levels = self.dependence, self.levels
+        if dependence.is_correlated or dependence.strata is not None:
+            return np.zeros(levels.size)
+        whitening = whitening_of(rows.regressors.gram(rows.weights))
+        leverages = levels.totals(rows.leverages(whitening @ whitening.T)).clip(max=1)
+        return (1 - leverages) / (1 + levels.counts * leverages)
 
     def test(self, frame: ModelFrame, first: Plan, ranks: Floats, fit: AdditiveFit) -> WaldTest:
         """As `score_test`, for ranks that are centred in each level."""
@@ -143,7 +156,10 @@ class StratifiedEquations(PairEquations):
         # Their sum is a spline's penalty, which a fit without levels leaves in too.
         totals -= np.outer(levels.totals(strata.paired) / strata.paired.sum(), totals.sum(axis=0))
         lost = strata.lost(rows, strata.dependence.units)
+        clustered = strata.as_clusters(rows)
         for part, scores in over_pairs():
-            scores -= strata.shares[part, None] * totals[levels.codes[part]]
-            scores += lost[part, None] * x.take(part).dense()
-            yield part, scores
+            codes, shares = levels.codes[part], strata.shares[part, None]
+            scores += lost[part, None] * x.take(part).dense() - shares * totals[codes]
+            yield part, np.sqrt(1 - clustered[codes, None]) * scores
+            if clustered.any():  # Independent rows' scores are only squared, so these add to those.
+                yield part, np.sqrt(clustered[codes, None] * shares) * totals[codes]
