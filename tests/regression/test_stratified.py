@@ -44,7 +44,7 @@ def dense_solution(data, signs, link, drops_ties):
             "probit": (special.ndtr(index), np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi)),
             "identity": (0.5 + index, 1.0),
         }[link]
-        gain = w if link == "identity" else w * rate / (p * (1 - p))
+        gain = w * rate / (p * (1 - p)) if link == "probit" else w
         terms = d * (gain * ((1 + sign) / 2 - p))[:, None]
         bread = np.linalg.inv((d.T * gain * rate) @ d)
         coef = coef + bread @ terms.sum(axis=0)
@@ -196,3 +196,30 @@ def test_a_fit_keeps_no_rows():
         for size in (1000, 10_000)
     )
     assert large < 1.2 * small
+
+
+@pytest.mark.parametrize(("sizes", "count"), [([4] * 250, 3), ([1, 200, 300, 250], 150)])
+def test_outliers_in_x_spoil_no_other_pair(sizes, count):
+    data, far = sample(sizes), np.linspace(2000, 10, count)
+    data.loc[: count - 1, ["x", "y"]] += np.c_[far, far / 2]
+    y = data.y.to_numpy()
+    arguments = {"sample_weight": "w", "groups": "site"}
+    fit = cs.regress("probabilistic_index", "y ~ x + arm | site", data, **arguments)
+    coef, stderr = dense_solution(data, lambda i, j: np.sign(y[j] - y[i]), "logit", False)
+    assert_allclose(fit.coef_, coef, atol=1e-7, rtol=0)
+    assert_allclose(fit.stderr_, stderr, rtol=1e-3)
+
+
+@pytest.mark.parametrize("sizes", [[2] * 50, [100] * 3])
+def test_a_term_that_decides_every_pair_is_held_inside_the_link(sizes):
+    with pytest.warns(cs.CondustatWarning, match="on the edge"):
+        fit = cs.regress("probabilistic_index", "y ~ x | site", sample(sizes).eval("y = x"))
+    assert 5 < fit.coef_[0] < np.inf
+
+
+@pytest.mark.parametrize(("name", "n_idle"), [("win_odds", 2), ("win_ratio", 3)])
+def test_levels_that_cannot_inform_are_counted(name, n_idle):
+    data = sample(MIXED)
+    data.loc[data.site == 5, "y"] = 0.0
+    summary = " ".join(str(cs.regress(name, "y ~ x | site", data).summary()).split())
+    assert f"12 levels of site, of which {n_idle} can't inform" in summary

@@ -55,9 +55,13 @@ class Chance:
         ends = [self.index(p) + self.index(1 - p) - 2 * self.index(0.5) for p in (0.1, 0.3)]
         return max(map(abs, ends)) < 1e-12 * self.unit
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the link keeps p within (0, 1)."""
+        return tuple(self.link.domain) == self.win.bounds
+
     def __call__(self, d: Floats) -> tuple[Floats, Floats, Floats]:
-        if tuple(self.link.domain) != self.win.bounds:
-            # The link doesn't keep p within (0, 1), so every pair gets the same weight.
+        if not self.is_bounded:  # Every pair gets the same weight.
             p, rate = self._chance(d)
             return p, rate, np.full(len(d), math.copysign(1, rate[len(d) // 2]))
         # A small p has all its digits, so a symmetric link is evaluated on that side.

@@ -33,6 +33,11 @@ class Grid(NamedTuple):
         rows = Regressors([[Factor(places, high - low, _LAGRANGE)]], np.empty((0, 0)), n_jobs)
         return cls(rows, low - 1, high - low + 3)
 
+    def take(self, rows: slice) -> "Grid":
+        """Some of the rows, with only the nodes that they need."""
+        part = Grid.of(self.rows.blocks[0][0].values[rows], 1.0, self.rows.n_jobs)
+        return part._replace(first=self.first + 1 + part.first)
+
 
 def convolved(table: Floats, moments: Floats) -> Floats:
     """Σ_l table[k + l]·moments[l], for each node k of the other grid."""

@@ -4,7 +4,7 @@ A pair has the weight w_i·w_j / W, where W is the weight of its level, so that 
 rows and not by their square.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -20,13 +20,19 @@ from condustat._inference.units import Units
 from condustat._inputs.data import Data
 from condustat._lazy import lazy
 from condustat._regression.pair_equations import PairEquations, Residual, Scores, Side
-from condustat._regression.pair_outcomes import Less, Summand, Sums
+from condustat._regression.pair_grid import Grid, convolved
+from condustat._regression.pair_outcomes import DenseSums, Less, Summand, Sums
 from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels, Within, ratio
 from condustat._types import Flags, Floats
 
 # A level with this share of the others' information per row has only the grid's rounding.
 _NO_INFORMATION = 1e-9
+# At so many logits, a chance is 1 but for rounding.
+_CERTAIN = 37
+# The rank of a table grows with its grid. Beyond the first size, a convolution for each of a few
+# levels is cheaper than one sweep, and beyond the second `low_rank` loses its accuracy.
+_CHEAP_NODES, _RESOLVED_NODES, _FEW_LEVELS = 1 << 13, 30_000, 200
 
 
 @dataclass(frozen=True)
@@ -100,12 +106,21 @@ class Stratification:
         plan, units = replace(first, intervals=fit.plan.intervals), self.dependence.units
         x = Within.of(frame.regressors(plan.with_products()), self.levels, self.weights)
         rows = RowScores(x, self.paired, self.weights * ranks, frame.sample_weight)
-        # What is lost belongs to the score's variance, and must not move the score itself.
-        lost, whitening = self.lost(rows, units), whitening_of(x.gram(self.paired))
-        lost -= self.paired * x.times(whitening @ (x.sums(lost) @ whitening))
-        rows = replace(rows, values=rows.values + lost)
-        widths = frame.fixed.width, x.width
-        return constancy_test(rows, units, self.dependence.serial(rows), widths)
+        scored = _Scored(x, x.sums(rows.values))
+        rows = replace(rows, values=rows.values + self.lost(rows, units))
+        serial, widths = self.dependence.serial(rows), (frame.fixed.width, x.width)
+        return constancy_test(replace(rows, regressors=scored), units, serial, widths)
+
+
+class _Scored(Within):
+    """Regressors with a given total score. What is `lost` belongs only to its variance."""
+
+    def __init__(self, x: Within, total: Floats) -> None:
+        super().__init__(x.plain, x.levels, x.means)
+        self._total = total
+
+    def sums(self, values: Floats) -> Floats:
+        return self._total
 
 
 @dataclass(frozen=True)
@@ -115,27 +130,51 @@ class StratifiedEquations(PairEquations):
     strata: Stratification = field(kw_only=True)
 
     def _index(self, coef: Floats) -> Floats:
-        """Centred, so that the grid spans only the differences within levels."""
-        return self.strata.centred(super()._index(coef))
+        """Only its differences within levels matter, and `low_rank` needs a short range. So it is
+        centred, and the gaps that outliers leave are narrowed to where p has stopped changing.
+        """
+        index, widest = self.strata.centred(super()._index(coef)), _CERTAIN * self.chance.unit
+        if np.ptp(index) <= 2 * widest or not self.chance.is_bounded:
+            return index
+        order = np.lexsort((index, self.strata.levels.codes))
+        excess = (np.diff(index[order], prepend=0) - widest).clip(min=0)
+        index[order] -= np.cumsum(excess)
+        return self.strata.centred(index)
 
     def _over_pairs(
         self, sides: list[Side], tables: tuple[Floats, ...]
     ) -> tuple[list[Residual], list[Floats], Floats]:
-        """In a sweep along the levels, a row is tied with just those of its own."""
         ((grids, upwards),), x = sides, self.regressors
         observed = self._observed(grids, tables, upwards)
-        expected, information = (
-            partial(
-                Summand.of(grids, [(table, 0.0, 1.0)], upwards).sweep, self.strata.levels.labels
-            )
-            for table in tables[1:]
-        )
+        expected, information = (self._in_levels(grids, table) for table in tables[1:])
 
         def residual(x: Regressors) -> Sums:
-            return Less(self._sums(observed, x), expected(x, self.weights))
+            return Less(self._sums(observed, x), expected(x))
 
-        totals = information(Regressors.constant(x.n_rows, x.n_jobs), self.weights).by_row()
-        return [residual], [totals], information(x, self.weights).cross()
+        totals = information(Regressors.constant(x.n_rows, x.n_jobs)).by_row()
+        return [residual], [totals], information(x).cross()
+
+    def _in_levels(self, grids: tuple[Grid, Grid], table: Floats) -> Callable[[Regressors], Sums]:
+        """For each row, Σ w·f·x over all the rows of its level."""
+        levels, w = self.strata.levels, self.weights
+        if grids[0].size <= (_CHEAP_NODES if levels.size <= _FEW_LEVELS else _RESOLVED_NODES):
+            # In a sweep along the levels, a row is tied with just those of its own.
+            tied = Summand.of(grids, [(table, 0.0, 1.0)], upwards=True)
+            return partial(tied.sweep, levels.labels, weights=w)
+
+        def by_convolution(x: Regressors) -> Sums:
+            dense = x.raw.times(np.eye(len(x.transform)))
+            sums, ends = np.empty(dense.shape), np.cumsum(levels.counts)
+            for rows in map(slice, ends - levels.counts, ends):
+                own, other = (grid.take(rows) for grid in grids)
+                part = table[own.first + other.first - grids[0].first - grids[1].first :]
+                moments = other.rows.raw.cross(x.take(rows).raw, w[rows])
+                sums[rows] = own.rows.raw.times(
+                    convolved(part[: own.size + other.size - 1], moments)
+                )
+            return DenseSums(sums, dense, w)
+
+        return by_convolution
 
     def _rows(self, weights: Floats, values: Floats, exact: Scores) -> RowScores:
         strata = self.strata

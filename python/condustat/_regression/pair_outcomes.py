@@ -80,7 +80,7 @@ class Ordered(NamedTuple):
         return Less(sums, others.sweep(self.levels.labels, x, weights))
 
 
-class _Sums(NamedTuple):
+class DenseSums(NamedTuple):
     """The methods of the core's `PairSums`, for sums that are held whole."""
 
     sums: Floats
@@ -115,7 +115,7 @@ class Less(NamedTuple):
         return self.sums.scores(start, stop, own, map) - others
 
 
-Sums = _core.PairSums | _Sums | Less
+Sums = _core.PairSums | DenseSums | Less
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Unordered:
         won, lost = (self._counted(shares[:, None], (1.0, tie), up)[:, 0] for up in (False, True))
         return (1 + won - lost) / 2, float(shares @ won)
 
-    def sums(self, f: Summand, x: Regressors, weights: Floats) -> _Sums:
+    def sums(self, f: Summand, x: Regressors, weights: Floats) -> DenseSums:
         (own, other), dense = (
             (grid.rows.raw for grid in f.grids),
             x.raw.times(np.eye(len(x.transform))),
@@ -147,7 +147,7 @@ class Unordered:
             values = (weights[:, None] * v)[:, :, None] * dense[:, None]
             counted = self._counted(values.reshape(len(v), -1), counts, f.upwards)
             sums += np.einsum("ir,irk->ik", u, counted.reshape(values.shape))
-        return _Sums(sums, dense, weights)
+        return DenseSums(sums, dense, weights)
 
     def _counted(self, values: Floats, counts: tuple[float, float], upwards: bool) -> Floats:
         """For each row, the values of those that beat it (`upwards`) or that it beats, and of those
