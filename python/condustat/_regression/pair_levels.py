@@ -37,7 +37,7 @@ _CHEAP_NODES, _RESOLVED_NODES, _FEW_LEVELS = 1 << 13, 30_000, 200
 
 @dataclass(frozen=True)
 class Stratification:
-    """The rows' levels, none of which is empty, and their weights."""
+    """The rows' levels, which are sorted and none of which is empty, and their weights."""
 
     levels: Levels
     weights: Floats
@@ -72,6 +72,10 @@ class Stratification:
     def centred(self, values: Floats) -> Floats:
         return values - self.levels.means(values, self.weights)[self.levels.codes]
 
+    def varies(self, column: Floats) -> bool:
+        """Whether it does within some level."""
+        return bool(np.diff(column)[np.diff(self.levels.codes) == 0].any())
+
     def lost(self, rows: RowScores, units: Units) -> Floats:
         """What to add to values that sum to 0 in each level, so that the units' squared scores have
         the right mean. It leaves out what the overall mean took, as a fit without levels does.
@@ -99,7 +103,7 @@ class Stratification:
             return np.zeros(levels.size)
         whitening = whitening_of(rows.regressors.gram(rows.weights))
         leverages = levels.totals(rows.leverages(whitening @ whitening.T)).clip(max=1)
-        return (1 - leverages) / (1 + levels.counts * leverages)
+        return np.asarray((1 - leverages) / (1 + levels.counts * leverages))
 
     def test(self, frame: ModelFrame, first: Plan, ranks: Floats, fit: AdditiveFit) -> WaldTest:
         """As `score_test`, for ranks that are centred in each level."""

@@ -72,7 +72,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         )
     codes = None if strata is None else strata.levels.labels
     linear, fixed = orthonormalise(terms, columns, weights, intercept or mirrored, n_jobs, codes)
-    if strata is not None and fixed.width == 1 and not (plan.smooths and not linear.terms.names):
+    if strata and fixed.width == 1 and not any(strata.varies(columns[j]) for j in plan.axes):
         raise ValueError(
             f"formula must have a term that varies within the levels of {settings.basis.absorbed!r}"
             f", since {statistic.name} compares only rows of one level; got none."
@@ -127,9 +127,8 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         if mirrored:
             model = replace(model, mirror=_mirror(model, linear, places), offset=chance.index(0.5))
     if strata is not None and absorbed is not None:
-        solved = Solved.of(
-            model, link, solution, frame, strata.test(frame, plan, ranks, solution), edge
-        )
+        constancy = strata.test(frame, plan, ranks, solution)
+        solved = Solved.of(model, link, solution, frame, constancy, edge)
         counts = strata.levels.size, int(strata.idle(solution.rows.weights).sum())
         return replace(solved, absorbed=Absorbed(absorbed, *counts))
     # If θ is constant, a row's score is its rank, as in Kruskal and Wallis's test.
