@@ -1,7 +1,7 @@
 """A model grows for as long as its residuals show more detail."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from condustat._additive.plan import (
 )
 from condustat._additive.solve import AdditiveFit
 from condustat._inference.sandwich import RowScores
-from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.regressors import Factor, Regressors, block_diagonal
 from condustat._types import Floats
 
 # The chance that noise alone adds a product. Needless knots would widen every interval, so for
@@ -33,7 +33,8 @@ _MOST_CONTRASTS = MOST_IN_PRODUCT // 2
 # The degrees of screened products. In the last, a slope or a contrast follows a detailed curve.
 _STRAIGHT, _CURVED, _DETAILED = 2, 4, 8
 _MOST_SMOOTH_PRODUCTS = 3
-_CHUNK = 1 << 13
+# A smaller variance may have underflowed in single precision.
+_LEAST_SINGLE = 1e-30
 
 
 def richer_plan(fit: AdditiveFit, frame: ModelFrame, factors: Mapping[int, float]) -> Plan:
@@ -46,7 +47,7 @@ def richer_plan(fit: AdditiveFit, frame: ModelFrame, factors: Mapping[int, float
         # In time, that is what persistent noise looks like too.
         if (j,) in crowded and j != frame.dependence.clock:
             intervals[j] = max(intervals[j], 2 * plan.intervals[j])
-    degrees = _richer_products(plan, fit, frame.columns, factors)
+    degrees = _richer_products(plan, fit, frame, factors)
     if (intervals, degrees) == (plan.intervals, plan.degrees):
         return plan
     return replace(plan, intervals=intervals, degrees=degrees)
@@ -121,7 +122,7 @@ def _crowded(plan: Plan, fit: AdditiveFit) -> list[Smooth]:
 
 
 def _richer_products(
-    plan: Plan, fit: AdditiveFit, columns: Sequence[Floats], factors: Mapping[int, float]
+    plan: Plan, fit: AdditiveFit, frame: ModelFrame, factors: Mapping[int, float]
 ) -> dict[Pair, int]:
     """A crowded product gets twice as many columns, if there is room, and screening adds others."""
     degrees = dict(plan.degrees)
@@ -131,7 +132,7 @@ def _richer_products(
         if len(richer.smooths[0].penalty) > len(smooth.penalty):
             degrees |= richer.degrees
     if plan.screens:
-        found = _screen(plan, fit.rows, columns, factors)
+        found = _screen(plan, fit.rows, frame, factors)
         straight = [each for each in found if each[1] == _STRAIGHT]
         curved = [each for each in found if each[1] > _STRAIGHT]
         # A smooth product costs four times as much, so only the strongest get one.
@@ -142,7 +143,7 @@ def _richer_products(
 
 
 def _screen(
-    plan: Plan, rows: RowScores, columns: Sequence[Floats], variance_factors: Mapping[int, float]
+    plan: Plan, rows: RowScores, frame: ModelFrame, variance_factors: Mapping[int, float]
 ) -> list[tuple[Pair, int]]:
     """The products that the residuals call for, each with its degree; the most significant first.
 
@@ -155,32 +156,30 @@ def _screen(
     graded = {j: by_degree(each) for j, each in shapes.items()}
     tried = {j: each[:, degrees < _DETAILED] for j, (each, degrees) in graded.items()}
     degrees = np.concatenate([each[each < _DETAILED] for _, each in graded.values()])
-    is_low, n_jobs = degrees <= 2, rows.regressors.n_jobs
-    scores, variances = np.zeros((2, is_low.sum(), len(degrees)))
-    for start in range(0, len(rows.values), _CHUNK):
-        part = slice(start, start + _CHUNK)
-        factors = {j: shapes[j].functions.factor(columns[j][part], n_jobs) for j in shapes}
-        x = np.vstack(
-            [Regressors([[factors[j]]], t, n_jobs).raw.times(t).T for j, t in tried.items()]
-        )
-        scored = x[is_low] * rows.values[part]
-        scores += scored @ x.T
-        variances += np.square(scored, out=scored) @ np.square(x, out=x).T
+    blocks = [[frame.factor(each.functions)] for each in shapes.values()]
+    raw = Regressors(blocks, np.empty((0, 0)), rows.regressors.n_jobs).raw
+    transform, values = block_diagonal([*tried.values()]), rows.values / (np.abs(rows.values).max() or 1.0)
     ratios = np.zeros((len(degrees), len(degrees)))
-    ratios[is_low] = np.square(scores) / np.maximum(variances, 1e-300)
-    ratios[:, is_low] = ratios[is_low].T
+    # A trend is tried with every shape, and a bend with the other bends.
+    for degree, others in (1, np.arange(len(degrees))), (2, np.flatnonzero(degrees == 2)):
+        if chosen := np.flatnonzero(degrees[others] == degree).tolist():
+            scores, variances = raw.product_scores(transform[:, others], chosen, values)
+            ratios[np.ix_(others, others[chosen])] = scores**2 / variances.clip(min=_LEAST_SINGLE)
+    ratios = np.maximum(ratios, ratios.T)
     inflations = np.array([variance_factors[j] for j in tried])
     member = np.repeat(np.eye(len(tried)), [each.shape[1] for each in tried.values()], axis=0)
     least, most = np.minimum.outer(degrees, degrees), np.maximum.outer(degrees, degrees)
     tests = {_STRAIGHT: most == 1, _CURVED: most == 2, _DETAILED: (least == 1) & (most > 2)}
-    lacking = {}
+    keys, pvalues = [], []
+    pairs = [*itertools.combinations(tried, 2)]
+    upper = np.triu_indices(len(tried), 1)  # in the order of the pairs
+    present = np.array([plan.degrees.get(pair, 0) for pair in pairs])
     for degree, tested in tests.items():
-        counts = member.T @ tested @ member
-        pvalues = chdtrc(
-            counts, member.T @ (ratios * tested) @ member / np.minimum.outer(inflations, inflations)
-        )
-        for (i, a), (k, b) in itertools.combinations(enumerate(tried), 2):
-            if counts[i, k] and plan.degrees.get((a, b), 0) < degree:
-                lacking[(a, b), degree] = pvalues[i, k]
-    passed = (each for each in lacking if lacking[each] < _LEVEL / len(lacking))
-    return sorted(passed, key=lacking.__getitem__)
+        counts, totals = ((member.T @ each @ member)[upper] for each in (tested, ratios * tested))
+        lacking = np.flatnonzero((counts > 0) & (present < degree))
+        totals /= np.minimum.outer(inflations, inflations)[upper]
+        keys += [(pairs[k], degree) for k in lacking.tolist()]
+        pvalues.append(chdtrc(counts[lacking], totals[lacking]))
+    joined = np.concatenate(pvalues)
+    passed = np.flatnonzero(joined * len(joined) < _LEVEL)
+    return [keys[k] for k in passed[np.argsort(joined[passed], kind="stable")]]

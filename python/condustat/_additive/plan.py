@@ -85,7 +85,7 @@ def with_smooths(
     ]
     transforms = [smooth.transform for smooth in smooths]
     if fixed is not None:
-        blocks, transforms = [*fixed.blocks, *blocks], [fixed.transform, *transforms]
+        return fixed.joined(blocks, transforms)
     return Regressors(blocks, block_diagonal(transforms), n_jobs)
 
 

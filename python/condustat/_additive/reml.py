@@ -3,15 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from condustat._types import Floats, Indices
+from condustat._lazy import lazy
+from condustat._types import Flags, Floats, Indices
 
 _ITERATIONS = 60
 # In effective degrees of freedom.
 _TOLERANCE = 0.02
 # Relative to the weakest useful penalty, and to the one that halves a block's smoothest column.
 _LEAST, _MOST = 1e-7, 1e5
+# A column is weak if its penalty is so many times its information. Setting fewer apart saves nothing.
+_WEAK, _FEWEST_WEAK = 20, 48
 
 
 class Penalties(NamedTuple):
@@ -49,13 +53,14 @@ class Penalties(NamedTuple):
 
 def inverse_root(gram: Floats, penalty: Floats) -> Floats:
     """R with RᵀR = (gram + diag(penalty))⁻¹. A direction without information gets a trace of it."""
-    matrix = gram.copy()
-    diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-    diagonal += penalty
+    diagonal = gram.diagonal() + penalty
     for jitter in (0, 1e-13, 1e-10, 1e-7):
         if jitter:
             diagonal += jitter * (diagonal + diagonal.mean())
-        lower, failed = dpotrf(matrix, lower=1)
+        matrix = gram.copy()
+        matrix.reshape(-1)[:: len(matrix) + 1] = diagonal
+        # The transpose is in LAPACK's order, which saves a copy.
+        lower, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
         if not failed:
             return np.asarray(dtrtri(lower, lower=1, overwrite_c=1)[0])
     raise ValueError("The fit's equations aren't finite. Check the sizes of y and of the basis.")
@@ -64,6 +69,66 @@ def inverse_root(gram: Floats, penalty: Floats) -> Floats:
 def bread_of(gram: Floats, penalty: Floats) -> Floats:
     root = inverse_root(gram, penalty)
     return root.T @ root
+
+
+class _Inverse:
+    """B = (gram + diag(penalty))⁻¹, as far as REML's updates need it.
+
+    Most columns of a wide model are weak. Their coefficients are too small to affect each other, so
+    each is fitted alone to what the strong columns leave, and only those are factorised.
+    """
+
+    def __init__(self, gram: Floats, penalty: Floats) -> None:
+        self._gram, self._penalty = gram, penalty
+        is_weak = penalty > _WEAK * gram.diagonal()
+        is_weak &= _FEWEST_WEAK <= np.count_nonzero(is_weak) < len(gram)
+        self._strong, self._weak = np.flatnonzero(~is_weak), np.flatnonzero(is_weak)
+        own, shared = self._parts(gram)
+        self._root = root = inverse_root(own, penalty[self._strong])
+        self.freedom = np.empty(len(gram))
+        self.freedom[self._strong] = 1 - penalty[self._strong] * _squares(root)
+        if len(self._weak):
+            self._shared = dtrmm(1, root, shared.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
+            information = gram.diagonal()[self._weak] - _squares(self._shared)
+            self._pivots = 1 / (information + penalty[self._weak])
+            self.freedom[self._weak] = information * self._pivots
+
+    def times(self, target: Floats) -> Floats:
+        coef, whitened = np.empty(len(target)), self._root @ target[self._strong]
+        if len(self._weak):
+            coef[self._weak] = weak = (target[self._weak] - whitened @ self._shared) * self._pivots
+            whitened -= self._shared @ weak
+        coef[self._strong] = whitened @ self._root
+        return coef
+
+    def variances(self, meat: Floats) -> Floats:
+        """The diagonal of B·meat·B."""
+        variances, (own, shared) = np.empty(len(meat)), self._parts(meat)
+        variances[self._strong] = np.einsum("ij,ij->j", self._bread, own @ self._bread)
+        if len(self._weak):
+            explained = np.einsum("ij,ij->j", self._slopes, 2 * shared - own @ self._slopes)
+            variances[self._weak] = (meat.diagonal()[self._weak] - explained) * self._pivots**2
+        return variances
+
+    @lazy
+    def _bread(self) -> Floats:
+        return self._root.T @ self._root
+
+    @lazy
+    def _slopes(self) -> Floats:
+        """Of the weak columns on the strong ones."""
+        return self._root.T @ self._shared
+
+    def _parts(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """The strong columns' products with each other, and with the weak ones."""
+        if not len(self._weak):
+            return matrix, matrix[:, :0]
+        rows = matrix.take(self._strong, axis=0)
+        return rows.take(self._strong, axis=1), rows.take(self._weak, axis=1)
+
+
+def _squares(columns: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", columns, columns))
 
 
 def reml(
@@ -90,11 +155,10 @@ def reml(
         limits = np.where(single, free, low), np.where(single, free, high)
         lams = _maximise(gram, target, penalties, free, limits, dispersion, meat)[0]
     while True:
-        lams, root, noise = _maximise(gram, target, penalties, lams, (low, high), dispersion, meat)
+        lams, noise = _maximise(gram, target, penalties, lams, (low, high), dispersion, meat)
         if not penalties.selects:
             return lams
-        gains = _gains(root, target, penalties, lams, noise)
-        gains[low == high] = np.inf
+        gains = _gains(gram, target, penalties, lams, noise, low < high)
         # By the one-sided AIC (Hughes and King, 2003), a variance component must add ½ to the log
         # likelihood. Those that add next to nothing go at once, and the rest one by one, since they
         # may stand in for each other.
@@ -112,9 +176,7 @@ def within(gram: Floats, penalties: Penalties, lams: Floats, most: float) -> Flo
         return lams
     for _ in range(_ITERATIONS):
         penalty = penalties.scaled(lams)
-        if (1 - penalty * np.square(inverse_root(gram, penalty)).sum(axis=0))[
-            penalised
-        ].sum() <= most:
+        if (1 - penalty * _squares(inverse_root(gram, penalty)))[penalised].sum() <= most:
             break
         lams = 2 * lams
     return lams
@@ -128,24 +190,22 @@ def _maximise(
     limits: tuple[Floats, Floats],
     dispersion: float,
     meat: Floats | None,
-) -> tuple[Floats, Floats, Floats]:
-    """Fellner–Schall updates (Wood and Fasiolo, 2017); with the root, and each block's noise."""
+) -> tuple[Floats, Floats]:
+    """Fellner–Schall updates (Wood and Fasiolo, 2017); with each block's noise."""
     noise, previous = dispersion * penalties.factors, np.full(len(lams), np.inf)
     acceleration, last = np.ones(len(lams)), np.zeros(len(lams))
     for iteration in range(_ITERATIONS):
         penalty = penalties.scaled(lams)
-        root = inverse_root(gram, penalty)
-        freedom = penalties.by_block(1 - penalty * np.einsum("ij,ij->j", root, root))
+        inverse = _Inverse(gram, penalty)
+        freedom = penalties.by_block(inverse.freedom)
         if np.abs(freedom - previous).max() < _TOLERANCE or iteration == _ITERATIONS - 1:
             break
         if meat is not None:
-            bread = root.T @ root
             real, working = (
-                penalties.by_block(penalty * np.einsum("ij,ij->j", bread, each @ bread))
-                for each in (meat, gram)
+                penalties.by_block(penalty * inverse.variances(each)) for each in (meat, gram)
             )
             noise = np.maximum(real / np.maximum(working, 1e-300), dispersion) * penalties.factors
-        size = penalties.by_block(penalty * np.square((root @ target) @ root))
+        size = penalties.by_block(penalty * np.square(inverse.times(target)))
         change = np.log(noise * np.maximum(freedom, 1e-12) + 1e-300) - np.log(size + 1e-300)
         # The updates crawl where the likelihood is flat, so they lengthen until they turn round.
         acceleration = np.where(change * last > 0, np.minimum(2 * acceleration, 8), 1)
@@ -154,17 +214,21 @@ def _maximise(
         )
         lams = np.minimum(np.maximum(lams * np.exp(np.minimum(step, 50)), limits[0]), limits[1])
         previous, last = freedom, change
-    return lams, root, noise
+    return lams, noise
 
 
 def _gains(
-    root: Floats, target: Floats, penalties: Penalties, lams: Floats, noise: Floats
+    gram: Floats, target: Floats, penalties: Penalties, lams: Floats, noise: Floats, is_open: Flags
 ) -> Floats:
-    """What each block adds to the restricted log likelihood, given the others' lams."""
-    scale, gains = np.sqrt(penalties.scaled(lams)), np.empty(len(lams))
-    coef = (root @ target) @ root * scale
-    for block in range(len(lams)):
-        own = penalties.block == block
+    """What each open block adds to the restricted log likelihood, given the others' lams."""
+    gains, kept = np.full(len(lams), np.inf), np.r_[is_open, True][penalties.block]
+    if not is_open.any():
+        return gains
+    penalty, blocks = penalties.scaled(lams)[kept], penalties.block[kept]
+    root, scale = inverse_root(gram[kept][:, kept], penalty), np.sqrt(penalty)
+    coef = (root @ target[kept]) @ root * scale
+    for block in np.flatnonzero(is_open):
+        own = blocks == block
         columns = root[:, own] * scale[own]
         inner = inverse_root(columns.T @ columns, np.zeros(columns.shape[1]))
         explained = np.square(inner @ coef[own]).sum() / noise[block]

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from condustat._additive.plan import Plan, columns_of
-from condustat._additive.reml import Penalties, bread_of, reml, within
+from condustat._additive.reml import Penalties, bread_of, inverse_root, reml, within
 from condustat._inference.sandwich import RowScores
 from condustat._lazy import lazy
 from condustat._types import Floats
@@ -101,7 +101,7 @@ def solve(
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
     )
-    tuning, freedom = penalties.n_blocks > 0, 0.0
+    tuning, freedom, factorised = penalties.n_blocks > 0, 0.0, None
     for iteration in range(_ITERATIONS):
         dispersion = max(_dispersion(normal, freedom), floor)
         tunes_now = tuning and (iteration > 0 or guess is not None)
@@ -114,8 +114,11 @@ def solve(
             if not is_exact:
                 lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
         penalty = penalties.scaled(lams)
-        bread, pull = bread_of(normal.gram, penalty), normal.score - penalty * coef
-        step, freedom = bread @ pull, len(coef) - float(penalty @ bread.diagonal())
+        if tunes_now or normal.gram is not factorised:
+            root, factorised = inverse_root(normal.gram, penalty), normal.gram
+            freedom = len(coef) - float(penalty @ np.einsum("ij,ij->j", root, root))
+        pull = normal.score - penalty * coef
+        step = (root @ pull) @ root
         gain, move = step @ pull, equations.largest_move(step)
         if gain < tolerance**2 * dispersion + floor and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from condustat._inference.sandwich import RowScores, cluster_roots, principal
 from condustat._inference.units import Units
@@ -16,6 +17,8 @@ _MOST_WORK = 2e8
 
 # Units are averaged into so many kinds, and into so many more for each term.
 _KINDS, _KINDS_PER_TERM = 32, 4
+# A budget: beyond so many, terms count only by the degrees of freedom that their penalties leave.
+_WHOLE_TERMS = 100
 
 
 class Loadings(NamedTuple):
@@ -32,7 +35,8 @@ class Loadings(NamedTuple):
         2016). Units are drawn by their `leverages`, so that no rare category is missed.
         """
         keys = rows.values if units.labels is None else np.bincount(units.labels, rows.values)
-        n_kinds = _KINDS + _KINDS_PER_TERM * len(bread)
+        n_terms = min(len(bread), max(round(leverages.sum()), _WHOLE_TERMS))
+        n_kinds = _KINDS + _KINDS_PER_TERM * n_terms
         # Rounding must not order equal leverages, or the order of the rows would matter.
         order = np.lexsort((keys, leverages.astype(np.float32)))
         n_drawn = max(_SAMPLED_UNITS, 2 * n_kinds)
@@ -72,26 +76,36 @@ class Loadings(NamedTuple):
         A lone one is averaged with its nearest neighbour, so that no kind is a row.
         """
         flat = self.vectors.reshape(len(self.counts), -1)
-        products = flat @ (self.vectors @ bread).reshape(flat.shape).T
-        squares = products.diagonal()
-        # Rounding must not choose between equal distances.
-        distances = ((squares + squares[:, None] - 2 * np.abs(products)) / squares.max()).round(9)
-        seeds, nearest = [len(flat) - 1], distances[-1].copy()
-        while len(seeds) < n_kinds and nearest.max() > 0:
-            seeds.append(int(nearest.argmax()))
-            np.minimum(nearest, distances[seeds[-1]], out=nearest)
-        members = (distances[seeds].argmin(axis=0) == np.arange(len(seeds))[:, None]) * self.counts
-        alone = np.flatnonzero(np.count_nonzero(members, axis=1) == 1)
-        members[
-            alone, np.where(members[alone], np.inf, distances[seeds][alone]).argmin(axis=1)
-        ] += 1
-        counts, means = members.sum(axis=1), (members * np.sign(products[seeds])) @ flat
-        vectors = means.reshape(-1, *self.vectors.shape[1:])
-        # A mean is shorter than its members, whose share of the variance it must keep.
-        lengths = np.einsum("kdr,kdr->k", vectors @ bread, vectors).clip(min=1e-300)
-        return Loadings(
-            vectors * np.sqrt(members @ squares / counts / lengths)[:, None, None], counts
+        turned = (self.vectors.reshape(-1, len(bread)) @ bread).reshape(flat.shape)
+        products = flat @ turned.T
+        squares, everyone = products.diagonal(), np.arange(len(flat))
+        largest = squares.max()
+
+        def distances(seed: int) -> Floats:
+            # Rounding must not choose between equal distances.
+            gaps = (squares + squares[seed] - 2 * np.abs(products[seed])) / largest
+            return np.asarray(gaps.round(9))
+
+        seeds, kinds = [len(flat) - 1], np.zeros(len(flat), np.intp)
+        nearest = distances(seeds[0])
+        while len(seeds) < n_kinds and nearest[seed := int(nearest.argmax())] > 0:
+            own = distances(seed)
+            kinds[own < nearest] = len(seeds)
+            np.minimum(nearest, own, out=nearest)
+            seeds.append(seed)
+        alone = np.flatnonzero(np.bincount(kinds) == 1)
+        neighbours = np.array(
+            [np.where(kinds == k, np.inf, distances(seeds[k])).argmin() for k in alone], np.intp
         )
+        kinds, units = np.r_[kinds, alone], np.r_[everyone, neighbours]
+        shares = np.r_[self.counts, np.ones(len(alone))]
+        signs = np.sign(products[np.array(seeds)[kinds], units])
+        members = csr_array((shares * signs, (kinds, units)))
+        counts, means = np.bincount(kinds, shares).astype(np.float64), members @ flat
+        # A mean is shorter than its members, whose share of the variance it must keep.
+        lengths = np.einsum("ij,ij->i", members @ turned, means).clip(min=1e-300)
+        means *= np.sqrt(np.bincount(kinds, shares * squares[units]) / counts / lengths)[:, None]
+        return Loadings(means.reshape(-1, *self.vectors.shape[1:]), counts)
 
 
 def _of_clusters(

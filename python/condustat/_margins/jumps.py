@@ -111,10 +111,10 @@ class _Search:
             return 0.0, (Region(j), region)
         sums = [np.bincount(ranks, each[within])[seen] for each in (rows.values, rows.weights)]
         totals = np.pad(np.cumsum(sums, 1), ((0, 0), (1, 0)))
-        cuts, best = np.arange(1, n), np.zeros(n - 1)
+        best, padded = np.zeros(n - 1), np.pad(totals, ((0, 0), (n, n)), "edge")
         for span in _SPAN_RATIO ** np.arange(1, math.log(n, _SPAN_RATIO), dtype=np.intp):
-            below = totals[:, cuts] - totals[:, np.maximum(cuts - span, 0)]
-            above = totals[:, np.minimum(cuts + span, n)] - totals[:, cuts]
+            below = totals[:, 1:n] - padded[:, n + 1 - span : 2 * n - span]
+            above = padded[:, n + 1 + span : 2 * n + span] - totals[:, 1:n]
             variance = below[1] * above[1] * (below[1] + above[1])
             contrast = np.square(above[0] * below[1] - below[0] * above[1])
             np.maximum(best, contrast / np.where(variance > 0, variance, np.inf), out=best)

@@ -67,14 +67,15 @@ def _least_squares(
     parameters = _start(x, target)
     hidden, residuals = evaluate(parameters)
     first, damping = residuals @ residuals, len(target) / 10
+    by_unit, weighted = np.empty((_UNITS, 1 + len(x), len(root))), x * root
+    jacobian = by_unit.reshape(parameters.size, -1)
     for step in range(_STEPS + 1):
         squares = residuals @ residuals
         noise = variance_factor * squares / len(target)
         penalty = np.full(parameters.size, noise / _PRIOR_VARIANCE)
-        slopes = (1 - hidden * hidden) * root * parameters[:, :1]
-        jacobian = np.hstack([(hidden * root)[:, None], slopes[:, None] * x]).reshape(
-            len(penalty), -1
-        )
+        slopes = (1 - hidden * hidden) * parameters[:, :1]
+        np.multiply(hidden, root, out=by_unit[:, 0])
+        np.multiply(slopes[:, None], weighted, out=by_unit[:, 1:])
         along_lines = jacobian @ lines
         gram = jacobian @ jacobian.T - along_lines @ along_lines.T
         if step in (_FIRST_STEPS, _STEPS):

@@ -1,15 +1,19 @@
 """Products with an (n, r) matrix of regressors that is never stored."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from condustat import _core
+from condustat._lazy import lazy
 from condustat._types import Codes, Floats, Indices
 
 # The most totals by label to hold at a time.
 _MOST_TOTALS = 1 << 23
+# With so many columns, a Gram matrix costs far more than the bookkeeping that saves work on it.
+_WIDE = 64
 
 
 class Factor(NamedTuple):
@@ -47,6 +51,21 @@ class Regressors:
         """X·`transform`."""
         return Regressors(self.blocks, self.transform @ transform, self.n_jobs)
 
+    def joined(self, blocks: Sequence[Sequence[Factor]], parts: Sequence[Floats]) -> "Regressors":
+        """With more blocks, each with its own part of the transform.
+
+        Several responses are fitted on the same terms in turn, so the first and the last results
+        are kept, and with them their Gram matrices.
+        """
+        key = [*map(id, parts), *(id(factor) for block in blocks for factor in block)]
+        for known, _, regressors in self._joined:
+            if known == key:
+                return regressors
+        transform = block_diagonal([self.transform, *parts])
+        regressors = Regressors([*self.blocks, *blocks], transform, self.n_jobs)
+        self._joined[1:] = [(key, parts, regressors)]  # Holding the parts keeps their ids unique.
+        return regressors
+
     def take(self, rows: Indices | slice) -> "Regressors":
         def part(factor: Factor) -> Factor:
             values = factor.values
@@ -56,7 +75,7 @@ class Regressors:
         return Regressors([[*map(part, b)] for b in self.blocks], self.transform, self.n_jobs)
 
     def dense(self) -> Floats:
-        return self.raw.times(np.eye(len(self.transform))) @ self.transform
+        return self.from_raw(self.raw.times(np.eye(len(self.transform))))
 
     def times(self, coef: Floats) -> Floats:
         return self.raw.times((self.transform @ coef)[:, None]).ravel()
@@ -67,11 +86,25 @@ class Regressors:
 
     def gram(self, weights: Floats) -> Floats:
         """XᵀWX."""
-        return self.transform.T @ self.raw.gram(weights) @ self.transform
+        if self.width < _WIDE:
+            return self.transform.T @ self.raw.gram(weights) @ self.transform
+        for known, gram in self._grams:
+            if np.array_equal(known, weights):
+                return gram.copy()
+        gram = self.from_raw(self.from_raw(self.raw.gram(weights)).T)
+        self._grams[1:] = [(weights.copy(), gram.copy())]
+        return gram
 
     def quadratic(self, matrix: Floats) -> Floats:
         """xᵀAx for each row x."""
-        return self.raw.quadratic(self.transform @ matrix @ self.transform.T)
+        return self.raw.quadratic(self._to_raw(self._to_raw(matrix).T))
+
+    def from_raw(self, rows: Floats) -> Floats:
+        """`rows @ transform`."""
+        products = np.empty((len(rows), self.width))
+        for raw, own in self._pieces:
+            np.matmul(rows[:, raw], self.transform[raw, own], out=products[:, own])
+        return products
 
     def sums_by_label(
         self, values: Floats, labels: Codes, count: int
@@ -81,6 +114,36 @@ class Regressors:
         for start in range(0, count, step):
             stop = min(start + step, count)
             yield slice(start, stop), self.raw.sums_by_label(values, labels, start, stop)
+
+    def _to_raw(self, columns: Floats) -> Floats:
+        """`transform @ columns`."""
+        products = np.empty((len(self.transform), columns.shape[1]))
+        for raw, own in self._pieces:
+            np.matmul(self.transform[raw, own], columns[own], out=products[raw])
+        return products
+
+    @lazy
+    def _pieces(self) -> list[tuple[slice, slice]]:
+        """The rows and columns of the blocks on the transform's diagonal, outside which it is 0."""
+        height, ends = len(self.transform), [(0, 0)]
+        if self.width >= _WIDE:
+            is_used = self.transform != 0
+            firsts = np.minimum.accumulate(is_used.argmax(axis=0)[::-1])[::-1]
+            lasts = np.maximum.accumulate(height - is_used[::-1].argmax(axis=0))
+            for j in np.flatnonzero(lasts[:-1] <= firsts[1:]):
+                if j + 1 - ends[-1][1] >= _WIDE // 4:
+                    ends.append((lasts[j], j + 1))
+        ends.append((height, self.width))
+        return [(slice(a, c), slice(b, d)) for (a, b), (c, d) in itertools.pairwise(ends)]
+
+    @lazy
+    def _grams(self) -> list[tuple[Floats, Floats]]:
+        """The first and the last, after their weights."""
+        return []
+
+    @lazy
+    def _joined(self) -> list[tuple[list[int], Sequence[Floats], "Regressors"]]:
+        return []
 
 
 def block_diagonal(parts: Sequence[Floats]) -> Floats:

@@ -2,7 +2,7 @@
 
 use condustat_core::{Factor, Monitor, Result};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{PyArray3, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::call::{Call, exception};
@@ -73,6 +73,17 @@ impl Regressors {
     fn quadratic<'py>(&self, matrix: PyReadonlyArray2<'py, f64>) -> PyResult<Vector<'py>> {
         let (py, matrix) = (matrix.py(), matrix.as_array());
         Ok(self.run(py, |x, monitor| x.quadratic(matrix, monitor))?.into_pyarray(py))
+    }
+
+    fn product_scores<'py>(
+        &self,
+        coef: PyReadonlyArray2<'py, f64>,
+        chosen: Vec<usize>,
+        values: PyReadonlyArray1<f64>,
+    ) -> PyResult<Bound<'py, PyArray3<f64>>> {
+        let (py, coef, values) = (coef.py(), coef.as_array(), values.as_slice()?);
+        let sums = self.run(py, |x, monitor| x.product_scores(coef, &chosen, values, monitor));
+        Ok(sums?.into_pyarray(py))
     }
 }
 

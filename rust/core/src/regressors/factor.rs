@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::runs::{CHUNK, Four, Run};
 use crate::error::{Result, require};
+use crate::lanes::prefetch;
 use crate::parallel;
 
 /// For each power of the place within an interval, its coefficient in the four cubics there.
@@ -72,6 +73,8 @@ impl Factor<'_> {
                 }
             }
             Self::Cubic { places, cubics, n_intervals } => {
+                // The processor can't follow the columns of a wide model by itself.
+                prefetch(&places[rows.end..places.len().min(rows.end + CHUNK)]);
                 let mut fractions = [0.0; CHUNK];
                 for ((start, fraction), &place) in
                     starts.iter_mut().zip(&mut fractions).zip(&places[rows])

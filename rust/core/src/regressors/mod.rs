@@ -11,14 +11,17 @@ use std::ops::Range;
 
 pub use factor::{Cubics, Factor, locate};
 use multiversion::multiversion;
-use ndarray::{Array2, ArrayView2, s};
-use runs::{CHUNK, Run, add_forms, add_outer, add_rows, expand, multiply, scatter_rows};
+use ndarray::{Array2, Array3, ArrayView2, s};
+pub(crate) use runs::Coefficients;
+use runs::{
+    BATCH, CHUNK, Four, Run, add_forms, add_outer, add_rows, expand, multiply, scatter_rows,
+};
 
 use crate::data::pieces;
 use crate::error::{Result, require};
 use crate::parallel::{self, Monitor};
 
-/// Rows in a task.
+/// The most rows in a task, unless there would be too many tasks.
 const PART: usize = 1 << 13;
 /// A run may reach this far past the last column, with zeros.
 const PADDING: usize = 3;
@@ -29,12 +32,6 @@ pub struct Regressors<'a> {
     blocks: Vec<Vec<Factor<'a>>>,
     n_rows: usize,
     width: usize,
-}
-
-/// A matrix to multiply the regressors by, laid out once for many products.
-pub(crate) struct Coefficients {
-    padded: Vec<f64>,
-    n_columns: usize,
 }
 
 impl<'a> Regressors<'a> {
@@ -69,9 +66,11 @@ impl<'a> Regressors<'a> {
     /// Xᵀv.
     pub fn sums(&self, values: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         require(values.len() == self.n_rows, "each row needs a value")?;
-        let mut sums = self.total(self.width + PADDING, monitor, |rows, out| {
-            self.visit(rows, monitor, |rows, runs| add_rows(runs, &values[rows], out));
+        let by_start = self.total(4 * self.width, monitor, |rows, out| {
+            self.visit(rows, CHUNK, monitor, |rows, runs| add_rows(&runs[0], &values[rows], out));
         });
+        let mut sums = vec![0.0; self.width + PADDING];
+        (0..self.width).for_each(|j| Four::read(&by_start, 4 * j).add_to(&mut sums, j));
         sums.truncate(self.width);
         Ok(sums)
     }
@@ -108,8 +107,8 @@ impl<'a> Regressors<'a> {
 
     /// XC, for C of shape (columns, m).
     pub fn times(&self, coef: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
-        let Coefficients { padded, n_columns: m } = self.coefficients(coef)?;
-        let values = self.by_row(m, monitor, |runs, out| multiply(runs, &padded, m, out));
+        let (m, coef) = (coef.ncols(), self.coefficients(coef)?);
+        let values = self.by_row(m, CHUNK, monitor, |runs, out| multiply(&runs[0], &coef, out));
         Ok(Array2::from_shape_vec((self.n_rows, m), values).expect("whole rows"))
     }
 
@@ -118,17 +117,60 @@ impl<'a> Regressors<'a> {
         require(matrix.is_square(), "a quadratic form needs a square matrix")?;
         let stride = self.width + PADDING;
         let matrix = self.padded(matrix, stride)?;
-        Ok(self.by_row(1, monitor, |runs, out| add_forms(runs, &matrix, stride, out)))
+        Ok(self.by_row(1, BATCH, monitor, |batch, out| add_forms(batch, &matrix, stride, out)))
+    }
+
+    /// Σ v·a·b and Σ (v·a·b)², for each column a of XC that is `chosen` and each column b.
+    ///
+    /// They only screen products of columns, so single precision serves, at twice the speed.
+    pub fn product_scores(
+        &self,
+        coef: ArrayView2<f64>,
+        chosen: &[usize],
+        values: &[f64],
+        monitor: &Monitor,
+    ) -> Result<Array3<f64>> {
+        require(values.len() == self.n_rows, "each row needs a value")?;
+        let (k, m, coef) = (chosen.len(), coef.ncols(), self.coefficients(coef)?);
+        require(k > 0 && chosen.iter().all(|&j| j < m), "the chosen columns must exist")?;
+        let total = self.total(2 * k * m, monitor, |rows, out| {
+            let (mut left, mut right, mut chunk) = (Vec::new(), Vec::new(), vec![0.0; CHUNK * m]);
+            self.visit(rows, 4 * CHUNK, monitor, |rows, batch| {
+                for (runs, values) in batch.iter().zip(values[rows.clone()].chunks(CHUNK)) {
+                    let chunk = &mut chunk[..values.len() * m];
+                    chunk.fill(0.0);
+                    multiply(runs, &coef, chunk);
+                    right.extend(chunk.iter().map(|&x| x as f32));
+                    for (row, value) in chunk.chunks_exact(m).zip(values) {
+                        left.extend(chosen.iter().map(|&j| (row[j] * value) as f32));
+                    }
+                }
+                for (power, out) in out.chunks_mut(k * m).enumerate() {
+                    let [a, b] = [(&mut left, k), (&mut right, m)].map(|(x, width)| {
+                        if power > 0 {
+                            x.iter_mut().for_each(|x| *x *= *x);
+                        }
+                        ArrayView2::from_shape((rows.len(), width), &*x).expect("whole rows")
+                    });
+                    let sums = b.t().dot(&a);
+                    let sums = sums.as_standard_layout();
+                    let sums = sums.as_slice().expect("a standard layout");
+                    out.iter_mut().zip(sums).for_each(|(out, &sum)| *out += f64::from(sum));
+                }
+                left.clear();
+                right.clear();
+            });
+        });
+        Ok(Array3::from_shape_vec((2, m, k), total).expect("two matrices"))
     }
 
     pub(crate) fn coefficients(&self, coef: ArrayView2<f64>) -> Result<Coefficients> {
-        Ok(Coefficients { padded: self.padded(coef, coef.ncols())?, n_columns: coef.ncols() })
+        Ok(Coefficients::new(self.padded(coef, coef.ncols())?, coef.ncols()))
     }
 
     /// A few rows of XC, on this thread.
     pub(crate) fn times_at(&self, rows: Range<usize>, coef: &Coefficients) -> Array2<f64> {
-        let m = coef.n_columns;
-        self.few_rows(rows, m, |runs, out| multiply(runs, &coef.padded, m, out))
+        self.few_rows(rows, coef.n_columns, |runs, out| multiply(runs, coef, out))
     }
 
     /// A few rows of X, on this thread.
@@ -163,8 +205,8 @@ impl<'a> Regressors<'a> {
         let shape = (self.width + PADDING, columns + PADDING);
         let total = self.total(shape.0 * shape.1, monitor, |rows, out| {
             let mut right = Vec::new();
-            self.visit(rows, monitor, |rows, left| {
-                other.inspect(|other| fill(other, rows.clone(), &mut right));
+            self.visit(rows, BATCH, monitor, |rows, left| {
+                other.inspect(|other| other.fill_batch(rows.clone(), &mut right));
                 add_outer(left, other.map(|_| &right[..]), &weights[rows], shape.1, out);
             });
         });
@@ -180,17 +222,30 @@ impl<'a> Regressors<'a> {
         Ok(padded.into_raw_vec_and_offset().0)
     }
 
+    /// Calls `f` for `len` rows at a time, with the runs of each of their chunks.
     fn visit(
         &self,
         rows: Range<usize>,
+        len: usize,
         monitor: &Monitor,
-        mut f: impl FnMut(Range<usize>, &[Run]),
+        mut f: impl FnMut(Range<usize>, &[Vec<Run>]),
     ) {
-        let mut runs = Vec::new();
-        for rows in pieces(rows, CHUNK).take_while(|_| monitor.running()) {
-            fill(self, rows.clone(), &mut runs);
-            f(rows, &runs);
+        let mut batch = Vec::new();
+        for rows in pieces(rows, len).take_while(|_| monitor.running()) {
+            self.fill_batch(rows.clone(), &mut batch);
+            f(rows, &batch);
         }
+    }
+
+    fn fill_batch(&self, rows: Range<usize>, batch: &mut Vec<Vec<Run>>) {
+        batch.resize(rows.len().div_ceil(CHUNK), Vec::new());
+        pieces(rows, CHUNK).zip(batch).for_each(|(rows, runs)| fill(self, rows, runs));
+    }
+
+    /// The length of at most so many parts. A power of two of them keeps most pools evenly busy.
+    fn part_len(&self, most: usize) -> usize {
+        let count = self.n_rows.div_ceil(PART).next_power_of_two().min(most);
+        self.n_rows.div_ceil(count).max(1)
     }
 
     /// Adds up what `add` writes for parts of the rows, in an order that no thread changes.
@@ -200,7 +255,7 @@ impl<'a> Regressors<'a> {
         monitor: &Monitor,
         add: impl Fn(Range<usize>, &mut [f64]) + Sync + Send,
     ) -> Vec<f64> {
-        let part_len = self.n_rows.div_ceil((MOST_PARTIAL / len).clamp(2, 32)).max(PART);
+        let part_len = self.part_len((MOST_PARTIAL / len.max(1)).clamp(2, 32));
         let parts = monitor.map(pieces(0..self.n_rows, part_len), |rows| {
             let mut part = vec![0.0; len];
             add(rows, &mut part);
@@ -217,14 +272,15 @@ impl<'a> Regressors<'a> {
     fn by_row(
         &self,
         m: usize,
+        len: usize,
         monitor: &Monitor,
-        add: impl Fn(&[Run], &mut [f64]) + Sync + Send,
+        add: impl Fn(&[Vec<Run>], &mut [f64]) + Sync + Send,
     ) -> Vec<f64> {
-        let mut values = parallel::zeros(self.n_rows * m);
-        let parts = values.chunks_mut(PART * m.max(1)).zip(pieces(0..self.n_rows, PART));
+        let (mut values, part_len) = (parallel::zeros(self.n_rows * m), self.part_len(usize::MAX));
+        let parts = values.chunks_mut(part_len * m.max(1)).zip(pieces(0..self.n_rows, part_len));
         monitor.map(parts, |(out, part)| {
             let first = part.start;
-            self.visit(part, monitor, |rows, runs| {
+            self.visit(part, len, monitor, |rows, runs| {
                 add(runs, &mut out[(rows.start - first) * m..(rows.end - first) * m]);
             });
         });
@@ -235,7 +291,7 @@ impl<'a> Regressors<'a> {
 /// Replaces `runs` with those of some rows.
 #[multiversion(targets("x86_64+avx2"))]
 fn fill(regressors: &Regressors, rows: Range<usize>, runs: &mut Vec<Run>) {
-    let (mut used, mut offset) = (0, 0);
+    let (mut used, mut offset, mut spare) = (0, 0, 0);
     for block in &regressors.blocks {
         let (last, others) = block.split_last().expect("a block has a factor");
         let (mut count, mut width) = (last.n_entries().div_ceil(4), last.width() as u32);
@@ -243,7 +299,7 @@ fn fill(regressors: &Regressors, rows: Range<usize>, runs: &mut Vec<Run>) {
         if runs.len() < end {
             runs.resize(end, Run::EMPTY);
         }
-        let runs = &mut runs[used..end];
+        let (earlier, runs) = runs[..end].split_at_mut(used);
         for (number, run) in runs[..count].iter_mut().enumerate() {
             last.fill(number, rows.clone(), offset, run);
         }
@@ -269,6 +325,18 @@ fn fill(regressors: &Regressors, rows: Range<usize>, runs: &mut Vec<Run>) {
             }
             (count, width) = (count * factor.n_entries(), width * factor.width() as u32);
         }
-        (used, offset) = (end, offset + width);
+        runs.iter_mut().for_each(|run| run.block = (offset, offset + width));
+        // A lone column, such as a product of two lines, takes a spare place in the run before it.
+        match earlier.last_mut() {
+            Some(last) if width == 1 && runs[0].fixed && last.fixed && spare > 0 => {
+                for (values, own) in last.values.iter_mut().zip(&runs[0].values) {
+                    values.0[4 - spare] = own.0[0];
+                }
+                spare -= 1;
+            }
+            _ => (used, spare) = (end, 3 - (last.n_entries() - 1) % 4),
+        }
+        offset += width;
     }
+    runs.truncate(used);
 }

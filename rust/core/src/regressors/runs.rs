@@ -1,11 +1,14 @@
 //! A few rows of the regressors, as runs of four neighbouring entries, and the loops over them.
 
-use std::ops::{Add, Mul};
+use std::ops::{Add, Mul, Range};
 
+use itertools::Itertools;
 use multiversion::multiversion;
 
 /// Rows whose runs are held at a time.
 pub const CHUNK: usize = 64;
+/// Rows that a pair of runs goes through at a time, while its part of a matrix is in the cache.
+pub const BATCH: usize = 16 * CHUNK;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
@@ -17,26 +20,36 @@ pub struct Run {
     pub values: [Four; CHUNK],
     pub starts: [u32; CHUNK],
     pub fixed: bool,
+    /// The first column of the run's block, and the one after its last.
+    pub block: (u32, u32),
 }
 
 impl Run {
     pub const EMPTY: Self =
-        Self { values: [Four([0.0; 4]); CHUNK], starts: [0; CHUNK], fixed: false };
+        Self { values: [Four([0.0; 4]); CHUNK], starts: [0; CHUNK], fixed: false, block: (0, 0) };
 
     #[inline(always)]
     fn rows(&self) -> impl Iterator<Item = (Four, usize)> {
         self.values.iter().zip(&self.starts).map(|(&values, &start)| (values, start as usize))
     }
+
+    /// Where the run may start, in any row.
+    #[inline(always)]
+    fn span(&self) -> Range<usize> {
+        let (first, end) =
+            if self.fixed { (self.starts[0], self.starts[0] + 1) } else { self.block };
+        first as usize..end as usize
+    }
 }
 
 impl Four {
     #[inline(always)]
-    fn read(values: &[f64], start: usize) -> Self {
+    pub fn read(values: &[f64], start: usize) -> Self {
         Self(values[start..start + 4].try_into().expect("four values"))
     }
 
     #[inline(always)]
-    fn add_to(self, out: &mut [f64], start: usize) {
+    pub fn add_to(self, out: &mut [f64], start: usize) {
         let sum = Self::read(out, start) + self;
         out[start..start + 4].copy_from_slice(&sum.0);
     }
@@ -70,7 +83,8 @@ impl Mul<f64> for Four {
     }
 }
 
-/// Adds each row times its value.
+/// Adds each row times its value, to four sums for each start. A load that overlaps a recent store
+/// in part would wait for it.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn add_rows(runs: &[Run], values: &[f64], out: &mut [f64]) {
     for run in runs {
@@ -79,10 +93,10 @@ pub fn add_rows(runs: &[Run], values: &[f64], out: &mut [f64]) {
             for (&entries, &by) in run.values.iter().zip(values) {
                 total = total + entries * by;
             }
-            total.add_to(out, run.starts[0] as usize);
+            total.add_to(out, 4 * run.starts[0] as usize);
         } else {
             for ((entries, start), &by) in run.rows().zip(values) {
-                (entries * by).add_to(out, start);
+                (entries * by).add_to(out, 4 * start);
             }
         }
     }
@@ -100,77 +114,137 @@ pub fn scatter_rows(runs: &[Run], values: &[f64], offsets: &[Option<usize>], out
     }
 }
 
-/// Adds the weighted outer products of the rows. Without `right`, each run meets itself at half its
-/// weight, and the later ones.
+/// Adds the weighted outer products of a batch of rows, which has runs for each chunk. Without
+/// `right`, each run meets itself at half its weight, and the later ones.
 #[multiversion(targets("x86_64+avx2"))]
 pub fn add_outer(
-    left: &[Run],
-    right: Option<&[Run]>,
+    left: &[Vec<Run>],
+    right: Option<&[Vec<Run>]>,
     weights: &[f64],
     stride: usize,
     out: &mut [f64],
 ) {
-    let mut weighted = [Four::default(); CHUNK];
-    for (number, b) in right.unwrap_or(left).iter().enumerate() {
-        for ((weighted, &values), &weight) in weighted.iter_mut().zip(&b.values).zip(weights) {
-            *weighted = values * weight;
+    let (mut weighted, mut apart) = (vec![Four::default(); weights.len()], Vec::new());
+    let others = right.unwrap_or(left);
+    for (number, b) in others[0].iter().enumerate() {
+        for ((weighted, weights), runs) in
+            weighted.chunks_mut(CHUNK).zip(weights.chunks(CHUNK)).zip(others)
+        {
+            for ((weighted, &values), &by) in
+                weighted.iter_mut().zip(&runs[number].values).zip(weights)
+            {
+                *weighted = values * by;
+            }
         }
-        let (weighted, count) =
-            (&mut weighted[..weights.len()], right.map_or(number + 1, |_| left.len()));
-        for (index, a) in left[..count].iter().enumerate() {
+        for (index, a) in left[0][..right.map_or(number + 1, |_| left[0].len())].iter().enumerate()
+        {
             if right.is_none() && index == number {
                 weighted.iter_mut().for_each(|values| *values = *values * 0.5);
             }
+            let chunks = left.iter().zip(weighted.chunks(CHUNK)).zip(others);
+            let chunks = chunks.map(|((a, values), b)| {
+                a[index].values.iter().zip(&a[index].starts).zip(values).zip(&b[number].starts)
+            });
+            let (rows, columns) = (a.span(), b.span());
+            let height = rows.len() + 3;
             if a.fixed && b.fixed {
                 let mut totals = [Four::default(); 4];
-                for (by, &values) in a.values.iter().zip(&*weighted) {
-                    for (total, &by) in totals.iter_mut().zip(&by.0) {
-                        *total = *total + values * by;
+                for chunk in chunks {
+                    for (((by, _), &values), _) in chunk {
+                        for (total, &by) in totals.iter_mut().zip(&by.0) {
+                            *total = *total + values * by;
+                        }
                     }
                 }
                 for (i, total) in totals.into_iter().enumerate() {
-                    total.add_to(out, (a.starts[0] as usize + i) * stride + b.starts[0] as usize);
+                    total.add_to(out, (rows.start + i) * stride + columns.start);
                 }
-                continue;
-            }
-            for (((by, &row), &values), &column) in
-                a.values.iter().zip(&a.starts).zip(&*weighted).zip(&b.starts)
-            {
-                let out = &mut out[row as usize * stride + column as usize..];
-                for (i, &by) in by.0.iter().enumerate() {
-                    (values * by).add_to(out, i * stride);
+            } else if height * columns.len() <= weights.len() {
+                // As in `add_rows`, each start of b has its own sums, if there are few.
+                apart.clear();
+                apart.resize(height * columns.len(), Four::default());
+                let (apart, first) = (&mut apart[..], columns.start * height + rows.start);
+                for chunk in chunks {
+                    for (((&Four(by), &row), &values), &column) in chunk {
+                        let at = column as usize * height + row as usize - first;
+                        for (sum, by) in apart[at..at + 4].iter_mut().zip(by) {
+                            *sum = *sum + values * by;
+                        }
+                    }
+                }
+                for (sums, column) in apart.chunks_exact(height).zip(columns) {
+                    for (sum, row) in sums.iter().zip(rows.start..) {
+                        sum.add_to(out, row * stride + column);
+                    }
+                }
+            } else {
+                for chunk in chunks {
+                    for (((by, &row), &values), &column) in chunk {
+                        let out = &mut out[row as usize * stride + column as usize..];
+                        for (i, &by) in by.0.iter().enumerate() {
+                            (values * by).add_to(out, i * stride);
+                        }
+                    }
                 }
             }
         }
     }
 }
 
-/// Adds each row's quadratic form in a symmetric matrix.
+/// Adds each row's quadratic form in a symmetric matrix, for a batch of rows.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn add_forms(runs: &[Run], matrix: &[f64], stride: usize, out: &mut [f64]) {
-    for (number, b) in runs.iter().enumerate() {
-        // Half of the matrix times the row, in the columns of this run.
-        let mut mixed = [Four::default(); CHUNK];
-        for (index, a) in runs[..=number].iter().enumerate() {
-            let share = if index == number { 1.0 } else { 2.0 };
-            let rows = a.values.iter().zip(&a.starts).zip(&b.starts);
-            for (mixed, ((&Four(by), &row), &column)) in mixed[..out.len()].iter_mut().zip(rows) {
-                let matrix = &matrix[row as usize * stride + column as usize..];
-                let low = Four::read(matrix, 0) * by[0] + Four::read(matrix, stride) * by[1];
-                let high =
-                    Four::read(matrix, 2 * stride) * by[2] + Four::read(matrix, 3 * stride) * by[3];
-                *mixed = *mixed + (low + high) * share;
+pub fn add_forms(batch: &[Vec<Run>], matrix: &[f64], stride: usize, out: &mut [f64]) {
+    for number in 0..batch[0].len() {
+        for (runs, out) in batch.iter().zip(out.chunks_mut(CHUNK)) {
+            // Half of the matrix times the row, in the columns of this run.
+            let (mut mixed, b) = ([Four::default(); CHUNK], &runs[number]);
+            for (index, a) in runs[..=number].iter().enumerate() {
+                if index == number {
+                    mixed.iter_mut().for_each(|mixed| *mixed = *mixed * 2.0);
+                }
+                let rows = a.values.iter().zip(&a.starts).zip(&b.starts);
+                for (mixed, ((&Four(by), &row), &column)) in mixed[..out.len()].iter_mut().zip(rows)
+                {
+                    let matrix = &matrix[row as usize * stride + column as usize..];
+                    let term = |i: usize| Four::read(matrix, i * stride) * by[i];
+                    *mixed = *mixed + ((term(0) + term(1)) + (term(2) + term(3)));
+                }
             }
-        }
-        for ((out, &mixed), &values) in out.iter_mut().zip(&mixed).zip(&b.values) {
-            *out += mixed.dot(values);
+            for ((out, &mixed), &values) in out.iter_mut().zip(&mixed).zip(&b.values) {
+                *out += mixed.dot(values);
+            }
         }
     }
 }
 
-/// Writes each row times a row-major matrix of `m` columns, to `out` which is zero.
+/// A matrix to multiply the regressors by, laid out once for many products.
+pub struct Coefficients {
+    /// Row-major, with rows of zeros for the runs to reach into.
+    padded: Vec<f64>,
+    pub n_columns: usize,
+    /// For each start of a run, the columns beyond which its four rows hold only zeros.
+    spans: Vec<Range<usize>>,
+}
+
+impl Coefficients {
+    pub fn new(padded: Vec<f64>, m: usize) -> Self {
+        let own = padded.chunks_exact(m.max(1)).map(|row| {
+            let (first, last) =
+                (row.iter().position(|&c| c != 0.0), row.iter().rposition(|&c| c != 0.0));
+            (first.unwrap_or(m), last.map_or(0, |last| last + 1))
+        });
+        let spans = own.tuple_windows().map(|(a, b, c, d)| {
+            let (first, end) = (a.0.min(b.0).min(c.0).min(d.0), a.1.max(b.1).max(c.1).max(d.1));
+            first.min(end) / 4 * 4..end.next_multiple_of(4).min(m)
+        });
+        Self { spans: if m > 1 { spans.collect() } else { Vec::new() }, padded, n_columns: m }
+    }
+}
+
+/// Writes each row times the coefficients, to `out` which is zero.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn multiply(runs: &[Run], coef: &[f64], m: usize, out: &mut [f64]) {
+pub fn multiply(runs: &[Run], coef: &Coefficients, out: &mut [f64]) {
+    let (m, spans, coef) = (coef.n_columns, &coef.spans[..], &coef.padded[..]);
     if m == 1 {
         let mut totals = [Four::default(); CHUNK];
         for run in runs {
@@ -186,10 +260,16 @@ pub fn multiply(runs: &[Run], coef: &[f64], m: usize, out: &mut [f64]) {
     }
     for run in runs {
         for ((Four(by), start), out) in run.rows().zip(out.chunks_exact_mut(m)) {
-            let rows = &coef[start * m..][..4 * m];
+            let (rows, Range { start: mut j, end }) =
+                (&coef[start * m..][..4 * m], spans[start].clone());
             let (a, b, c, d) =
-                (&rows[..m], &rows[m..][..m], &rows[2 * m..][..m], &rows[3 * m..][..m]);
-            for j in 0..m {
+                (&rows[..end], &rows[m..][..end], &rows[2 * m..][..end], &rows[3 * m..][..end]);
+            while j + 4 <= end {
+                let term = |row: &[f64], i: usize| Four::read(row, j) * by[i];
+                ((term(a, 0) + term(c, 2)) + (term(b, 1) + term(d, 3))).add_to(out, j);
+                j += 4;
+            }
+            for j in j..end {
                 out[j] += (by[0] * a[j] + by[2] * c[j]) + (by[1] * b[j] + by[3] * d[j]);
             }
         }
