@@ -1,6 +1,7 @@
 """`fit_additive`: the one fitter of penalised models, for θ and for the margins."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from condustat._additive.frame import ModelFrame
 from condustat._additive.growth import richer_plan
-from condustat._additive.plan import MOST_COLUMNS, Plan, penalties_of
-from condustat._additive.solve import AdditiveFit, Equations, solve
+from condustat._additive.plan import MOST_COLUMNS, Plan, columns_of, penalties_of
+from condustat._additive.reml import Penalties, bread_of
+from condustat._additive.solve import AdditiveFit, Equations, Start, solve
+from condustat._sums.regressors import Regressors
 from condustat._types import Floats
 from condustat._warnings import warn
 
@@ -37,10 +40,14 @@ def fit_additive(
     `covariance` is known, it sets the penalties and the plan stays as it is.
     """
 
-    def fit(plan: Plan, start: AdditiveFit | None, factors: Mapping[int, float]) -> AdditiveFit:
+    def fit(plan: Plan, earlier: AdditiveFit | None, factors: Mapping[int, float]) -> AdditiveFit:
         own = equations(plan, held)
         penalties = penalties_of(len(own.start), plan, factors)
-        start = start if start is not None and start.plan is plan else None
+        start = Start(own.start, np.zeros(penalties.n_blocks))
+        if earlier is not None and earlier.plan is plan:
+            start = Start(earlier.coef, earlier.lams)
+        elif earlier is not None and earlier is not guess:
+            start = _carried_over(earlier, plan, penalties, frame)
         return replace(solve(own, plan, penalties, tolerance, covariance, start), factors=factors)
 
     for held in dict.fromkeys([0.0, margin]):
@@ -64,6 +71,30 @@ def fit_additive(
             "in y or z, use fewer terms, or try link='identity'."
         )
     return replace(found, margin=held)
+
+
+def _carried_over(fit: AdditiveFit, plan: Plan, penalties: Penalties, frame: ModelFrame) -> Start:
+    """The same fit in a richer plan, as nearly as its terms allow."""
+    coef, lams = np.zeros(len(penalties.each)), np.zeros(penalties.n_blocks + 1)
+    n_fixed = len(coef) - plan.copies * sum(len(smooth.penalty) for smooth in plan.smooths)
+    coef[:n_fixed], earlier = fit.coef[:n_fixed], defaultdict(list)
+    for smooth, own in columns_of(fit.plan, len(fit.coef)):
+        earlier[smooth.key, smooth.block.max() < 0].append((smooth, own))
+    for smooth, own in columns_of(plan, len(coef)):
+        if not (copies := earlier[smooth.key, smooth.block.max() < 0]):
+            continue
+        old, its = copies.pop(0)
+        if old.functions == smooth.functions and len(old.penalty) == len(smooth.penalty):
+            coef[own] = fit.coef[its]
+            lams[penalties.block[own]] = np.r_[fit.lams, 0][fit.penalties.block[its]]
+            continue
+        before, after = (
+            Regressors([[*map(frame.factor, each.functions)]], each.transform, frame.fixed.n_jobs)
+            for each in (old, smooth)
+        )
+        gram = after.gram(np.ones(after.n_rows))
+        coef[own] = bread_of(gram, 1e-6 * gram.diagonal()) @ after.sums(before.times(fit.coef[its]))
+    return Start(coef, lams[:-1])
 
 
 def _refined(

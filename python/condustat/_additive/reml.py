@@ -6,14 +6,15 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from condustat._lazy import lazy
 from condustat._types import Flags, Floats, Indices
 
 _ITERATIONS = 60
-# In effective degrees of freedom.
-_TOLERANCE = 0.02
+# In effective degrees of freedom: of the result, and of a start.
+_TOLERANCE, _ROUGHLY = 0.02, 0.2
+# Two blocks can't stand in for each other if their coefficients' squared correlations sum to less.
+_RELATED = 0.02
 # Relative to the weakest useful penalty, and to the one that halves a block's smoothest column.
-_LEAST, _MOST = 1e-7, 1e5
+_LEAST, _SHUT, _MOST = 1e-7, 1e3, 1e5
 # A column is weak if its penalty is so many times its information. Setting fewer apart saves nothing.
 _WEAK, _FEWEST_WEAK = 20, 48
 
@@ -79,7 +80,7 @@ class _Inverse:
     """
 
     def __init__(self, gram: Floats, penalty: Floats) -> None:
-        self._gram, self._penalty = gram, penalty
+        self._penalty = penalty
         is_weak = penalty > _WEAK * gram.diagonal()
         is_weak &= _FEWEST_WEAK <= np.count_nonzero(is_weak) < len(gram)
         self._strong, self._weak = np.flatnonzero(~is_weak), np.flatnonzero(is_weak)
@@ -101,23 +102,19 @@ class _Inverse:
         coef[self._strong] = whitened @ self._root
         return coef
 
-    def variances(self, meat: Floats) -> Floats:
-        """The diagonal of B·meat·B."""
-        variances, (own, shared) = np.empty(len(meat)), self._parts(meat)
-        variances[self._strong] = np.einsum("ij,ij->j", self._bread, own @ self._bread)
-        if len(self._weak):
-            explained = np.einsum("ij,ij->j", self._slopes, 2 * shared - own @ self._slopes)
-            variances[self._weak] = (meat.diagonal()[self._weak] - explained) * self._pivots**2
-        return variances
-
-    @lazy
-    def _bread(self) -> Floats:
-        return self._root.T @ self._root
-
-    @lazy
-    def _slopes(self) -> Floats:
-        """Of the weak columns on the strong ones."""
-        return self._root.T @ self._shared
+    def dispersions(self, meat: Floats, penalties: Penalties) -> Floats:
+        """The ratio of B·meat·B to B·gram·B, in the directions that each penalty shrinks."""
+        (real, working), (own, shared) = np.empty((2, len(meat))), self._parts(meat)
+        bread, strong, weak = self._root.T @ self._root, self._strong, self._weak
+        real[strong] = np.einsum("ij,ij->j", bread, own @ bread)
+        working[strong] = bread.diagonal() - self._penalty[strong] @ np.square(bread)
+        if len(weak):
+            slopes = self._root.T @ self._shared
+            explained = np.einsum("ij,ij->j", slopes, 2 * shared - own @ slopes)
+            real[weak] = (meat.diagonal()[weak] - explained) * self._pivots**2
+            working[weak] = self.freedom[weak] * self._pivots
+        real, working = (penalties.by_block(self._penalty * each) for each in (real, working))
+        return real / np.maximum(working, 1e-300)
 
     def _parts(self, matrix: Floats) -> tuple[Floats, Floats]:
         """The strong columns' products with each other, and with the weak ones."""
@@ -125,6 +122,22 @@ class _Inverse:
             return matrix, matrix[:, :0]
         rows = matrix.take(self._strong, axis=0)
         return rows.take(self._strong, axis=1), rows.take(self._weak, axis=1)
+
+
+class _Noise:
+    """The variance that REML assumes for each block."""
+
+    def __init__(self, penalties: Penalties, dispersion: float, meat: Floats | None) -> None:
+        self._penalties, self._dispersion, self._meat = penalties, dispersion, meat
+        self.variances = dispersion * penalties.factors
+        self._freedom = np.full(penalties.n_blocks, np.inf)  # at the last update
+
+    def update(self, inverse: _Inverse, freedom: Floats) -> None:
+        """That costs several steps of a wide model, so there it waits until a term has changed."""
+        is_stale = (np.abs(freedom - self._freedom) > 1 + freedom / 4).any()
+        if self._meat is not None and (is_stale or len(self._meat) < _FEWEST_WEAK):
+            ratios, self._freedom = inverse.dispersions(self._meat, self._penalties), freedom
+            self.variances = np.maximum(ratios, self._dispersion) * self._penalties.factors
 
 
 def _squares(columns: Floats) -> Floats:
@@ -138,32 +151,31 @@ def reml(
     lams: Floats,
     dispersion: float,
     meat: Floats | None,
+    reopens: bool = True,
 ) -> Floats:
     """The lams for the equations (gram + penalty)·coef = target, from a guess at them.
 
     The target's covariance is `dispersion` times `gram`; or `meat`, in the directions that each
-    penalty shrinks, if that is greater.
+    penalty shrinks, if that is greater. If it `reopens`, a block that the guess shut out gets
+    another chance.
     """
     weakest, strongest = penalties.halving(gram)
     low, high = _LEAST * weakest, _MOST * strongest
-    # A block that an earlier guess shut out gets another chance.
-    lams = lams.clip(low, strongest)
-    if penalties.selects:
+    noise = _Noise(penalties, dispersion, meat)
+    if penalties.selects and not reopens:
+        low = np.where(lams > _SHUT * strongest, high, low)
+    lams = lams.clip(low, strongest if reopens else high)
+    if penalties.selects and reopens:
         # A parabola goes first, or the spline that also spans it could take its place for good.
         single = penalties.by_block(np.ones(len(gram))) == 1
         free = np.where(single, 1e-3 * strongest, lams)
         limits = np.where(single, free, low), np.where(single, free, high)
-        lams = _maximise(gram, target, penalties, free, limits, dispersion, meat)[0]
+        lams = _maximise(gram, target, penalties, free, limits, noise, _ROUGHLY)
     while True:
-        lams, noise = _maximise(gram, target, penalties, lams, (low, high), dispersion, meat)
+        lams = _maximise(gram, target, penalties, lams, (low, high), noise, _TOLERANCE)
         if not penalties.selects:
             return lams
-        gains = _gains(gram, target, penalties, lams, noise, low < high)
-        # By the one-sided AIC (Hughes and King, 2003), a variance component must add ½ to the log
-        # likelihood. Those that add next to nothing go at once, and the rest one by one, since they
-        # may stand in for each other.
-        if not (idle := gains < 0.05).any():
-            idle = (gains == gains.min()) & (gains < 0.5)
+        idle = _idle(gram, target, penalties, lams, noise.variances, low < high)
         if not idle.any():
             return lams
         lams[idle] = low[idle] = high[idle]
@@ -188,25 +200,22 @@ def _maximise(
     penalties: Penalties,
     lams: Floats,
     limits: tuple[Floats, Floats],
-    dispersion: float,
-    meat: Floats | None,
-) -> tuple[Floats, Floats]:
-    """Fellner–Schall updates (Wood and Fasiolo, 2017); with each block's noise."""
-    noise, previous = dispersion * penalties.factors, np.full(len(lams), np.inf)
+    noise: _Noise,
+    tolerance: float,
+) -> Floats:
+    """Fellner–Schall updates (Wood and Fasiolo, 2017)."""
+    previous = np.full(len(lams), np.inf)
     acceleration, last = np.ones(len(lams)), np.zeros(len(lams))
     for iteration in range(_ITERATIONS):
         penalty = penalties.scaled(lams)
         inverse = _Inverse(gram, penalty)
         freedom = penalties.by_block(inverse.freedom)
-        if np.abs(freedom - previous).max() < _TOLERANCE or iteration == _ITERATIONS - 1:
+        if np.abs(freedom - previous).max() < tolerance or iteration == _ITERATIONS - 1:
             break
-        if meat is not None:
-            real, working = (
-                penalties.by_block(penalty * inverse.variances(each)) for each in (meat, gram)
-            )
-            noise = np.maximum(real / np.maximum(working, 1e-300), dispersion) * penalties.factors
+        noise.update(inverse, freedom)
         size = penalties.by_block(penalty * np.square(inverse.times(target)))
-        change = np.log(noise * np.maximum(freedom, 1e-12) + 1e-300) - np.log(size + 1e-300)
+        expected = noise.variances * np.maximum(freedom, 1e-12)
+        change = np.log(expected + 1e-300) - np.log(size + 1e-300)
         # The updates crawl where the likelihood is flat, so they lengthen until they turn round.
         acceleration = np.where(change * last > 0, np.minimum(2 * acceleration, 8), 1)
         step = np.minimum(
@@ -214,23 +223,34 @@ def _maximise(
         )
         lams = np.minimum(np.maximum(lams * np.exp(np.minimum(step, 50)), limits[0]), limits[1])
         previous, last = freedom, change
-    return lams, noise
+    return lams
 
 
-def _gains(
+def _idle(
     gram: Floats, target: Floats, penalties: Penalties, lams: Floats, noise: Floats, is_open: Flags
-) -> Floats:
-    """What each open block adds to the restricted log likelihood, given the others' lams."""
-    gains, kept = np.full(len(lams), np.inf), np.r_[is_open, True][penalties.block]
+) -> Flags:
+    """The open blocks to shut out next.
+
+    By the one-sided AIC (Hughes and King, 2003), a variance component must add ½ to the restricted
+    log likelihood. Those that add next to nothing go at once. Of the rest, related blocks go one by
+    one, since they may stand in for each other.
+    """
     if not is_open.any():
-        return gains
+        return is_open
+    gains, kept = np.full(len(lams), np.inf), np.r_[is_open, True][penalties.block]
     penalty, blocks = penalties.scaled(lams)[kept], penalties.block[kept]
-    root, scale = inverse_root(gram[kept][:, kept], penalty), np.sqrt(penalty)
-    coef = (root @ target[kept]) @ root * scale
+    bread, scale = bread_of(gram[kept][:, kept], penalty), np.sqrt(penalty)
+    coef = bread @ target[kept] * scale
     for block in np.flatnonzero(is_open):
-        own = blocks == block
-        columns = root[:, own] * scale[own]
-        inner = inverse_root(columns.T @ columns, np.zeros(columns.shape[1]))
+        own = np.flatnonzero(blocks == block)
+        covariance = bread[own[:, None], own] * scale[own, None] * scale[own]
+        inner = inverse_root(covariance, np.zeros(len(own)))
         explained = np.square(inner @ coef[own]).sum() / noise[block]
         gains[block] = explained / 2 - np.log(inner.diagonal()).sum()
-    return gains
+    if (gains < 0.05).any():
+        return gains < 0.05
+    idle = gains < 0.5
+    members = (blocks == np.flatnonzero(idle)[:, None]) / bread.diagonal()
+    are_related = members @ np.square(bread) @ members.T > _RELATED
+    idle[idle] = ~(are_related & (gains[idle] < gains[idle, None])).any(axis=1)
+    return idle

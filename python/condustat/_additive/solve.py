@@ -18,6 +18,8 @@ _ITERATIONS = 40
 _MOST_FREEDOM = 0.25
 # After so many long steps that gain nothing, a fit is running off to the edge of its domain.
 _DRIFTING_STEPS = 3
+# A step that is so long comes from rows at the edge, whatever it seems to gain.
+_RUNAWAY = 1e6
 
 
 class Normal(NamedTuple):
@@ -26,6 +28,13 @@ class Normal(NamedTuple):
     gram: Floats
     score: Floats
     rows: RowScores
+
+
+class Start(NamedTuple):
+    """A guess at a fit. A block whose lam is unknown has 0."""
+
+    coef: Floats
+    lams: Floats
 
 
 class Equations(Protocol):
@@ -88,29 +97,30 @@ def solve(
     penalties: Penalties,
     tolerance: float,
     covariance: Floats | None,
-    guess: AdditiveFit | None,
+    start: Start,
 ) -> AdditiveFit:
     """`tolerance` is in standard errors. `covariance` is the score's, if it is known."""
-    coef, is_exact = equations.start if guess is None else guess.coef, covariance is not None
+    (coef, lams), is_exact = start, covariance is not None
     normal = equations.at(coef)
-    # The first step is hardly penalised, so that REML starts from residuals without the signal.
-    n_rows = normal.rows.n_free
-    lams = penalties.halving(normal.gram)[0] if guess is None else guess.lams
-    lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
+    # A new term's first step is hardly penalised, so that REML starts from residuals without its
+    # signal. REML then starts afresh, since that signal may have hidden the others' detail.
+    n_rows, weakest, is_warm = normal.rows.n_free, penalties.halving(normal.gram)[0], lams.all()
+    afresh = within(normal.gram, penalties, lams if is_warm else weakest, _MOST_FREEDOM * n_rows)
+    lams = np.where(lams > 0, np.maximum(lams, afresh), afresh)
     first, step_scale, drifting, last_move = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
     )
-    tuning, freedom, factorised = penalties.n_blocks > 0, 0.0, None
+    tuning, reopens, freedom, factorised = penalties.n_blocks > 0, True, 0.0, None
     for iteration in range(_ITERATIONS):
         dispersion = max(_dispersion(normal, freedom), floor)
-        tunes_now = tuning and (iteration > 0 or guess is not None)
+        tunes_now = tuning and (iteration > 0 or is_warm)
         if tunes_now:
             least, noise = floor if is_exact else dispersion, covariance
             if noise is None and penalties.selects:  # A noisy stretch must not pass for detail.
                 noise = normal.rows.regressors.gram(np.square(normal.rows.values))
             target = normal.score + normal.gram @ coef
-            lams = reml(normal.gram, target, penalties, lams, least, noise)
+            lams = reml(normal.gram, target, penalties, lams if iteration > 1 or is_warm else afresh, least, noise, reopens)
             if not is_exact:
                 lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
         penalty = penalties.scaled(lams)
@@ -123,10 +133,13 @@ def solve(
         if gain < tolerance**2 * dispersion + floor and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
-        # Once a step is small beside the residuals and the link's bend, the penalties are settled.
-        small = move < 0.5 and gain < 0.05 * dispersion * len(normal.rows.values)
-        tuning &= not (tunes_now and (small or iteration > _ITERATIONS / 4))
-        is_idle = move > max(0.5, 0.8 * last_move) and gain < 1e-3 * first
+        # Once a step is small beside the residuals, the choice of terms is settled. So are the
+        # penalties, unless it takes more than a few rows far along the link's bend.
+        change = step @ normal.gram @ step / dispersion
+        reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
+        is_small = not reopens and (move < 0.5 or change < 1)
+        tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))
+        is_idle = move > _RUNAWAY or (move > max(0.5, 0.8 * last_move) and gain < 1e-3 * first)
         drifting = drifting + 1 if is_idle else 0
         last_move = move
         if drifting == _DRIFTING_STEPS:

@@ -117,7 +117,9 @@ impl<'a> Regressors<'a> {
         require(matrix.is_square(), "a quadratic form needs a square matrix")?;
         let stride = self.width + PADDING;
         let matrix = self.padded(matrix, stride)?;
-        Ok(self.by_row(1, BATCH, monitor, |batch, out| add_forms(batch, &matrix, stride, out)))
+        Ok(self.by_row(1, self.batch_len(), monitor, |batch, out| {
+            add_forms(batch, &matrix, stride, out)
+        }))
     }
 
     /// Σ v·a·b and Σ (v·a·b)², for each column a of XC that is `chosen` and each column b.
@@ -205,7 +207,7 @@ impl<'a> Regressors<'a> {
         let shape = (self.width + PADDING, columns + PADDING);
         let total = self.total(shape.0 * shape.1, monitor, |rows, out| {
             let mut right = Vec::new();
-            self.visit(rows, BATCH, monitor, |rows, left| {
+            self.visit(rows, self.batch_len(), monitor, |rows, left| {
                 other.inspect(|other| other.fill_batch(rows.clone(), &mut right));
                 add_outer(left, other.map(|_| &right[..]), &weights[rows], shape.1, out);
             });
@@ -235,6 +237,11 @@ impl<'a> Regressors<'a> {
             self.fill_batch(rows.clone(), &mut batch);
             f(rows, &batch);
         }
+    }
+
+    /// A narrow model's matrices stay in the cache anyway, and short batches keep its rows there.
+    fn batch_len(&self) -> usize {
+        if self.blocks.len() > 4 { BATCH } else { CHUNK }
     }
 
     fn fill_batch(&self, rows: Range<usize>, batch: &mut Vec<Vec<Run>>) {
