@@ -26,6 +26,14 @@ def best_time(call, budget=0.3, known=()):
     return min(times)
 
 
+def best_times(*calls, budget=1):
+    """The least time of each call. They take turns, so that a slow spell affects them alike."""
+    rounds = []
+    while len(rounds) < 5 or (np.sum(rounds[1:]) < budget and len(rounds) < 500):
+        rounds.append([timed(call)[0] for call in calls])
+    return np.min(rounds, axis=0)
+
+
 def best_blas_time(call, budget, known=()):
     """Threads can slow small matrix products down, so a peer gets the better of all and one."""
     budget = min(budget, 1) / 2

@@ -144,6 +144,7 @@ CASES = [
         Case(f"rolling {name} 1e6 {key}={value}", partial(against_pandas, name, **{key: value}))
         for name in ("variance", "correlation")
         for key, value in _MOMENT_WINDOWS
+        if (name, value) != ("correlation", 251)  # That has a faster peer, among the plain jobs.
     ),
     *(
         Case(f"rolling {job} window=251", partial(against_apply, job))
