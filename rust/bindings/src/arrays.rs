@@ -1,6 +1,7 @@
 //! Single passes over an array, for which NumPy would take several.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray2, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::call::Call;
@@ -30,6 +31,12 @@ pub fn largest_size(values: PyReadonlyArrayDyn<f64>) -> f64 {
 pub fn distinct_rows<'py>(matrix: PyReadonlyArray2<'py, f64>) -> (Indices<'py>, Indices<'py>) {
     let (firsts, indices) = condustat_core::distinct_rows(matrix.as_array());
     (firsts.into_pyarray(matrix.py()), indices.into_pyarray(matrix.py()))
+}
+
+/// The first position of each code from 0 to the largest, or -1 if it doesn't occur.
+#[pyfunction]
+pub fn first_positions<'py>(codes: PyReadonlyArray1<'py, u32>) -> PyResult<Indices<'py>> {
+    Ok(condustat_core::first_positions(codes.as_slice()?).into_pyarray(codes.py()))
 }
 
 #[pyfunction]

@@ -1,6 +1,7 @@
-//! Finds the rows of a matrix that repeat earlier ones.
+//! Finds the codes, or the rows of a matrix, that repeat earlier ones.
 
 use hashbrown::HashTable;
+use multiversion::multiversion;
 use ndarray::ArrayView2;
 
 /// Each distinct row's first position, in order; and for every row, its index among those.
@@ -23,6 +24,22 @@ pub fn distinct_rows(matrix: ArrayView2<f64>) -> (Vec<isize>, Vec<isize>) {
     };
     let indices = values.chunks_exact(width).enumerate().map(index_of).collect();
     (firsts, indices)
+}
+
+/// The first position of each code from 0 to the largest, or −1 if it doesn't occur.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub fn first_positions(codes: &[u32]) -> Vec<isize> {
+    let mut firsts = vec![-1; codes.iter().copied().fold(0, u32::max) as usize + 1];
+    let mut unseen = firsts.len();
+    for (position, &code) in codes.iter().enumerate() {
+        if firsts[code as usize] < 0 {
+            (firsts[code as usize], unseen) = (position as isize, unseen - 1);
+            if unseen == 0 {
+                break;
+            }
+        }
+    }
+    firsts
 }
 
 /// Folds a wide product, since round numbers differ only in their highest bits.

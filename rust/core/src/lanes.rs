@@ -175,7 +175,7 @@ impl IndexMut<usize> for Lanes {
 }
 
 /// Replaces each value by its hyperbolic tangent, to an absolute error of a few 10⁻¹⁶.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 pub fn tanh(values: &mut [f64]) {
     let (whole, rest) = values.as_chunks_mut();
     let mut padded = [0.0; LANES];
@@ -195,7 +195,7 @@ pub fn tanh(values: &mut [f64]) {
 }
 
 /// Σ a·b, lane by lane.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
     let mut total = Lanes::ZERO;
     for (&a, &b) in a.iter().zip(b) {
@@ -205,7 +205,7 @@ pub fn dot(a: &[Lanes], b: &[Lanes]) -> Lanes {
 }
 
 /// The largest size, the sum, and the sum of squares.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn summarise(chunk: &[Lanes]) -> (Lanes, Lanes, Lanes) {
     let (mut largest, mut sum, mut squares) = (Lanes::ZERO, Lanes::ZERO, Lanes::ZERO);
     for &weight in chunk {
@@ -216,13 +216,37 @@ pub fn summarise(chunk: &[Lanes]) -> (Lanes, Lanes, Lanes) {
     (largest, sum, squares)
 }
 
+/// The nearest integer in `0..=most`, by arithmetic that vectorises where a cast would not.
+#[inline(always)]
+pub fn nearest_whole(x: f64, most: usize) -> u32 {
+    let x = if x > 0.0 { x } else { 0.0 };
+    let x = if x < most as f64 { x } else { most as f64 };
+    (x + (1u64 << 52) as f64).to_bits() as u32
+}
+
+/// The least and the largest value.
+#[inline(always)]
+pub fn extremes<'a>(parts: impl IntoIterator<Item = &'a [f64]>) -> (f64, f64) {
+    let (mut low, mut high) = (Lanes::splat(f64::INFINITY), Lanes::splat(f64::NEG_INFINITY));
+    for (eights, rest) in parts.into_iter().map(<[f64]>::as_chunks::<LANES>) {
+        for &eight in eights {
+            (low, high) = (low.min(Lanes(eight)), high.max(Lanes(eight)));
+        }
+        for &value in rest {
+            (low, high) = (low.min(Lanes::splat(value)), high.max(Lanes::splat(value)));
+        }
+    }
+    let (low, high) = std::hint::black_box((low.0, high.0));
+    (low.into_iter().fold(low[0], f64::min), high.into_iter().fold(high[0], f64::max))
+}
+
 /// Adds Σ a[i]·b[j] to `table[i][j]`, for every lane i of `a` and lane j of `b`.
 pub fn add_outer<'a>(a: &[Lanes], b: impl Iterator<Item = &'a Lanes> + Clone, table: &mut [Lanes]) {
     (0..2).for_each(|half| add_half_outer(half, a, b.clone(), table));
 }
 
 /// The same for the first or the second four lanes of `a`, whose sums fit in the registers.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 pub fn add_half_outer<'a, B: Iterator<Item = &'a Lanes>>(
     half: usize,
     a: &[Lanes],
@@ -241,7 +265,7 @@ pub fn add_half_outer<'a, B: Iterator<Item = &'a Lanes>>(
 }
 
 /// Adds `scale·values[i]` to `out[rows[i] − first]`, for the rows that `out` reaches.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn add_at(out: &mut [Lanes], first: usize, rows: &[u32], values: &[Lanes], scale: Lanes) {
     let mut nowhere = Lanes::ZERO;
     let Some(last) = out.len().checked_sub(1) else { return };

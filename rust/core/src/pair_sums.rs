@@ -222,7 +222,7 @@ struct Sweep<'a> {
     v: &'a [f64],
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_sums(sweep: &Sweep, x: &[f64], width: usize, out: &mut [f64]) {
     // Each step of a fit has x = 1, for which the totals stay in registers.
     if width == 1 {

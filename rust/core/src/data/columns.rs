@@ -26,7 +26,7 @@ pub fn finite_columns(matrix: ArrayView2<f64>) -> Option<Array2<f64>> {
 }
 
 /// The largest absolute value; NaN if any is NaN, and 0 if there are none.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn largest_size(values: ArrayViewD<f64>) -> f64 {
     // Sizes are in the order of their bits, with NaN last, and integers compare a vector at a time.
     let larger = |largest: i64, value: &f64| largest.max(value.abs().to_bits() as i64);

@@ -9,6 +9,7 @@ mod rows;
 mod sample;
 mod slabs;
 mod sort;
+mod whole;
 
 pub(crate) use chunk::Chunk;
 pub use columns::{finite_columns, largest_size};

@@ -32,6 +32,17 @@ impl Ranked {
         self.has_ties().then_some(&self.values)
     }
 
+    /// The positions of each distinct value.
+    #[inline(always)]
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let (ties, mut end) = (self.ties(), 0);
+        (0..self.n_distinct).map(move |_| {
+            let start = end;
+            end += ties.map_or(1, |y| y[start..].iter().take_while(|&&v| v == y[start]).count());
+            start..end
+        })
+    }
+
     /// For each row, the number of distinct smaller values.
     pub fn levels(&self) -> Vec<u32> {
         let mut levels = vec![0; self.order.len()];
@@ -54,7 +65,7 @@ impl Ranked {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn count_repeats(values: &[f64]) -> usize {
     values.iter().zip(&values[1..]).map(|(a, b)| usize::from(a == b)).sum()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use super::slabs::Slab;
+use super::slabs::{INDEX_STEP, Indexed, Slab};
 use super::{Ranked, Rows, Sorted};
 use crate::error::{Result, require};
 use crate::lanes::prefetch;
@@ -33,6 +33,7 @@ pub struct Sample {
     clusters: Option<Vec<u32>>,
     original_rows: Vec<u32>,
     slabs: Slab,
+    index: Vec<f64>,
     /// 0 for a covariate that doesn't wrap round.
     periods: Vec<f64>,
     sorted_y: Vec<OnceLock<Arc<Ranked>>>,
@@ -66,6 +67,7 @@ impl Sample {
         require(smallest > 0.0, "sample_weight must be positive")?;
         Ok(Self {
             n_covariates,
+            index: sorted.values.iter().step_by(INDEX_STEP).copied().collect(),
             z: if n_covariates == 1 { sorted.values } else { reorder(z, &order) },
             y: reorder(y, &order),
             weights: weights.map(|w| parallel::tabulate(n, |i| w[order[i] as usize] / largest)),
@@ -163,7 +165,7 @@ impl Sample {
     /// The rows in a box, and with several covariates a few around it.
     pub(crate) fn search(&self, centre: &[f64], reach: &[f64]) -> Rows {
         let mut found = Rows::default();
-        let last = self.z(self.n_covariates - 1);
+        let last = Indexed { values: self.z(self.n_covariates - 1), index: &self.index };
         self.slabs.search(last, centre, reach, &self.periods, &mut found);
         found
     }
@@ -210,7 +212,13 @@ fn reorder(matrix: ArrayView2<f64>, order: &[u32]) -> Vec<f64> {
     parallel::map(
         out.axis_chunks_iter_mut(Axis(1), part_len).zip(order.chunks(part_len)),
         |(mut out, order)| {
+            let rows = order[0] as usize..order[0] as usize + order.len();
+            let in_place = order[order.len() - 1] as usize + 1 == rows.end && order.is_sorted();
             for (out, column) in out.rows_mut().into_iter().zip(matrix.columns()) {
+                if in_place {
+                    column.slice_axis(Axis(0), rows.clone().into()).assign_to(out);
+                    continue;
+                }
                 let out = out.into_slice().expect("a row is contiguous");
                 for (i, (out, &row)) in out.iter_mut().zip(order).enumerate() {
                     order.get(i + LOOKAHEAD).inspect(|&&ahead| prefetch(&column[ahead as usize]));

@@ -11,6 +11,27 @@ use crate::parallel;
 /// Roughly the rows in a cell, were the last covariate cut like the others.
 const CELL_LEN: f64 = 16.0;
 
+/// Every so many values of the last covariate make an index that stays in the cache.
+pub const INDEX_STEP: usize = 32;
+
+/// The last covariate in the new order, and its index.
+#[derive(Clone, Copy)]
+pub struct Indexed<'a> {
+    pub values: &'a [f64],
+    pub index: &'a [f64],
+}
+
+impl Indexed<'_> {
+    /// The first of some sorted rows whose value isn't `before`.
+    fn bisect(self, rows: &Range<usize>, before: impl Fn(f64) -> bool) -> usize {
+        let marks = rows.start.div_ceil(INDEX_STEP)..rows.end.div_ceil(INDEX_STEP);
+        let mark = marks.start + self.index[marks].partition_point(|&z| before(z));
+        let start = rows.start.max(mark.saturating_sub(1) * INDEX_STEP);
+        let rest = &self.values[start..rows.end.min(mark * INDEX_STEP)];
+        start + rest.iter().filter(|&&z| before(z)).count()
+    }
+}
+
 pub struct Slab {
     /// The extent along the covariate that the parent was sorted by.
     low: f64,
@@ -58,11 +79,11 @@ impl Slab {
     }
 
     /// Adds every row with |z − centre| ≤ reach in all covariates. With several covariates, rows
-    /// just outside come too. `last` is the last covariate, in the new order. Along a covariate
-    /// with a period, a row's images a period either side count too.
+    /// just outside come too. Along a covariate with a period, a row's images a period either side
+    /// count too.
     pub fn search(
         &self,
-        last: &[f64],
+        last: Indexed,
         centre: &[f64],
         reach: &[f64],
         periods: &[f64],
@@ -75,10 +96,7 @@ impl Slab {
             let before = |z: f64| centre[0] - (z + shift) > reach[0];
             let not_after = |z: f64| (z + shift) - centre[0] <= reach[0];
             if centre.len() == 1 {
-                let z = &last[self.rows.clone()];
-                let (from, to) =
-                    (z.partition_point(|&z| before(z)), z.partition_point(|&z| not_after(z)));
-                found.push(self.rows.start + from..self.rows.start + to);
+                found.push(last.bisect(&self.rows, before)..last.bisect(&self.rows, not_after));
                 continue;
             }
             searched = searched.max(self.children.partition_point(|child| before(child.high)));

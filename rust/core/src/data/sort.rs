@@ -11,7 +11,8 @@ use itertools::Itertools;
 use multiversion::multiversion;
 
 use super::counting_sort;
-use crate::lanes::{LANES, Lanes, prefetch};
+use super::whole::sort_whole_numbers;
+use crate::lanes::{extremes, nearest_whole, prefetch};
 use crate::parallel;
 
 const BUCKET_LEN: usize = 2048;
@@ -34,6 +35,9 @@ impl Sorted {
         if input.is_sorted() {
             let order = parallel::tabulate(len, |i| i as u32);
             return Self { values: parallel::tabulate(len, |i| input[i]), order };
+        }
+        if let Some((values, order)) = sort_whole_numbers(input) {
+            return Self { values, order };
         }
         if len <= 8 * BUCKET_LEN {
             let (mut sorted, order) = (Self::zeroed(len), (0..len as u32).collect::<Vec<_>>());
@@ -153,7 +157,7 @@ impl Buckets {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn deal(buckets: &Buckets, values: &[f64], first: u32) -> Dealt {
     let mut places = vec![0; values.len()];
     places.iter_mut().zip(values).for_each(|(place, &value)| *place = buckets.cell(value));
@@ -180,9 +184,9 @@ impl Dealt {
 }
 
 /// Sorts the concatenation of `pieces` into `values` and `order`.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
-    let (low, high) = extremes(pieces);
+    let (low, high) = extremes(pieces.iter().map(|piece| piece.0));
     if low >= high || depth == MAX_DEPTH {
         let entries = pieces.iter().flat_map(|(v, o)| v.iter().copied().zip(o.iter().copied()));
         let write = |(i, entry): (usize, (f64, u32))| (values[i], order[i]) = entry;
@@ -226,29 +230,6 @@ fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
     insertion_sort(values, order);
 }
 
-/// The nearest integer in `0..=most`, by arithmetic that vectorises where a cast would not.
-#[inline(always)]
-fn nearest_whole(x: f64, most: usize) -> u32 {
-    let x = if x > 0.0 { x } else { 0.0 };
-    let x = if x < most as f64 { x } else { most as f64 };
-    (x + (1u64 << 52) as f64).to_bits() as u32
-}
-
-#[inline(always)]
-fn extremes(pieces: &[Piece]) -> (f64, f64) {
-    let (mut low, mut high) = (Lanes::splat(f64::INFINITY), Lanes::splat(f64::NEG_INFINITY));
-    for (eights, rest) in pieces.iter().map(|piece| piece.0.as_chunks::<LANES>()) {
-        for &eight in eights {
-            (low, high) = (low.min(Lanes(eight)), high.max(Lanes(eight)));
-        }
-        for &value in rest {
-            (low, high) = (low.min(Lanes::splat(value)), high.max(Lanes::splat(value)));
-        }
-    }
-    let (low, high) = std::hint::black_box((low.0, high.0));
-    (low.into_iter().fold(low[0], f64::min), high.into_iter().fold(high[0], f64::max))
-}
-
 /// Carries each value past the smaller ones after it, with no branch to guess. That orders the
 /// slots of two values, which are most of those that need it.
 #[inline(always)]
@@ -289,7 +270,9 @@ mod tests {
 
     #[test]
     fn agrees_with_a_stable_comparison_sort() {
-        let shapes: [fn(f64) -> f64; 7] = [
+        let shapes: [fn(f64) -> f64; 9] = [
+            |u| (u * 300.0).floor() - 7.0,
+            |u| if u < 0.9999 { (u * 9.0).floor() } else { u },
             |u| u,
             |u| (u * 5.0).floor(),
             |u| (1400.0 * (u - 0.5)).exp(),

@@ -12,7 +12,7 @@ use super::tails::Span;
 use crate::dots::{MOST_OTHERS, ROWS, dots};
 
 /// For each span and each head, adds Σ weights·tile[head, first + columns] to `sums[point, head]`.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 pub fn contract(tile: ArrayView2<f64>, first: usize, spans: &[Span], mut sums: ArrayViewMut2<f64>) {
     const FUSED: bool = target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
     let (n_heads, n_tails) = tile.dim();

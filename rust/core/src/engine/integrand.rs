@@ -123,7 +123,7 @@ where
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn evaluate<const K: usize, const D: usize, F: Fn([[f64; D]; K]) -> f64>(
     g: &F,
     heads: &[f64],

@@ -4,9 +4,11 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2};
 
 use super::{Estimator, Purpose, Summed};
+use crate::data::Frame;
+use crate::flat::{self, Flat};
 use crate::lanes::Lanes;
 use crate::parallel::Monitor;
-use crate::plan::{Batch, Cell};
+use crate::plan::{Batch, Cell, Layout};
 use crate::windows::Window;
 
 /// Below this, a total weight has lost digits to underflow and the window counts as empty.
@@ -26,12 +28,43 @@ pub struct Means {
 
 impl Estimator {
     pub fn means(&self, monitor: &Monitor) -> Means {
-        let batches = self.batches(Purpose::Totals, monitor);
         let mut means = Means {
             values: Array2::zeros((self.n_queries, self.terms.len())),
             mass: Array1::zeros(self.n_queries),
             n_effective: Array1::zeros(self.n_queries),
         };
+        match self.flat_terms() {
+            Some(terms) => self.fill_by_window(&terms, &mut means, monitor),
+            None => self.fill_by_tile(&mut means, monitor),
+        }
+        means
+    }
+
+    /// The terms, if every window is flat and they overlap too little for the lanes to pay.
+    fn flat_terms(&self) -> Option<Vec<Flat>> {
+        let terms = self.terms.iter().map(|term| term.flat).collect::<Option<_>>()?;
+        let visits = self.windows.each.iter().map(|window| window.place.rows.len()).sum::<usize>();
+        let is_plain = self.layout == Layout::Diagonal && self.shard.index == 0;
+        (is_plain && visits <= 2 * self.sample().n_rows() && self.windows.are_flat())
+            .then_some(terms)
+    }
+
+    fn fill_by_window(&self, terms: &[Flat], means: &mut Means, monitor: &Monitor) {
+        for (query, window) in self.windows.each.iter().enumerate() {
+            let n_rows = window.place.rows.len();
+            means.mass[query] = flat::n_tuples(n_rows, self.order);
+            means.n_effective[query] = n_rows as f64;
+        }
+        let visits = means.n_effective.sum().max(1.0);
+        monitor.map(self.windows.each.iter().zip(means.values.rows_mut()), |(window, mut out)| {
+            let frame = Frame::new(self.sample(), window.place.rows.clone(), monitor);
+            out.iter_mut().zip(terms).for_each(|(out, term)| *out = term.mean(&frame));
+            monitor.advance(frame.len() as f64 / visits);
+        });
+    }
+
+    fn fill_by_tile(&self, means: &mut Means, monitor: &Monitor) {
+        let batches = self.batches(Purpose::Totals, monitor);
         let of_window = |window: &Window| (window.place.lift, window.n_effective());
         let windows = batches.windows.each.iter().map(of_window).collect_vec();
         let blocks = batches.flat_map(&batches.stretches, |batch| self.blocks(batch));
@@ -53,7 +86,6 @@ impl Estimator {
                 means.n_effective[query] = least;
             }
         }
-        means
     }
 
     /// For each block of a batch in turn, the mass and then the terms' means.

@@ -14,6 +14,7 @@ use ndarray::ArrayView2;
 use crate::data::Sample;
 use crate::engine::{Draws, Enumeration, Integrand, One, Sampling, Shard, check_symmetry};
 use crate::error::{Error, MAX_EVALUATIONS, Result, require};
+use crate::flat::Flat;
 use crate::parallel::Monitor;
 use crate::plan::{self, Layout, Tile};
 use crate::sum::Sum;
@@ -57,6 +58,7 @@ pub(crate) struct Summed {
     pub denominator: usize,
     /// Whether the sum calls g, in which case it reports its own progress.
     pub general: bool,
+    pub flat: Option<Flat>,
 }
 
 pub struct Estimator {
@@ -132,6 +134,7 @@ impl Estimator {
                 term.fast.clone().filter(|_| term.cut.is_some() || (!enumerate && draws.is_none()));
             Summed {
                 general: fast.is_none(),
+                flat: term.flat.filter(|_| fast.is_some()),
                 sum: fast.unwrap_or_else(|| match draws.clone() {
                     Some(draws) => Arc::new(Sampling { integrand: integrand.clone(), draws }),
                     None => Arc::new(Enumeration { integrand: integrand.clone(), shard }),

@@ -153,7 +153,7 @@ impl<'a> Run<'a> {
 }
 
 /// Adds up each run of a piece. The first `n_closed` end their clusters.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn add_runs(pairs: &ByPair, tile: usize, slots: [&Members; 2], n_closed: usize, sums: &mut Sums) {
     let ([first, second], total) = (slots, &mut sums.open);
     let factors = &pairs.factors[tile * LANES..][..LANES];

@@ -97,14 +97,14 @@ impl<'a> ByLane<'a> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_products(a: &[Lanes], b: &[Lanes], out: &mut [Lanes]) {
     for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
         *out += a * b;
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn scale_and_add(scale: &Lanes, values: &[Lanes], out: &mut [Lanes]) {
     for (out, &value) in out.iter_mut().zip(values) {
         *out = *out * *scale + value;

@@ -216,7 +216,7 @@ impl<'a> ByPair<'a> {
 
 /// Writes φ at a chunk of rows for the block of one lane of the first slot, which has its weight
 /// in `window`. The factors are followed by each slot's trend.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn find_values(
     rows: &Range<usize>,
     [first, second]: [&Arrays; 2],

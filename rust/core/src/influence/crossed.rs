@@ -142,7 +142,7 @@ fn transpose<const N: usize>(rows: &[[Lanes; N]]) -> [[Lanes; N]; LANES] {
 }
 
 /// With N derivatives, and M monomials beside the constant.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn add_tile<const N: usize, const M: usize, const HIGHER: bool>(
     slots: [&Slot; 2],
     derivatives: &Derivatives,

@@ -21,7 +21,7 @@ pub fn add_powers<const HIGHER: bool>(
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 pub fn add_all_powers(values: &[Lanes], sums: &mut Powers) {
     let mut powers = *sums;
     for &value in values {

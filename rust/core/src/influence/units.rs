@@ -38,7 +38,7 @@ impl Labels {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_to_places(totals: &mut [Lanes], places: &[u32], values: &[Lanes]) {
     const LOOKAHEAD: usize = 16;
     for (i, (&place, &value)) in places.iter().zip(values).enumerate() {
@@ -99,7 +99,7 @@ impl<'a> StratumSums<'a> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_with_squares(sums: &mut [[Lanes; 2]], places: &[u32], values: &[Lanes]) {
     for (&place, &value) in places.iter().zip(values) {
         let [total, squares] = &mut sums[place as usize];

@@ -101,7 +101,7 @@ fn passed_before<'a>(column: &Ranked, rows: impl Iterator<Item = &'a u32>) -> Ve
 }
 
 /// Concordant pairs less discordant ones.
-#[multiversion(targets("x86_64+avx2+popcnt"))]
+#[multiversion(targets("x86_64+avx512f+popcnt", "x86_64+avx2+popcnt"))]
 fn balance(a: &Comparisons, b: &Comparisons, n_pairs: usize) -> f64 {
     let opposed = a.greater.iter().zip(&b.greater).map(|(a, b)| a ^ b);
     let (mut untied, mut discordant) = (0, 0);
@@ -123,7 +123,7 @@ fn balance(a: &Comparisons, b: &Comparisons, n_pairs: usize) -> f64 {
 }
 
 /// The sum over each pair once: of w(i)·w(j) if `D` is 1, and of w(i)·w(j)·(w(i) + w(j)) if it is 2.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn sweep<const D: usize>(
     along: &Ranked,
     across: (&[u32], usize),

@@ -53,7 +53,7 @@ pub fn products(
     all
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn panel(
     left: &[Centred],
     right: &[Centred],
@@ -107,7 +107,7 @@ pub fn product(a: Centred, b: Centred, weights: &[f64]) -> f64 {
 }
 
 /// Σ w·a.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn weighted_sum(a: Centred, weights: &[f64]) -> f64 {
     let ((values, rest), (weights, rest_weights)) = (a.values.as_chunks(), weights.as_chunks());
     let mut sums = Lanes::ZERO;

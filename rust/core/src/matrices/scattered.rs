@@ -47,7 +47,7 @@ impl Window<'_> {
 }
 
 /// Of a with b, a with a, and b with b, on their common rows. `None` if a few of those dominate.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn covariances(a: &Masked, b: &Masked, weights: &[Lanes]) -> Option<[f64; 3]> {
     let rows = (0..weights.len() * LANES).map(|row| (row / LANES, row % LANES));
     let mut common = rows.filter(|&(i, k)| a.present[i][k] * b.present[i][k] > 0.0);

@@ -48,7 +48,7 @@ pub fn untied(stretch: &Stretch, column: usize, out: &mut [f64]) {
 }
 
 /// Concordant less discordant pairs are all pairs, less the tied ones and twice the discordant.
-#[multiversion(targets("x86_64+avx2+popcnt"))]
+#[multiversion(targets("x86_64+avx512f+popcnt", "x86_64+avx2+popcnt"))]
 pub fn kendall(stretch: &Stretch, columns: [usize; 2], out: &mut [f64]) {
     let [a, b] = columns.map(|column| stretch.ranked(column));
     let orders = [discordance::order_by(a, b), discordance::order_by(b, a)];
@@ -105,7 +105,7 @@ impl Counter for SignedRanks {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn spearman(stretch: &Stretch, columns: [usize; 2], out: &mut [f64]) {
     if columns[0] == columns[1] && !stretch.ranked(columns[0]).has_ties() {
         // Of three different values, the first is an extreme in two orders out of three.
@@ -117,7 +117,7 @@ pub fn spearman(stretch: &Stretch, columns: [usize; 2], out: &mut [f64]) {
 }
 
 /// The mean of |y1 − y2|. Each row keeps its distance from the later ones, and leaves with it.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn distances(stretch: &Stretch, column: usize, out: &mut [f64]) {
     let y = stretch.y(column);
     let (mut kept, mut next) = (vec![0.0; y.len()], 0);

@@ -74,7 +74,7 @@ fn n_keys<const D: usize>(items: &[Item<D>]) -> usize {
     items.iter().map(|item| item.key).fold(0, u32::max) as usize + 1
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn walk_both_ways<W: Walk, const D: usize>(items: &mut [Item<D>], state: &mut W::State<D>) {
     let tied = |a: &Item<D>, b: &Item<D>| a.value == b.value;
     state.clear(items);

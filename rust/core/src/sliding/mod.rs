@@ -30,7 +30,7 @@ use crate::error::{Error, MAX_EVALUATIONS, Result, require};
 use crate::parallel::{self, Monitor};
 use crate::sums::Term;
 use interactions::{Distances, Evaluated, Signs, Swept, Untied};
-use moments::{Covariance, Fourth, KishSize, Mean, Third};
+use moments::{Correlation, Covariance, Fourth, KishSize, Mean, Third};
 use stretch::Stretch;
 use variances::Linearised;
 
@@ -40,6 +40,8 @@ pub enum Sliding {
     Size,
     Mean(usize),
     Covariance([usize; 2]),
+    /// No mean, but the ratio of three, in one pass. Under flat weights only.
+    Correlation([usize; 2]),
     Third(usize),
     Fourth(usize),
     /// The share of untied pairs, times a factor.
@@ -66,6 +68,7 @@ impl Sliding {
         Some(match (name.unwrap_or_default(), term.integrand.columns()) {
             ("mean", &[y]) => Self::Mean(y),
             ("covariance", &[a, b]) => Self::Covariance([a, b]),
+            ("correlation", &[a, b]) if flat => Self::Correlation([a, b]),
             ("third_moment", &[y]) => Self::Third(y),
             ("fourth_moment", &[y]) => Self::Fourth(y),
             ("greater", &[y]) => Self::Untied(y, 0.5),
@@ -100,7 +103,8 @@ impl Sliding {
             Self::Size => &[],
             Self::Mean(y) | Self::Third(y) | Self::Fourth(y) => std::slice::from_ref(y),
             Self::Untied(y, _) | Self::Gini(y) => std::slice::from_ref(y),
-            Self::Covariance(pair) | Self::Kendall(pair) | Self::Spearman(pair) => pair,
+            Self::Covariance(pair) | Self::Correlation(pair) => pair,
+            Self::Kendall(pair) | Self::Spearman(pair) => pair,
             Self::Cut(cut) => std::slice::from_ref(&cut.column),
             Self::General(g) => g.columns(),
             Self::Variance(statistic) => statistic.columns(),
@@ -115,6 +119,9 @@ impl Sliding {
             Self::Mean(y) => power_sums::means(&Mean, stretch, twice(y), out),
             Self::Covariance(pair) => {
                 power_sums::means(&Covariance, stretch, pair.map(|y| stretch.y(y)), out)
+            }
+            Self::Correlation(pair) => {
+                power_sums::flat(&Correlation, stretch, pair.map(|y| stretch.y(y)), out)
             }
             Self::Third(y) => power_sums::means(&Third, stretch, twice(y), out),
             Self::Fourth(y) => power_sums::means(&Fourth, stretch, twice(y), out),
@@ -200,7 +207,7 @@ pub fn slide(
 }
 
 /// Makes the means of short windows NaN, and returns the other windows that lack a finite one.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn settle(stretch: &Stretch, min_rows: usize, outs: &mut [&mut [f64]]) -> Vec<usize> {
     let lengths = || stretch.windows.iter().map(|[start, end]| end - start);
     let finite = |out: &[f64]| out.iter().fold(true, |all, mean| all & mean.is_finite());

@@ -53,6 +53,8 @@ pub fn shift(sums: &mut [f64], stride: usize, by: f64) {
 pub struct KishSize;
 pub struct Mean;
 pub struct Covariance;
+/// Under flat weights only.
+pub struct Correlation;
 pub struct Third;
 pub struct Fourth;
 
@@ -86,6 +88,21 @@ impl Moment<4, 2> for Covariance {
     #[inline(always)]
     fn value(&self, _: usize, s: impl Sums<f64>, _: f64, mass: f64) -> f64 {
         total(2, s) / mass
+    }
+}
+
+impl Moment<6, 2> for Correlation {
+    #[inline(always)]
+    fn monomials([a, b]: [f64; 2]) -> [f64; 6] {
+        [1.0, a * b, a, b, a * a, b * b]
+    }
+
+    #[inline(always)]
+    fn value(&self, _: usize, s: impl Sums<f64>, _: f64, _: f64) -> f64 {
+        let spread = |m: usize| (s(1, 0) * s(1, m + 2) - s(1, m) * s(1, m)).sqrt();
+        let ratio = (s(1, 0) * s(1, 1) - s(1, 2) * s(1, 3)) / (spread(2) * spread(3));
+        // Rounding can take it just past ±1. Subtracting keeps an infinite ratio from looking valid.
+        ratio - (ratio - ratio.clamp(-1.0, 1.0))
     }
 }
 

@@ -57,8 +57,8 @@ fn block_end(stretch: &Stretch, first: usize, row: usize) -> usize {
     first + stretch.windows[first..].partition_point(|&[start, _]| start as usize <= row)
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-fn flat<M: Moment<N, R>, const N: usize, const R: usize>(
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub fn flat<M: Moment<N, R>, const N: usize, const R: usize>(
     moment: &M,
     stretch: &Stretch,
     y: Columns,
@@ -110,7 +110,7 @@ fn checked_mean<M: Moment<N, R>, const N: usize, const R: usize>(
 }
 
 /// No row ever leaves, so one set of sums fades along the stretch, about its heaviest row.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn decaying<M: Moment<N, R>, const N: usize, const R: usize>(
     moment: &M,
     stretch: &Stretch,
@@ -168,7 +168,7 @@ impl<const N: usize, const R: usize, const D: usize> Polynomials<N, R, D> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn weighted<M: Moment<N, R>, const N: usize, const R: usize, const D: usize>(
     moment: &M,
     stretch: &Stretch,

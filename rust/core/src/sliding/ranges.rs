@@ -61,15 +61,22 @@ pub fn trailing_ranges(times: &[i64], span: u64) -> [Vec<u32>; 2] {
 pub fn centred_ranges(z: &[f64], points: &[f64], reach: f64, closed: bool) -> [Vec<u32>; 2] {
     // Rounded as the kernels round, so that both agree on every edge.
     let beyond = |gap: f64| if closed { gap > reach } else { gap >= reach };
-    let first_where = |found: &dyn Fn(f64, f64) -> bool| {
-        let mut row = 0;
-        let rows = points.iter().map(|&point| {
-            while row < z.len() && !found(z[row], point) {
-                row += 1;
+    [
+        boundaries(z, points, |z, point| !beyond(point - z)),
+        boundaries(z, points, |z, point| beyond(z - point)),
+    ]
+}
+
+/// For each point, the first row that is `found`, which every later row is too.
+fn boundaries(z: &[f64], points: &[f64], found: impl Fn(f64, f64) -> bool) -> Vec<u32> {
+    let mut row = 0;
+    let rows = points.iter().map(|&point| {
+        for stride in [64, 1] {
+            while z.get(row + stride - 1).is_some_and(|&z| !found(z, point)) {
+                row += stride;
             }
-            row as u32
-        });
-        rows.collect()
-    };
-    [first_where(&|z, point| !beyond(point - z)), first_where(&|z, point| beyond(z - point))]
+        }
+        row as u32
+    });
+    rows.collect()
 }

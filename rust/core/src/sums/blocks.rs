@@ -184,7 +184,7 @@ fn stretches(ranked: &Ranked) -> Vec<Range<usize>> {
 }
 
 /// Fills in the lower weight for side 0, and the higher for side 1.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn pass(places: &[u32], ties: Option<&[f64]>, side: usize, beyond: &Lanes, sweep: &mut Sweep) {
     let Sweep { range, weights, passed } = sweep;
     passed[side].resize(places.len(), Lanes::ZERO);

@@ -7,11 +7,12 @@ use super::{
 use crate::cut::{Cut, Kind};
 use crate::engine::Formula;
 use crate::error::{Error, Result, require};
+use crate::flat::Flat;
 
 impl Term {
     /// A built-in g on some columns of y, for the diagonal or for tuples of different points.
     pub fn built_in(name: &str, columns: &[usize], diagonal: bool) -> Result<Self> {
-        Ok(match (name, columns) {
+        let term = match (name, columns) {
             ("mean", &[y]) => moments::mean(y),
             ("mean_log", &[y]) => moments::mean_of(y, f64::ln),
             ("mean_y_log_y", &[y]) => moments::mean_of(y, moments::y_log_y),
@@ -31,7 +32,8 @@ impl Term {
             ("concordance", &[risk, time, event]) => censored::concordance(risk, time, event),
             ("distance_covariance", &[a, b]) => distance::term(a, b, diagonal),
             _ => return Err(Error::Invalid(format!("no sum {name:?} of the columns {columns:?}"))),
-        })
+        };
+        Ok(Self { flat: Flat::of(name, columns), ..term })
     }
 
     /// g = 1 if the first row beats the second on these outcomes, or if they differ `either_way`.

@@ -142,7 +142,7 @@ impl Sum for Mean {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_form(form: &Bilinear, y: [&[f64]; 2], out: &mut [Lanes]) {
     for ((out, &a), &b) in out.iter_mut().zip(y[0]).zip(y[1]) {
         let (a, b) = (Lanes::splat(a) - form.centres[0], Lanes::splat(b) - form.centres[1]);

@@ -87,7 +87,7 @@ fn powers(plane: &Plane, region: Region) -> [Vec<Lanes>; 2] {
 
 /// Adds to `out` each row's own term, and replaces the powers around it by what it adds to the
 /// derivatives of the rows in those regions. Returns what the rows add to everyone's.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn differentiate(
     first_row: usize,
     weights: &[Lanes],

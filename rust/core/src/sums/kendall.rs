@@ -99,7 +99,7 @@ impl State for BothSides<'_> {
 }
 
 /// The weight of the lower leaves less that of the higher. A leaf's own enters no subtraction.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn find_halves(state: &mut BothSides, group: Range<usize>) {
     let BothSides { tree, rows, weights, halves } = state;
     // The weight of each leaf follows its half, and then room for a chunk of weights.

@@ -72,7 +72,7 @@ impl<S: PairSweep> Pairs<S> {
 }
 
 /// Adds Σ first(row)·answer(row) to `table`, skipping the rows outside the first slot's windows.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn contract(
     first: &Weights,
     rows: &[u32],

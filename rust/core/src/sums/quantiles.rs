@@ -70,7 +70,7 @@ fn by_sign(gap: Lanes, [below, on, above]: &[Lanes; 3]) -> Lanes {
     Lanes::from_fn(|lane| if gap[lane] == 0.0 { on[lane] } else { signed(lane) })
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_pieces(y: &[f64], at: &Lanes, heights: &[Lanes; 3], slopes: &[Lanes; 3], out: &mut [Lanes]) {
     for (out, &y) in out.iter_mut().zip(y) {
         let gap = Lanes::splat(y) - *at;
@@ -78,7 +78,7 @@ fn add_pieces(y: &[f64], at: &Lanes, heights: &[Lanes; 3], slopes: &[Lanes; 3], 
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn weigh_pieces(y: &[f64], at: &Lanes, slopes: &[Lanes; 3], weights: &[Lanes]) -> Lanes {
     let mut total = Lanes::ZERO;
     for (&weight, &y) in weights.iter().zip(y) {
@@ -89,7 +89,7 @@ fn weigh_pieces(y: &[f64], at: &Lanes, slopes: &[Lanes; 3], weights: &[Lanes]) -
 }
 
 /// Adds the rows with y from `low` to `high` to `between`, and returns the weight of those below.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn split(
     y: &[f64],
     first: u32,

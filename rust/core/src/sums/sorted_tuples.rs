@@ -37,7 +37,7 @@ fn move_to<S: Subsets>((subsets, reached): &mut Front<S>, y: f64) {
     *reached = y;
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn pass_chunk<S: Subsets>(front: &mut Front<S>, y: &[f64], weights: &[Lanes]) -> Lanes {
     let (mut below, mut total) = (*front, Lanes::ZERO);
     for (&y, &weight) in y.iter().zip(weights) {
@@ -49,7 +49,7 @@ fn pass_chunk<S: Subsets>(front: &mut Front<S>, y: &[f64], weights: &[Lanes]) ->
 }
 
 /// Replaces a chunk's weights by the derivatives by them, and takes `above` down through it.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn differentiate_chunk<S: Subsets>(
     start: &Front<S>,
     above: &mut Front<S>,

@@ -207,7 +207,7 @@ impl<'a> Path<'a> {
 }
 
 /// Scales `answers`, and adds to them any earlier ones, which are in the opposite order.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn combine(answers: &mut [Lanes], factor: f64, earlier: &[Lanes]) {
     if factor != 1.0 {
         for answer in answers.iter_mut() {
@@ -296,7 +296,7 @@ impl<'a> Walk<'a> {
 
 /// Takes a chunk of steps, and either stores their answers or gives Σ weight·answer. Passing the
 /// state by value lets it stay in registers.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn advance<S: State, const STORE: bool>(
     walk: &Walk,
     state: S,

@@ -8,6 +8,7 @@ use ndarray::{Array2, ArrayView2};
 use crate::cut::Cut;
 use crate::engine::{self, Integrand};
 use crate::error::Result;
+use crate::flat::Flat;
 use crate::parallel::Monitor;
 use crate::sum::Sum;
 
@@ -18,12 +19,14 @@ pub struct Term {
     pub(crate) fast: Option<Arc<dyn Sum>>,
     /// If there is no g. The integrand then gives only the column, and `fast` is the only way.
     pub(crate) cut: Option<Cut>,
+    /// The way to its mean if all the rows weigh the same.
+    pub(crate) flat: Option<Flat>,
 }
 
 impl Term {
     /// Any g, summed by the general engine.
     pub fn general(integrand: impl Integrand + 'static) -> Self {
-        Self { integrand: Arc::new(integrand), fast: None, cut: None }
+        Self { integrand: Arc::new(integrand), fast: None, cut: None, flat: None }
     }
 
     /// For each of the `rows` i, Σ (f₀·g(i, j) + f₁·g(j, i))·`values[j]` over the other rows j.

@@ -212,7 +212,7 @@ impl<'a, const N: usize> Tree<'a, N> {
 }
 
 /// In whole vectors, as there are more nodes than rows in a group.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn clear(nodes: &mut [Lanes]) {
     nodes.fill(Lanes::ZERO);
 }
@@ -299,7 +299,7 @@ impl State for Tree<'_, 1> {
 }
 
 /// Takes a chunk of rows through the levels `FROM..TO`.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[multiversion(targets("x86_64+avx512f+fma+bmi1+bmi2", "x86_64+avx2+fma+bmi1+bmi2"))]
 fn pass<
     const DEPTH: u32,
     const FROM: u32,

@@ -103,7 +103,7 @@ impl Kernel {
 }
 
 /// Writes the product kernel of `rows`. `lift` and `lowest` are those of a Gaussian window's place.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 pub fn evaluate(
     kernel: Kernel,
     axes: &[Axis],

@@ -175,7 +175,7 @@ impl Run<'_> {
 
 // From here on the lanes are eight rows.
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn fill_fractions(z: &[f64], out: &mut [Lanes]) {
     let (start, width) = (z[0], z[z.len() - 1] - z[0]);
     let scale = if width > 0.0 { width.recip() } else { 0.0 };
@@ -185,7 +185,7 @@ fn fill_fractions(z: &[f64], out: &mut [Lanes]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn power_sums(t: &[Lanes]) -> [Lanes; 4] {
     let [mut first, mut second, mut third, mut fourth] = [Lanes::ZERO; 4];
     for &t in t {
@@ -197,7 +197,7 @@ fn power_sums(t: &[Lanes]) -> [Lanes; 4] {
     [first, second, third, fourth]
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 fn moments<const K: usize>(
     t: &[Lanes],
     columns: [&[[f64; LANES]]; K],

@@ -69,7 +69,7 @@ struct Tally {
 }
 
 /// Returns whether an anchor moved. Its place in `chunk` then holds the former anchor's weight.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_to_tally(tally: &mut Tally, first_row: usize, chunk: &mut [Lanes]) -> bool {
     let (largest, mut sum, mut squares) = summarise(chunk);
     let gains =
@@ -180,7 +180,7 @@ impl<'a> MomentSums<'a> {
 }
 
 /// Writes w·(y − centre), and returns its sum and that of w·(y − centre)².
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn weigh(y: &[f64], centre: &Lanes, weights: &[Lanes], out: &mut [Lanes]) -> (Lanes, Lanes) {
     let (mut total, mut square) = (Lanes::ZERO, Lanes::ZERO);
     for ((&y, &weight), out) in y.iter().zip(weights).zip(out) {
@@ -192,7 +192,7 @@ fn weigh(y: &[f64], centre: &Lanes, weights: &[Lanes], out: &mut [Lanes]) -> (La
     (total, square)
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn centred_dot(y: &[f64], centre: &Lanes, values: &[Lanes]) -> Lanes {
     let (pairs, odd) = y.as_chunks::<2>();
     let mut total = odd

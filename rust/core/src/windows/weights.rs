@@ -303,7 +303,7 @@ macro_rules! for_monomial {
 }
 
 /// From the monomial `first` on.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_polynomial(
     weights: &Weights,
     coefficients: &[Lanes],
@@ -316,7 +316,7 @@ fn add_polynomial(
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply_by_monomial(
     weights: &Weights,
     monomial: &Monomial,
@@ -328,7 +328,7 @@ fn multiply_by_monomial(
 }
 
 /// Adds Σ values·x to `sums`, for as many monomials x as it has.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_moments(weights: &Weights, rows: Chunk, values: &[Lanes], sums: &mut [Lanes]) {
     for (monomial, sum) in weights.monomials().iter().zip(sums) {
         let mut total = Lanes::ZERO;
@@ -337,7 +337,7 @@ fn add_moments(weights: &Weights, rows: Chunk, values: &[Lanes], sums: &mut [Lan
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply_by_polynomial(weights: &Weights, rows: Chunk, out: &mut [Lanes]) {
     let mut values = [weights.polynomial[0]; CHUNK];
     add_polynomial(weights, &weights.polynomial, 1, rows, &mut values);
@@ -347,21 +347,21 @@ fn multiply_by_polynomial(weights: &Weights, rows: Chunk, out: &mut [Lanes]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply_by_column(column: &[f64], out: &mut [Lanes]) {
     for (out, &factor) in out.iter_mut().zip(column) {
         *out = *out * factor;
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply(factors: &[Lanes], out: &mut [Lanes]) {
     for (out, &factor) in out.iter_mut().zip(factors) {
         *out *= factor;
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn subtract_from(total: &Lanes, weights: &[Lanes], out: &mut [Lanes]) {
     for (out, &weight) in out.iter_mut().zip(weights) {
         *out = *total - weight;

@@ -93,6 +93,28 @@ impl Windows {
             || matches!(self.kernel, Kernel::Epanechnikov4 | Kernel::Gaussian4)
     }
 
+    /// Whether each window gives all its rows a weight of 1, as that of a category does.
+    pub fn are_flat(&self) -> bool {
+        let sample = &*self.sample;
+        let is_flat = |Window { place, .. }: &Window| {
+            // A single covariate is in order, so the ends of a range speak for it.
+            let at_centre = |j: usize, rows: &Range<usize>| match &sample.z(j)[rows.clone()] {
+                [first, .., last] if sample.n_covariates() == 1 => {
+                    *first == place.centre[j] && first == last
+                }
+                z => z.iter().all(|&z| z == place.centre[j]),
+            };
+            let mut ranges = place.rows.ranges().iter();
+            ranges.all(|rows| (0..sample.n_covariates()).all(|j| at_centre(j, rows)))
+        };
+        // Along one covariate, the search finds no row outside the window.
+        let are_boxes =
+            self.kernel == Kernel::Uniform && sample.n_covariates() == 1 && sample.period(0) == 0.0;
+        sample.weights().is_none()
+            && self.monomials.is_empty()
+            && (are_boxes || self.each.iter().all(is_flat))
+    }
+
     pub fn rows_of<'a>(&self, points: impl IntoIterator<Item = &'a u32>) -> Rows {
         Rows::union(points.into_iter().dedup().map(|&point| &self.each[point as usize].place.rows))
     }

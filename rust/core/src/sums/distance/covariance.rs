@@ -59,7 +59,7 @@ impl Input for Axis<'_> {
 }
 
 /// For each row i, the sums over j of |y_i − y_j| times each of `weights(j)`.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn distances<F: Fn(usize) -> [Lanes; 2]>(axis: &Axis, weights: F) -> Vec<[Lanes; 2]> {
     // Σw and Σw·y over the rows above, less those over the rows below.
     let (mut balance, mut moment) = ([Lanes::ZERO; 2], [Lanes::ZERO; 2]);
@@ -135,7 +135,7 @@ fn products(cloud: &Cloud, region: Region) -> [Vec<Lanes>; 2] {
 }
 
 /// C and C′ enter only through sums that are symmetric in a pair, so one side of each row will do.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn total(cloud: &Cloud) -> Lanes {
     let (_, all, squares) = summarise(&cloud.weights);
     let [c, c2] = products(cloud, Region::SignsOnce);
@@ -152,7 +152,7 @@ fn total(cloud: &Cloud) -> Lanes {
 }
 
 /// The derivatives of the formula at the top, term by term.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn partials(cloud: &Cloud) -> Vec<Lanes> {
     let (weights, (_, all, squares)) = (&cloud.weights[..], summarise(&cloud.weights));
     let [mut c, c2] = products(cloud, Region::Quadrants(SIGNS));

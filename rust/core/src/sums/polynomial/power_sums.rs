@@ -166,7 +166,7 @@ impl Route for PowerSums {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn multiply(a: &[Lanes; RUN], b: &[Lanes; RUN], out: &mut [Lanes; RUN]) {
     for i in 0..RUN {
         out[i] = a[i] * b[i];
@@ -174,7 +174,7 @@ fn multiply(a: &[Lanes; RUN], b: &[Lanes; RUN], out: &mut [Lanes; RUN]) {
 }
 
 /// Adds Σ weight·deviation^power to `sums`, for the first `N` powers.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_powers<const N: usize>(y: &[f64], centre: &Lanes, weights: &[Lanes], sums: &mut [Lanes]) {
     let mut totals = [Lanes::ZERO; N];
     for (&y, &weight) in y.iter().zip(weights) {
@@ -188,7 +188,7 @@ fn add_powers<const N: usize>(y: &[f64], centre: &Lanes, weights: &[Lanes], sums
 }
 
 /// Adds weight·Σ slope·deviation^power to `out`, for the first `N` powers.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_slopes<const N: usize>(
     y: &[f64],
     centre: &Lanes,

@@ -103,7 +103,7 @@ impl<'a> Run<'a> {
 }
 
 /// Takes `states` through a run. `history`, if given, receives them as they were before each row.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn forward(input: &Input, run: &Run, states: &mut [Lanes], mut history: Option<&mut Vec<Lanes>>) {
     let mut powers = vec![Lanes::ONE; run.n_powers];
     for (i, row) in run.rows.clone().enumerate() {
@@ -120,7 +120,7 @@ fn forward(input: &Input, run: &Run, states: &mut [Lanes], mut history: Option<&
 
 /// Reverse-mode differentiation. `adjoints` are the derivatives of the sum by the states after
 /// the run, and become those before it.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn backward(
     input: &Input,
     run: &Run,
