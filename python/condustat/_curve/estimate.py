@@ -16,8 +16,8 @@ from condustat._functionals.catalogue import resolve
 from condustat._functionals.recognise import recognised
 from condustat._inference.dependence import Dependence
 from condustat._inference.events import Events
-from condustat._inputs.column import Column
-from condustat._inputs.data import read_data, read_outcomes
+from condustat._inputs.covariates import ONE_CATEGORY
+from condustat._inputs.data import read_data
 from condustat._inputs.frames import frame_library
 from condustat._sums.local import Options
 from condustat._sums.sample import Sample
@@ -28,8 +28,6 @@ from condustat._windows.support import check_covariates
 
 if TYPE_CHECKING:
     from condustat._functionals.statistic import Statistic
-
-_EVERY_ROW = "all"
 
 
 def estimate(
@@ -145,9 +143,10 @@ def estimate(
         progress=progress,
     )
     if z is None:
-        at, bandwidth = one_window(statistic, at, bandwidth, period)
+        check_without_covariates(statistic, at, bandwidth, period)
+        bandwidth = 0
     data = read_data(
-        one_category(y) if z is None else z,
+        ONE_CATEGORY if z is None else z,
         statistic.outcomes(y),
         sample_weight=sample_weight,
         groups=groups,
@@ -160,7 +159,8 @@ def estimate(
     automatic, on_tuples = is_automatic(bandwidth), is_on_tuples(at, statistic)
     setting, n_jobs = read_adjust(adjust, automatic, on_tuples), thread_count(n_jobs)
     given = wrap(flags_as_groups(data, bandwidth), period)
-    statistic.check(given.y, None, given.y_names)
+    if (automatic or setting.is_on) and not given.covariates.exact.all():
+        statistic.check(given.y, None, given.y_names)  # The sums check it too, but after the fits.
     if automatic:
         check_covariates(given)
     data = for_windows(statistic, given, setting, n_jobs, progress)
@@ -189,16 +189,8 @@ def estimate(
     return Estimate(request, step, design, places, frame_library(z, y), provenance)
 
 
-def one_window(statistic: Statistic, at: Any, bandwidth: Any, period: Any) -> tuple[Any, Any]:
-    """The point and the bandwidth for z=None."""
+def check_without_covariates(statistic: Statistic, at: Any, bandwidth: Any, period: Any) -> None:
     if statistic.comparison:
         raise ValueError(f"z must not be None for {statistic.name}, which compares two points.")
     if at is not None or period is not None or not is_automatic(bandwidth):
         raise ValueError("at, bandwidth and period need covariates; got them with z=None.")
-    return [_EVERY_ROW], 0
-
-
-def one_category(y: Any) -> Column:
-    """A covariate under which one window holds every row."""
-    zeros = np.zeros(len(read_outcomes(y, False).columns[0]), np.uint8)
-    return Column("categories", zeros, zeros.view(np.bool_), "rows", (_EVERY_ROW,))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from condustat._checks import flag, one_of, thread_count
-from condustat._curve.estimate import one_category, one_window
+from condustat._curve.estimate import check_without_covariates
 from condustat._curve.margins import for_every_pair
 from condustat._curve.queries import IN_ORDER, flags_as_groups, read_queries
 from condustat._curve.result import Estimate, Provenance
@@ -19,6 +19,7 @@ from condustat._functionals.catalogue import resolve
 from condustat._inference.dependence import Dependence
 from condustat._inference.events import Events
 from condustat._inference.influence import SerialFactors
+from condustat._inputs.covariates import ONE_CATEGORY
 from condustat._inputs.data import Data, read_data
 from condustat._inputs.frames import beside, build_frame, frame_library
 from condustat._inputs.gaps import read_data_with_gaps
@@ -121,7 +122,8 @@ def pairwise(
     flag("as_frame", as_frame)
     library, has_covariates = frame_library(z, y), z is not None
     if not has_covariates:
-        z, (at, bandwidth) = one_category(y), one_window(statistic, at, bandwidth, period)
+        check_without_covariates(statistic, at, bandwidth, period)
+        z, bandwidth = ONE_CATEGORY, 0
     elif at is None:
         raise ValueError("at must give the points for pairwise, unless z is None; got None.")
     automatic = is_automatic(bandwidth)

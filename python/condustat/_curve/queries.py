@@ -10,7 +10,7 @@ import numpy as np
 from condustat import _core
 from condustat._curve.windows import automatic_windows
 from condustat._functionals.statistic import Statistic
-from condustat._inputs.covariates import Covariates
+from condustat._inputs.covariates import ONE_CATEGORY, Covariates
 from condustat._inputs.data import Data
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
@@ -52,6 +52,9 @@ def read_queries(
 
     The request holds a repeated point once.
     """
+    if sample.covariates is ONE_CATEGORY:
+        request = Request(statistic, sample, np.zeros((1, 1)), None, np.zeros(1), options)
+        return request, Design([*ONE_CATEGORY.levels(0)]), IN_ORDER
     is_given = not (at is None or isinstance(at, str))
     # A mistake in the points shouldn't wait for the search.
     given = read_design(at, statistic, sample.data) if is_given else None

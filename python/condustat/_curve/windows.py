@@ -35,6 +35,8 @@ def automatic_windows(request: Request, apart: Flags) -> Request:
     """Fit the chosen bandwidth to each point: enough rows, and no more than g can afford."""
     statistic, sample, points, tuples, bandwidth, options = request
     affordable = affordable_rows(statistic, sample.n_rows, options, tuples is not None)
+    if affordable >= sample.n_rows and sample.covariates.exact.all():
+        return request
     if affordable < sample.n_rows:
         narrowed = narrow(sample, _typical_points(sample), bandwidth, options, affordable)
         bandwidth = np.where(apart, bandwidth, narrowed.min(axis=0))

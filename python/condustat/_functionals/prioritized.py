@@ -28,7 +28,7 @@ class _Decided(BuiltInTerm):
     outcomes: tuple[tuple[str, float], ...] = ()  # each one's kind and threshold
     either_way: bool = False
 
-    def check(self, y: Floats, owner: str, names: Sequence[str] = ()) -> None:
+    def check(self, y: Floats, owner: str, names: Sequence[str], sizes: dict[int, float]) -> None:
         roles = [role for kind, _ in self.outcomes for role in _COLUMNS[kind]]
         advice = f" Its columns are, in order: {', '.join(roles)}."
         for role, j in zip(roles, self.columns, strict=True):

@@ -155,9 +155,10 @@ class Statistic(HoldsFunctions):
         for column in self.binary_columns:
             where = describe_outcome(names, column)
             check_status(y[:, column], self.name, where, self._listed_roles)
+        sizes: dict[int, float] = {}
         for term in self.terms:
             if isinstance(term, BuiltInTerm):
-                term.check(y, self.name, names)
+                term.check(y, self.name, names, sizes)
         if tuple_order is not None and self.diagonal_only:
             raise ValueError(
                 f"{self.name} is defined on the diagonal only, so its design (at) must be points, "

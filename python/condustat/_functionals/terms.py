@@ -32,12 +32,15 @@ class BuiltInTerm:
     # The power to which g raises each of its columns.
     degree: int = 0
 
-    def check(self, y: Floats, owner: str, names: Sequence[str] = ()) -> None:
-        """Refuse y outside the domain of g, or of a size at which g leaves the range of floats."""
+    def check(self, y: Floats, owner: str, names: Sequence[str], sizes: dict[int, float]) -> None:
+        """Refuse y outside the domain of g, or of a size at which g leaves the range of floats.
+
+        `sizes` collects the largest size in each column, for the other terms.
+        """
         if self.domain is not None:
             self._check_sign(y[:, self.columns[0]], owner, names)
         if self.degree:
-            sizes = {j: _core.largest_size(y[:, j]) for j in set(self.columns)}
+            sizes |= {j: _core.largest_size(y[:, j]) for j in {*self.columns} - sizes.keys()}
             digits = [math.log10(sizes[j] or 1) for j in self.columns]
             if abs(self.degree * sum(digits)) > _MOST_DIGITS:
                 column = self.columns[int(np.abs(digits).argmax())]

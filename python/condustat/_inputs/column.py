@@ -11,8 +11,9 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from condustat import _core
 from condustat._inputs.spans import parse_span
-from condustat._inputs.text import composed, describe_labels, misread
+from condustat._inputs.text import all_composed, describe_labels, misread
 from condustat._types import Flags, Indices
 
 Kind = Literal["numbers", "dates", "time spans", "categories", "objects"]
@@ -69,14 +70,13 @@ class Column:
 
     def keeping_infinities(self) -> Self:
         """The same column, with inf and -inf as values rather than as missing."""
-        if self.values.dtype.kind != "f":
+        if self.values.dtype.kind != "f" or not self.missing.any():
             return self
         return replace(self, missing=self.missing & ~np.isinf(self.values))
 
     def with_composed_labels(self) -> Self:
         """The same column, with one label for all the Unicode forms of each."""
-        labels = tuple(map(composed, self.levels))
-        if self.kind != "categories" or labels == self.levels:
+        if self.kind != "categories" or (labels := all_composed(self.levels)) == self.levels:
             return self
         levels = tuple(sorted({*labels}) if self.is_text else dict.fromkeys(labels))
         code_of = {level: code for code, level in enumerate(levels)}
@@ -99,10 +99,10 @@ class Column:
         """The distinct values in order, and each row's position among them."""
         values = self.values
         if values.dtype.kind in "iu" and len(values) and values.min() >= 0:  # noqa: SIM102
-            if values.max() <= 4 * len(values):  # Counting is much faster than sorting.
-                values = values.astype(np.intp, copy=False)
-                used = np.bincount(values) > 0
-                return np.flatnonzero(used), (np.cumsum(used) - 1)[values]
+            if values.max() <= min(4 * len(values), 2**31):  # A table is much faster than sorting.
+                used = _core.first_positions(np.require(values, np.uint32, "CA")) >= 0
+                places = values.astype(np.intp) if used.all() else (np.cumsum(used) - 1)[values]
+                return np.flatnonzero(used), places
         return np.unique(values, return_inverse=True)
 
 

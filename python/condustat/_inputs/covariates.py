@@ -51,6 +51,8 @@ class Covariates:
 
     def with_flags(self, points: Floats) -> "Covariates":
         """The same, with each column of 0 and 1 as two categories."""
+        if Numbers() not in self.scales:
+            return self
         scales = tuple(
             Categories((0, 1)) if type(s) is Numbers and is_indicator(z) and np.ptp(z) else s
             for s, z in zip(self.scales, points.T, strict=True)
@@ -241,6 +243,10 @@ class Covariates:
             names = smooth if len(entries) == len(smooth) else self.names
             by_name = dict(zip(names, entries, strict=True))
         return [by_name.get(name, 0.0) for name in self.names]
+
+
+# In place of z: a covariate under which one window holds every row.
+ONE_CATEGORY = Covariates(("rows",), True, (Categories(("all",)),))
 
 
 def as_plain(values: Any) -> Floats | None:

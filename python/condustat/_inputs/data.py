@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from condustat._checks import one_of
 from condustat._inputs.column import Column, from_array
-from condustat._inputs.covariates import Covariates, as_plain
+from condustat._inputs.covariates import ONE_CATEGORY, Covariates, as_plain
 from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
 from condustat._inputs.tables import Table, check_aligned, default_names, missing_report, read_table
 from condustat._inputs.text import check_labels, gap_among
@@ -76,16 +76,15 @@ def read_data(
             "time can't be combined with groups or strata. Clusters already allow for any "
             "dependence within them, over time too."
         )
-    if sample_weight is None and not labels:
-        plain_z, plain_y = as_plain(z), as_plain(y)
-        if plain_z is not None and plain_y is not None and len(plain_z) == len(plain_y):
-            covariates = Covariates.plain(plain_z.shape[1])
-            y_names = default_names("y", plain_y.shape[1])
-            order = automatic_time(plain_z, covariates) if automatic else None
-            return Data(plain_z, plain_y, None, None, covariates, y_names, None, order)
-
-    outcomes = read_outcomes(y, ordinal_y)
-    tables = {"z": _read_columns("z", z), "y": outcomes}
+    plain_y = as_plain(y)
+    if plain_y is None:
+        outcomes = read_outcomes(y, ordinal_y)
+    elif sample_weight is None and not labels and (plain := _plain_data(z, plain_y, automatic)):
+        return plain
+    else:
+        complete = np.zeros(len(plain_y), bool)
+        outcomes = Table("y", [Column("numbers", column, complete) for column in plain_y.T], [])
+    tables = {"y": outcomes} if z is ONE_CATEGORY else {"z": _read_columns("z", z), "y": outcomes}
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
     for argument, values in labels.items():
@@ -94,12 +93,13 @@ def read_data(
         tables[argument] = _read_one_column(argument, values)
     given, (tables, n_missing) = tables, usable_rows(tables, nan_policy)
 
-    covariates, z_values = _covariates(tables["z"])
     outcomes = tables["y"]
-    y_columns = [
-        outcome_values(c, outcomes.describe(j), is_ordinal(ordinal_y, j))
-        for j, c in enumerate(outcomes.columns)
-    ]
+    covariates, z_values = (
+        (z, np.zeros((len(outcomes.columns[0]), 1)))
+        if z is ONE_CATEGORY
+        else _covariates(tables["z"])
+    )
+    y_values = _outcomes(outcomes, ordinal_y) if plain_y is None or tables is not given else plain_y
     layers = None if strata is None else _label_codes("strata", tables["strata"].columns[0])
     clusters = None if groups is None else _cluster_codes(tables["groups"].columns[0], layers)
     order = given_time(tables["time"].columns[0]) if "time" in labels else None
@@ -107,7 +107,7 @@ def read_data(
         order = automatic_time(z_values, covariates)
     return Data(
         z_values,
-        _side_by_side(y_columns),
+        y_values,
         None if sample_weight is None else read_weights(tables["sample_weight"].columns[0]),
         clusters,
         covariates,
@@ -117,6 +117,18 @@ def read_data(
         n_missing,
         None if layers is None else _sampled_units(given, tables, layers, clusters),
     )
+
+
+def _plain_data(z: Any, y: Floats, finds_time: bool) -> Data | None:
+    """The arrays as they are, if z too needs no conversion."""
+    y_names = default_names("y", y.shape[1])
+    if z is ONE_CATEGORY:
+        return Data(np.zeros((len(y), 1)), y, None, None, z, y_names)
+    if (plain := as_plain(z)) is None or len(plain) != len(y):
+        return None
+    covariates = Covariates.plain(plain.shape[1])
+    order = automatic_time(plain, covariates) if finds_time else None
+    return Data(plain, y, None, None, covariates, y_names, None, order)
 
 
 def read_outcomes(y: Any, ordinal: Ordinal) -> Table:
@@ -194,6 +206,13 @@ def _covariates(table: Table) -> tuple[Covariates, Floats]:
     scales = tuple(scale for scale, _ in learnt)
     covariates = Covariates(table.names, table.named, scales, recipes=recipes)
     return covariates, _side_by_side([values for _, values in learnt])
+
+
+def _outcomes(table: Table, ordinal: Ordinal) -> Floats:
+    columns = enumerate(table.columns)
+    return _side_by_side(
+        [outcome_values(c, table.describe(j), is_ordinal(ordinal, j)) for j, c in columns]
+    )
 
 
 def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from condustat import _core
 from condustat._inputs.column import Column
+from condustat._inputs.covariates import ONE_CATEGORY
 from condustat._inputs.data import (
     Data,
     Ordinal,
@@ -49,7 +50,8 @@ def read_data_with_gaps(z: Any, y: Any, sample_weight: Any, time: Any, ordinal_y
     """Like `read_data`, but a row is dropped only for a missing covariate, weight or time."""
     outcomes = read_outcomes(y, ordinal_y)
     optional = {"sample_weight": sample_weight, "time": None if isinstance(time, str) else time}
-    given = {"z": z} | {name: values for name, values in optional.items() if values is not None}
+    optional = {"z": None if z is ONE_CATEGORY else z} | optional
+    given = {name: values for name, values in optional.items() if values is not None}
     check_aligned([outcomes, *(read_table(name, values) for name, values in given.items())])
     positions = np.arange(len(outcomes.columns[0]))
     data = read_data(z, positions, sample_weight=sample_weight, time=time, nan_policy="omit")

@@ -163,7 +163,8 @@ def learn_scale(column: Column, where: str) -> tuple[Scale, Floats]:
     if column.kind == "categories":
         used, codes = column.factorize()
         order = (column.order or column.levels) if column.ordered else ()
-        return Categories(tuple(column.levels[c] for c in used), order), codes.astype(np.float64)
+        levels = tuple(map(column.levels.__getitem__, used.tolist()))
+        return Categories(levels, order), codes.astype(np.float64)
     if column.kind == "objects":
         raise TypeError(
             f"{where} holds {column.describe_content()}. This argument must be all strings, all "

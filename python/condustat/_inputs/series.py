@@ -6,7 +6,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals import dependencies
+from numpy.typing import NDArray
 
+from condustat import _core
 from condustat._inputs.column import Column, from_array
 
 
@@ -103,13 +105,36 @@ def _from_complete(series: nw.Series[Any]) -> Column:
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         # Before 1.32, Polars calls a Categorical ordered, though only by first appearance.
         ordered = dtype == nw.Enum
-        text = series.cast(nw.String)
-        levels = series.cat.get_categories().to_list() if ordered else sorted(text.unique())
-        code_of = {level: code for code, level in enumerate(levels)}
-        codes = text.replace_strict(code_of, return_dtype=nw.Int32).to_numpy()
+        levels, codes = _labels_and_codes(series)
         complete = np.zeros(len(codes), bool)
         column = Column("categories", codes, complete, levels=tuple(levels), ordered=ordered)
         return replace(column, is_text=dtype == nw.String)
     if dtype.is_nested() or dtype in (nw.Int128, nw.UInt128):
         return from_array(np.fromiter(series.to_list(), object, len(series)))
     return from_array(series.to_numpy())
+
+
+def _labels_and_codes(series: nw.Series[Any]) -> tuple[list[str], NDArray[Any]]:
+    """An Enum's labels, or else the distinct ones in order; and each row's position among them."""
+    declared = series.cat.get_categories().to_list() if series.dtype == nw.Enum else None
+    if not series.implementation.is_polars():
+        text = series.cast(nw.String)
+        levels = declared or sorted(text.unique())
+        code_of = {level: code for code, level in enumerate(levels)}
+        return levels, text.replace_strict(code_of, return_dtype=nw.Int32).to_numpy()
+    polars, native = dependencies.get_polars(), series.to_native()
+    if series.dtype == nw.String:
+        # From 1.32 on, a plain Categorical would add these labels to those of the user's columns.
+        own = [polars.Categories.random()] if hasattr(polars, "Categories") else []
+        native = native.cast(polars.Categorical(*own))
+    numbers = native.to_physical().to_numpy()
+    if declared:
+        return declared, numbers
+    # Polars has a number for each label, so only one row of each needs to be read as text.
+    firsts = _core.first_positions(numbers)
+    used = np.flatnonzero(firsts >= 0)
+    labels = native.gather(firsts[used]).to_list()
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    positions = np.zeros(len(firsts), np.uint32)
+    positions[used[order]] = np.arange(len(used))
+    return [labels[j] for j in order], positions[numbers]

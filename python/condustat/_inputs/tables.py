@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Table:
         return f"{self.argument} (column {self.columns[position].name or position!r})"
 
 
+@cache
 def default_names(argument: str, n_columns: int) -> tuple[str, ...]:
     """Names for unnamed columns. Brackets, because z1 and z2 are the points of a tuple."""
     return (argument,) if n_columns == 1 else tuple(f"{argument}[{j}]" for j in range(n_columns))

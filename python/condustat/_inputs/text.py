@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from condustat._warnings import warn
@@ -22,6 +23,13 @@ _GAP_IN_WORDS = ("missing", "unknown")
 # Text with so many numbers for each other label is a measurement, and not a set of codes.
 _NUMBERS_PER_LABEL = 10
 _MOST_DECIMAL_CODES = 20
+
+
+def all_composed(labels: tuple[Any, ...]) -> tuple[Any, ...]:
+    with suppress(TypeError):
+        if "".join(labels).isascii():
+            return labels
+    return tuple(map(composed, labels))
 
 
 def composed(label: Any) -> Any:

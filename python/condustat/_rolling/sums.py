@@ -11,7 +11,13 @@ from condustat._functionals.terms import One
 from condustat._lazy import lazy
 from condustat._sums.local import Options
 from condustat._sums.request import Request
-from condustat._sums.sliding import can_slide, can_slide_variances, slide, slide_variances
+from condustat._sums.sliding import (
+    can_slide,
+    can_slide_variances,
+    slide,
+    slide_correlation,
+    slide_variances,
+)
 from condustat._types import Flags, Floats, Indices
 
 if TYPE_CHECKING:
@@ -39,12 +45,17 @@ class RollingSums:
 
     def values(self) -> tuple[Floats, int]:
         """The estimates, and how many of them are undefined although their windows have rows."""
-        statistic, series = self.statistic, self.windows.series
+        statistic, windows, series = self.statistic, self.windows, self.windows.series
         if len(series.y[0]) < statistic.order:
             return np.full(len(series.ranges()[0]), np.nan), 0
         if not can_slide(statistic, series, self.options):
             step = self.request.run()
             return step.value, _count_undefined(step.value, step.empty)
+
+        value = slide_correlation(statistic, series, windows.min_rows, self.options, self.n_jobs)
+        if value is not None:
+            value[: windows.first] = np.nan
+            return value, 0
 
         means, inexact = self._slide(statistic)
         value, n_undefined = means[0], 0

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from condustat import _core
+from condustat._functionals.built_ins import BUILT_INS
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.terms import BuiltInTerm, CutTerm, One, Term
 from condustat._sums.local import Options
@@ -47,6 +48,10 @@ class Series(NamedTuple):
     extent: Extent
     profile: Decay | Parabola | None
 
+    @property
+    def is_flat(self) -> bool:
+        return self.profile is None and self.sample_weight is None
+
     def ranges(self) -> tuple[Rows, Rows]:
         """The start and the end of each window."""
         if isinstance(self.extent, tuple):
@@ -69,7 +74,6 @@ class Series(NamedTuple):
 
 def can_slide(statistic: Statistic | One, series: Series, options: Options) -> bool:
     """Whether every term has a way to follow these windows."""
-    flat = series.profile is None and series.sample_weight is None
     # Of order 2 or less, any g has; and converting a user's g could mean compiling it.
     higher = [term for term in _terms(statistic) if term.order > 2]
     cuts = [term for term in _terms(statistic) if isinstance(term, CutTerm)]
@@ -78,7 +82,7 @@ def can_slide(statistic: Statistic | One, series: Series, options: Options) -> b
         and not (cuts and isinstance(series.profile, Parabola))
         and options.n_tuples is None
         and all(isinstance(term, BuiltInTerm) for term in higher)
-        and all(_core.can_slide(_named(term, series), flat) for term in [*higher, *cuts])
+        and all(_core.can_slide(_named(term, series), series.is_flat) for term in [*higher, *cuts])
     )
 
 
@@ -103,6 +107,21 @@ def slide(
         *gather(options.executor, tasks, len(firsts), options.progress), strict=True
     )
     return np.hstack(means), np.concatenate([*map(np.add, inexact, firsts)])
+
+
+def slide_correlation(
+    statistic: Statistic, series: Series, min_rows: int, options: Options, n_jobs: int | None
+) -> Floats | None:
+    """The correlation's values from one pass for its three terms, in this process.
+
+    None for another statistic, for weights, or if a window with enough rows has no value.
+    """
+    if not (statistic is BUILT_INS["correlation"] and series.is_flat and options.executor is None):
+        return None
+    terms = [("correlation", _named(statistic.terms[0], series)[1])]
+    with progress_bar(options.progress) as report:
+        values, undefined = _core.slide(series, terms, None, min_rows, n_jobs, report)
+    return None if len(undefined) else values[0]
 
 
 def can_slide_variances(statistic: Statistic, series: Series, options: Options) -> bool:

@@ -44,7 +44,7 @@ class FirstStep:
         bandwidth: Floats,
         options: Options,
     ) -> None:
-        statistic.check(sample.data.y, None if tuples is None else tuples.shape[1])
+        statistic.check(sample.data.y, None if tuples is None else tuples.shape[1], sample.y_names)
         options.check(statistic)
         self._statistic, self._sample, self._options = statistic, sample, options
         self._queries = queries = _queries(points, tuples, bandwidth)

@@ -36,12 +36,13 @@ def read_design(
         at = "tuples" if statistic.comparison else "diagonal"
     if isinstance(at, str) and not _is_point(at, data.covariates):
         one_of(argument, at, _AUTOMATIC)
-        design = automatic_design(data, statistic.order if at == "tuples" else None, reach)
+        design, points = automatic_design(data, statistic.order if at == "tuples" else None, reach)
     else:
-        design = at if isinstance(at, Design) else Design.diagonal(at)
+        design, points = at if isinstance(at, Design) else Design.diagonal(at), None
     if design.indices is not None:
         statistic.check(data.y, design.indices.shape[1])
-    points = design.encode(data.covariates, argument)
+    if points is None:
+        points = design.encode(data.covariates, argument)
     if design.indices is None and len(points) != len(design):
         # A flat list of p values was one point.
         design = Design([design.points])

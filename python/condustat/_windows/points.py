@@ -28,8 +28,10 @@ _WIDEST_GAP = 0.15
 _MOST_ROWS = 2**16
 
 
-def automatic_design(data: Data, order: int | None, reach: Floats | None = None) -> Design:
-    """Return an even grid over the bulk of z, or its tuples of the given order.
+def automatic_design(
+    data: Data, order: int | None, reach: Floats | None = None
+) -> tuple[Design, Floats]:
+    """Return an even grid over the bulk of z, or its tuples of the given order; and its points.
 
     On the diagonal it is fine and long enough for windows of half-width `reach` to miss no rows.
     """
@@ -42,7 +44,10 @@ def automatic_design(data: Data, order: int | None, reach: Floats | None = None)
     columns = zip(thin(z)[:, ~exact].T, periodic, reach, strict=True)
     axes = [_axis(column, wraps, own, steps, most) for column, wraps, own in columns]
     slacks = [np.diff(axis).min(initial=np.ptp(axis)) / 2.01 for axis in axes]
-    if exact.any():
+    if exact.all():
+        # Sorted rows mostly repeat the one before.
+        points = category_cells(z[np.r_[0, np.flatnonzero((z[1:] != z[:-1]).any(axis=1)) + 1]])[0]
+    elif exact.any():
         cells, cell = category_cells(z[:, exact])
         members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])
         smooth = z[:, ~exact]
@@ -53,14 +58,16 @@ def automatic_design(data: Data, order: int | None, reach: Floats | None = None)
     else:
         points = _grid(thin(z), axes, slacks)
     shown = as_given(points, data.covariates)
+    if not exact.all():  # Dates come back rounded, and must give the same estimates again.
+        points = data.covariates.encode(shown).copy()
     if order is None:
-        return Design(shown)
+        return Design(shown), points
     if len(points) < order:
         raise ValueError(
             f"at='tuples' needs {order} distinct points, and z offers {len(points)}. Give the "
             "tuples with Design.explicit."
         )
-    return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0)
+    return Design.tuples(shown, order, max_tuples=_MOST_TUPLES, rng=0), points
 
 
 def representative_rows(data: Data, n_points: int, chances: Floats | None = None) -> Indices:
@@ -81,8 +88,6 @@ def thin(rows: Any) -> Any:
 
 def _grid(members: Floats, whole_axes: list[Floats], slacks: list[float]) -> Floats:
     """Cross the axes of all rows, and keep the part that one category's members reach."""
-    if members.shape[1] == 0:
-        return np.empty((1, 0))
     axes = []
     for own, axis, slack in zip(members.T, whole_axes, slacks, strict=True):
         inside = (axis >= own.min() - slack) & (axis <= own.max() + slack)

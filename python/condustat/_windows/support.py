@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,6 +46,9 @@ def check_covariates(data: Data) -> None:
             "Use the regression, with no design and for a comparison no products of terms; or "
             "pass indicators as booleans; or give the points and the bandwidth."
         )
+    most_cells = math.prod(len(data.covariates.levels(j)) or 1 for j in range(len(names)))
+    if len(data.z) >= _ROWS_NEEDED[n_continuous] * most_cells:
+        return
     n_cells = len(category_cells(data.z[:, exact])[0]) if exact.any() else 1
     needed = _ROWS_NEEDED[n_continuous] * n_cells
     if len(data.z) < needed:
