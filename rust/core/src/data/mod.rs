@@ -3,12 +3,15 @@
 mod chunk;
 mod columns;
 mod frame;
+#[cfg(target_arch = "x86_64")]
+mod network;
 mod permute;
 mod ranked;
 mod rows;
 mod sample;
 mod slabs;
 mod sort;
+mod spread;
 mod whole;
 
 pub(crate) use chunk::Chunk;

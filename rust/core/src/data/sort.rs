@@ -1,24 +1,21 @@
 //! A stable distribution sort of finite numbers, in linear time on smooth data.
 //!
 //! Sorting is most of the cost of the cheaper statistics, and comparison sorts are several times
-//! slower. Long input is first dealt into cache-sized buckets of about equal size; each
-//! bucket is then spread by linear interpolation and finished by insertion.
+//! slower. Long input is first dealt into cache-sized buckets of about equal size, which are
+//! then sorted one by one.
 
-use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
-use itertools::Itertools;
 use multiversion::multiversion;
 
 use super::counting_sort;
+use super::spread::{Piece, first_descent, spread};
 use super::whole::sort_whole_numbers;
-use crate::lanes::{extremes, nearest_whole, prefetch};
+use crate::lanes::prefetch;
 use crate::parallel;
 
 const BUCKET_LEN: usize = 2048;
 const MAX_BUCKETS: usize = 2048;
-const INSERTION_LEN: usize = 24;
-const MAX_DEPTH: u32 = 4;
 
 /// Numbers in increasing order, with the position that each had. Ties keep their order.
 #[derive(Default)]
@@ -27,12 +24,10 @@ pub struct Sorted {
     pub order: Vec<u32>,
 }
 
-type Piece<'a> = (&'a [f64], &'a [u32]);
-
 impl Sorted {
     pub fn new(input: &[f64]) -> Self {
         let len = input.len();
-        if input.is_sorted() {
+        if first_descent(input).is_none() {
             let order = parallel::tabulate(len, |i| i as u32);
             return Self { values: parallel::tabulate(len, |i| input[i]), order };
         }
@@ -183,85 +178,6 @@ impl Dealt {
     }
 }
 
-/// Sorts the concatenation of `pieces` into `values` and `order`.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn spread(pieces: &[Piece], values: &mut [f64], order: &mut [u32], depth: u32) {
-    let (low, high) = extremes(pieces.iter().map(|piece| piece.0));
-    if low >= high || depth == MAX_DEPTH {
-        let entries = pieces.iter().flat_map(|(v, o)| v.iter().copied().zip(o.iter().copied()));
-        let write = |(i, entry): (usize, (f64, u32))| (values[i], order[i]) = entry;
-        if low >= high {
-            return entries.enumerate().for_each(write);
-        }
-        // Adding zero makes −0 equal to 0.
-        return entries
-            .sorted_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)))
-            .enumerate()
-            .for_each(write);
-    }
-    let n_slots = values.len().min(1 << 20);
-    let scale = n_slots as f64 / (high - low);
-    let mut slots: Vec<u32> = Vec::with_capacity(values.len());
-    for piece in pieces {
-        slots.extend(piece.0.iter().map(|value| nearest_whole((value - low) * scale, n_slots)));
-    }
-    let starts = counting_sort(&mut slots, n_slots + 1);
-    let (mut places, order) = (&slots[..], &mut order[..values.len()]);
-    for piece in pieces {
-        for ((&value, &position), &to) in piece.0.iter().zip(piece.1).zip(places) {
-            (values[to as usize], order[to as usize]) = (value, position);
-        }
-        places = &places[piece.0.len()..];
-    }
-    let fullest =
-        starts.iter().zip(&starts[1..]).fold(0, |most, (start, end)| most.max(end - start));
-    if fullest as usize > INSERTION_LEN {
-        let mut start = 0;
-        for end in starts.iter().map(|&end| end as usize) {
-            if end - start > INSERTION_LEN && !values[start..end].is_sorted() {
-                let crowd = (values[start..end].to_vec(), order[start..end].to_vec());
-                let (values, order) = (&mut values[start..end], &mut order[start..end]);
-                spread(&[(&crowd.0, &crowd.1)], values, order, depth + 1);
-            }
-            start = end;
-        }
-    }
-    bubble(values, order);
-    insertion_sort(values, order);
-}
-
-/// Carries each value past the smaller ones after it, with no branch to guess. That orders the
-/// slots of two values, which are most of those that need it.
-#[inline(always)]
-fn bubble(values: &mut [f64], order: &mut [u32]) {
-    let order = &mut order[..values.len()];
-    let (mut largest, mut carried) = (values[0], order[0]);
-    for i in 1..values.len() {
-        let (value, position) = (values[i], order[i]);
-        let sinks = value < largest;
-        values[i - 1] = if value < largest { value } else { largest };
-        largest = if largest > value { largest } else { value };
-        order[i - 1] = select_unpredictable(sinks, position, carried);
-        carried = select_unpredictable(sinks, carried, position);
-    }
-    (values[values.len() - 1], order[values.len() - 1]) = (largest, carried);
-}
-
-fn insertion_sort(values: &mut [f64], order: &mut [u32]) {
-    let order = &mut order[..values.len()];
-    for i in 1..values.len() {
-        let (value, position) = (values[i], order[i]);
-        if value < values[i - 1] {
-            let mut hole = i;
-            while hole > 0 && value < values[hole - 1] {
-                (values[hole], order[hole]) = (values[hole - 1], order[hole - 1]);
-                hole -= 1;
-            }
-            (values[hole], order[hole]) = (value, position);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rand::{RngExt, SeedableRng};
@@ -282,7 +198,9 @@ mod tests {
             |u| if u < 0.9 { 0.0f64.copysign(u - 0.5) } else { u - 0.95 },
         ];
         let mut rng = rand_pcg::Pcg64::seed_from_u64(1);
-        for (shape, len) in itertools::iproduct!(shapes, [0, 1, 2, 30, 5000, 70_001]) {
+        for (shape, len) in
+            itertools::iproduct!(shapes, [0, 1, 2, 30, 129, 700, 4096, 5000, 70_001])
+        {
             let input: Vec<f64> = (0..len).map(|_| shape(rng.random())).collect();
             let mut expected: Vec<u32> = (0..len).collect();
             expected.sort_by(|&a, &b| input[a as usize].partial_cmp(&input[b as usize]).unwrap());
