@@ -95,15 +95,17 @@ class Column:
             return describe_labels(self.levels)
         return self.kind
 
-    def factorize(self) -> tuple[NDArray[Any], Indices]:
+    def factorize(self, dtype: type = np.intp) -> tuple[NDArray[Any], NDArray[Any]]:
         """The distinct values in order, and each row's position among them."""
         values = self.values
         if values.dtype.kind in "iu" and len(values) and values.min() >= 0:  # noqa: SIM102
             if values.max() <= min(4 * len(values), 2**31):  # A table is much faster than sorting.
                 used = _core.first_positions(np.require(values, np.uint32, "CA")) >= 0
-                places = values.astype(np.intp) if used.all() else (np.cumsum(used) - 1)[values]
-                return np.flatnonzero(used), places
-        return np.unique(values, return_inverse=True)
+                if used.all():
+                    return np.arange(len(used)), values.astype(dtype)
+                return np.flatnonzero(used), (np.cumsum(used) - 1).astype(dtype)[values]
+        distinct, places = np.unique(values, return_inverse=True)
+        return distinct, places.astype(dtype, copy=False)
 
 
 def is_identifier(codes: NDArray[Any]) -> bool:

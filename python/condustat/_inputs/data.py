@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from condustat._checks import one_of
 from condustat._inputs.column import Column, from_array
 from condustat._inputs.covariates import ONE_CATEGORY, Covariates, as_plain
+from condustat._inputs.floats import FloatMatrix, float_matrix
 from condustat._inputs.scales import exact_floats, is_rounded, learn_scale
-from condustat._inputs.tables import Table, check_aligned, default_names, missing_report, read_table
+from condustat._inputs.tables import Table, check_aligned, missing_report, read_table
 from condustat._inputs.text import check_labels, gap_among
 from condustat._inputs.time import automatic_time, given_time
 from condustat._types import Codes, Floats, Indices
@@ -76,14 +77,13 @@ def read_data(
             "time can't be combined with groups or strata. Clusters already allow for any "
             "dependence within them, over time too."
         )
-    plain_y = as_plain(y)
-    if plain_y is None:
-        outcomes = read_outcomes(y, ordinal_y)
+    plain_y = float_matrix(y)
+    if plain_y is None or as_plain(plain_y.values) is None:
+        plain_y, outcomes = None, read_outcomes(y, ordinal_y)
     elif sample_weight is None and not labels and (plain := _plain_data(z, plain_y, automatic)):
         return plain
     else:
-        complete = np.zeros(len(plain_y), bool)
-        outcomes = Table("y", [Column("numbers", column, complete) for column in plain_y.T], [])
+        outcomes = plain_y.as_complete_y()
     tables = {"y": outcomes} if z is ONE_CATEGORY else {"z": _read_columns("z", z), "y": outcomes}
     if sample_weight is not None:
         tables["sample_weight"] = _read_one_column("sample_weight", sample_weight)
@@ -99,7 +99,7 @@ def read_data(
         if z is ONE_CATEGORY
         else _covariates(tables["z"])
     )
-    y_values = _outcomes(outcomes, ordinal_y) if plain_y is None or tables is not given else plain_y
+    y_values = plain_y.values if plain_y and tables is given else _outcomes(outcomes, ordinal_y)
     layers = None if strata is None else _label_codes("strata", tables["strata"].columns[0])
     clusters = None if groups is None else _cluster_codes(tables["groups"].columns[0], layers)
     order = given_time(tables["time"].columns[0]) if "time" in labels else None
@@ -119,9 +119,9 @@ def read_data(
     )
 
 
-def _plain_data(z: Any, y: Floats, finds_time: bool) -> Data | None:
+def _plain_data(z: Any, outcomes: FloatMatrix, finds_time: bool) -> Data | None:
     """The arrays as they are, if z too needs no conversion."""
-    y_names = default_names("y", y.shape[1])
+    y, y_names = outcomes.values, outcomes.y_names
     if z is ONE_CATEGORY:
         return Data(np.zeros((len(y), 1)), y, None, None, z, y_names)
     if (plain := as_plain(z)) is None or len(plain) != len(y):
@@ -229,7 +229,7 @@ def outcome_values(column: Column, where: str, ordinal: bool) -> Floats:
     if column.is_boolean or (ordinal and column.ordered and len(column.levels) == 2):
         return column.values.astype(np.float64)
     if ordinal and (column.ordered or not column.levels):  # Ranks keep dates and integers exact.
-        return column.factorize()[1].astype(np.float64)
+        return column.factorize(np.float64)[1]
     if ordinal:
         allowed = "numbers, dates or ordered categories (an ordered Categorical, or a Polars Enum)"
     else:
@@ -258,7 +258,7 @@ def read_weights(column: Column) -> Floats:
 def _label_codes(argument: str, column: Column) -> Codes:
     if column.kind == "objects" and any(level.__hash__ is None for level in column.levels):
         raise TypeError(f"{argument} must hold labels; got {column.describe_content()}.")
-    return column.factorize()[1].astype(np.uint32)
+    return column.factorize(np.uint32)[1]
 
 
 def _cluster_codes(column: Column, strata: Codes | None) -> Codes:

@@ -161,10 +161,10 @@ def learn_scale(column: Column, where: str) -> tuple[Scale, Floats]:
     if column.kind == "numbers":
         return Numbers(), exact_floats(column, where)
     if column.kind == "categories":
-        used, codes = column.factorize()
+        used, codes = column.factorize(np.float64)
         order = (column.order or column.levels) if column.ordered else ()
         levels = tuple(map(column.levels.__getitem__, used.tolist()))
-        return Categories(levels, order), codes.astype(np.float64)
+        return Categories(levels, order), codes
     if column.kind == "objects":
         raise TypeError(
             f"{where} holds {column.describe_content()}. This argument must be all strings, all "

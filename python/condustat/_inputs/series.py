@@ -133,8 +133,7 @@ def _labels_and_codes(series: nw.Series[Any]) -> tuple[list[str], NDArray[Any]]:
     # Polars has a number for each label, so only one row of each needs to be read as text.
     firsts = _core.first_positions(numbers)
     used = np.flatnonzero(firsts >= 0)
-    labels = native.gather(firsts[used]).to_list()
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    positions = np.zeros(len(firsts), np.uint32)
-    positions[used[order]] = np.arange(len(used))
-    return [labels[j] for j in order], positions[numbers]
+    labels = native.gather(firsts[used]).cast(polars.String)
+    order, positions = labels.arg_sort(), np.zeros(len(firsts), np.uint32)
+    positions[used[order.to_numpy()]] = np.arange(len(used))
+    return labels.gather(order).to_list(), positions.take(numbers, mode="clip")

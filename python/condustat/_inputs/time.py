@@ -22,10 +22,10 @@ def given_time(column: Column) -> Codes:
             "time must hold dates, numbers or ordered categories; got "
             f"{column.describe_content()}. Parse dates that are held as text."
         )
-    distinct, codes = column.factorize()
+    distinct, codes = column.factorize(np.uint32)
     if len(distinct) < 2:
         raise ValueError("time must have at least 2 distinct values; got 1.")
-    return codes.astype(np.uint32)
+    return codes
 
 
 def automatic_time(z: Floats, covariates: Covariates) -> Codes | None:

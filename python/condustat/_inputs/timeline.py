@@ -11,9 +11,10 @@ from condustat import _core
 from condustat._inputs.column import Column, Kind
 from condustat._inputs.covariates import Covariates
 from condustat._inputs.data import Data, Ordinal, read_data, read_outcomes
+from condustat._inputs.floats import float_matrix
 from condustat._inputs.gaps import columns_with_gaps
 from condustat._inputs.scales import Dates
-from condustat._inputs.tables import Table, check_aligned, default_names, read_table, split_by_name
+from condustat._inputs.tables import Table, check_aligned, read_table, split_by_name
 from condustat._inputs.time import automatic_time
 from condustat._types import Floats, Indices
 
@@ -82,20 +83,12 @@ def read_timeline(
 
 
 def _plain_timeline(y: Any, n_jobs: int | None) -> Timeline | None:
-    """Finite floats in an array or in pandas need only one pass, which copies them."""
-    index = y.index if type(y).__module__.startswith("pandas") and hasattr(y, "iloc") else None
-    if index is None and type(y) is not np.ndarray:
+    """Finite floats need only one pass, which copies them."""
+    floats = float_matrix(y)
+    if floats is None or (values := _core.finite_columns(floats.values, n_jobs)) is None:
         return None
-    dtypes = [y.dtype] if hasattr(type(y), "dtype") else list(y.dtypes)
-    if not (y.ndim in (1, 2) and y.size and all(dtype == np.float64 for dtype in dtypes)):
-        return None
-    matrix = np.require(y if index is None else y.to_numpy(), requirements="A").reshape(len(y), -1)
-    if (values := _core.finite_columns(matrix, n_jobs)) is None:
-        return None
-    labels = [None] * len(values) if index is None else [y.name] if y.ndim == 1 else y.columns
-    pairs = zip(labels, default_names("y", len(values)), strict=True)
-    names = tuple(default if label is None else str(label) or default for label, default in pairs)
-    return Timeline(values, names, None, None, len(y), _read_times(None, index), index, False)
+    times, n_rows = _read_times(None, floats.index), len(floats.values)
+    return Timeline(values, floats.y_names, None, None, n_rows, times, floats.index, False)
 
 
 def _take_named(y: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
