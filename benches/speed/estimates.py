@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import formulas
 import numpy as np
@@ -163,9 +164,11 @@ def _cases(prefix, run, jobs):
     return [Case(f"{prefix}{job}", partial(run, job)) for job in jobs]
 
 
+_HAS_AVX_512 = "avx512_vbmi2" in Path("/proc/cpuinfo").read_text()
+
 # The least speed-up over the peer, and the most bytes for each row.
 _TARGETS = {
-    Job("kendall_tau", MILLION): (75, 150),
+    Job("kendall_tau", MILLION): (120 if _HAS_AVX_512 else 85, 150),
     Job("spearman_rho", MILLION): (20,),
     Job("hoeffding_d", MILLION): (100,),
     Job("variance", MILLION): (7,),

@@ -82,22 +82,28 @@ class Plain:
         text = pl.Series("g", [f"site {code:06}" for code in range(self.groups)])[self.codes]
         return text if self.data == "text" else text.cast(pl.Categorical)
 
-    def call(self):
-        columns, z, options = self.columns, None, {}
+    @cached_property
+    def y(self):
         if self.frames:
-            y = {"pandas": pd, "polars": pl}[self.frames].DataFrame(columns)
-        else:
-            y = np.column_stack([*columns.values()])
+            return {"pandas": pd, "polars": pl}[self.frames].DataFrame(self.columns)
+        return np.column_stack([*self.columns.values()])
+
+    def arrays(self):
+        """What a peer on NumPy takes. Like us, it has to get them out of a frame."""
+        return [np.asarray((self.y if self.frames else self.columns)[c]) for c in self.columns]
+
+    def call(self):
+        z, options = None, {}
         if self.groups and self.frames:
             z = self.labels if self.frames == "polars" else self.labels.to_pandas()
         elif self.groups:
             z, options = self.codes, {"at": np.arange(self.groups), "bandwidth": 0.5}
-        return partial(cs.estimate, self.functional, z, y, **options)
+        return partial(cs.estimate, self.functional, z, self.y, **options)
 
     def peer(self):
         if not self.groups and self.functional in _ON_ARRAYS:
             label, function = _ON_ARRAYS[self.functional]
-            return label, partial(function, *self.columns.values())
+            return label, lambda: function(*self.arrays())
         frame, expression = pl.DataFrame(self.columns), _IN_POLARS[self.functional]
         if not self.groups:
             return "Polars", partial(frame.select, expression)
@@ -105,7 +111,7 @@ class Plain:
         return "Polars", lambda: frame.group_by("g").agg(expression)
 
     def check(self, result):
-        y = np.column_stack([*self.columns.values()]).squeeze()
+        y = np.column_stack(self.arrays()).squeeze()
         if self.groups:
             last = np.asarray(result.design.points)[-1]
             y = y[(self.labels == last).to_numpy() if self.frames else self.codes == last]
@@ -121,12 +127,12 @@ def against_peer(job, least):
 
 def rolling_correlation(n, frames=None, window=251):
     """numbagg's running sums drift, so the check is against the last window itself."""
-    a, b = Plain("correlation", n).columns.values()
-    y = np.column_stack([a, b])
-    y = {"pandas": pd, "polars": pl}[frames].DataFrame({"a": a, "b": b}) if frames else y
-    ours = partial(cs.rolling, "correlation", y, window)
-    check(ours().value[-1], np.corrcoef(a[-window:], b[-window:])[0, 1], 1e-14)
-    seconds, peer_seconds = best_times(ours, partial(numbagg.move_corr, a, b, window=window))
+    job = Plain("correlation", n, frames=frames)
+    ours = partial(cs.rolling, job.functional, job.y, window)
+    check(ours().value[-1], np.corrcoef([c[-window:] for c in job.arrays()])[0, 1], 1e-14)
+    seconds, peer_seconds = best_times(
+        ours, lambda: numbagg.move_corr(*job.arrays(), window=window)
+    )
     return [faster(seconds, "numbagg", peer_seconds, least=1)]
 
 
@@ -158,7 +164,7 @@ _GROUPED = [
     (MILLION, 1000, "polars", "tied"),
     (30_000, 40, "pandas"),
 ]
-_WHOLE = [(MILLION, 0, "polars"), (MILLION, 0, "pandas", "tied"), (20_000,), (300, 0, "pandas")]
+_WHOLE = [(MILLION, 0, "polars"), (MILLION, 0, "pandas", "tied"), (20_000,), (100, 0, "pandas")]
 
 CASES = [
     *DOCUMENTED,

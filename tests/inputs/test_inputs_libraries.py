@@ -80,3 +80,21 @@ def test_an_unnamed_series_of_text():
     text = np.array(LABELS["text"])[CODES]
     expected = cs.estimate("mean", text, Y).value
     assert_array_equal(cs.estimate("mean", pd.Series(text, dtype="string"), Y).value, expected)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_polars_labels_are_sorted_whatever_their_numbers(dtype):
+    labels = np.array(["unused", "pear", "Zoo", "\xe9clair", "apple"])[np.r_[0, CODES % 4 + 1]]
+    z = pl.concat([pl.Series(labels).cast(dtype)[1:100], pl.Series(labels).cast(dtype)[100:]])
+    found, expected = cs.estimate("variance", z, Y), cs.estimate("variance", labels[1:], Y)
+    assert found.design.points.tolist() == ["Zoo", "apple", "pear", "\xe9clair"]
+    assert_array_equal(found.value, expected.value)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_of_floats_keeps_its_names_and_gaps(library):
+    found = cs.estimate("correlation", None, library.DataFrame({"x": X, "y": Y}))
+    assert found.y_names == ("x", "y")
+    assert_array_equal(found.value, cs.estimate("correlation", None, (X, Y)).value)
+    with pytest.raises(ValueError, match=r"column 'y'.* 1 missing"):
+        cs.estimate("correlation", None, library.DataFrame({"x": X, "y": [*Y[1:].tolist(), None]}))

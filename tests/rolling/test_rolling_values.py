@@ -236,3 +236,22 @@ def test_a_g_that_fails_or_lies_is_reported():
 def test_ctrl_c_stops_it(functional):
     y = np.random.default_rng(10).random((10**6, 2))
     assert problems.seconds_to_stop(lambda: cs.rolling(functional, y)) < 5
+
+
+@pytest.mark.parametrize("constant", [slice(0), slice(4000, 4100)])
+def test_a_correlation_keeps_no_trace_of_an_outlier_that_has_left(constant):
+    y = np.random.default_rng(0).normal(size=(7000, 2)) + 1e8
+    y[500], y[constant, 0] = 1e15, 1e8
+    deviations = np.lib.stride_tricks.sliding_window_view(y[501:] - 1e8, 30, axis=0)
+    a, b = (deviations - deviations.mean(axis=2, keepdims=True)).transpose(1, 0, 2)
+    with np.errstate(invalid="ignore"):
+        expected = (a * b).sum(axis=1) / np.sqrt((a * a).sum(axis=1) * (b * b).sum(axis=1))
+    one, two = (cs.rolling("correlation", y, 30, n_jobs=n).value for n in (1, 2))
+    assert_array_equal(one, two)
+    assert_allclose(one[530:], expected, rtol=0, atol=1e-14)
+
+
+def test_a_perfect_correlation_stays_in_its_range():
+    a = np.random.default_rng(0).normal(size=2000)
+    values = cs.rolling("correlation", (a, -0.3 * a), 7).value[6:]
+    assert -1 <= values.min() <= values.max() < -1 + 1e-13

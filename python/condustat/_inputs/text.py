@@ -41,11 +41,12 @@ def composed(label: Any) -> Any:
 def misread(labels: Sequence[Any]) -> str | None:
     """What these labels are, if they are numbers or dates that weren't parsed."""
     cells = {str(label): str(label).strip() for label in labels}
-    gaps = [c for c, text in cells.items() if _GAP.fullmatch(text) or text.lower() in _GAP_IN_WORDS]
     for kind, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
-        found = [cell for cell, text in cells.items() if pattern.fullmatch(text)]
+        if not (found := [cell for cell, text in cells.items() if pattern.fullmatch(text)]):
+            continue
+        gaps = [c for c, t in cells.items() if _GAP.fullmatch(t) or t.lower() in _GAP_IN_WORDS]
         odd = sorted(cells.keys() - {*found, *gaps})
-        if len(found) < max(_NUMBERS_PER_LABEL * len(odd), 1):
+        if len(found) < _NUMBERS_PER_LABEL * len(odd):
             continue
         if kind == "dates":
             return f"dates as text, such as {found[0]!r}. Parse the dates first"

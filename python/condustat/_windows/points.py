@@ -46,7 +46,8 @@ def automatic_design(
     slacks = [np.diff(axis).min(initial=np.ptp(axis)) / 2.01 for axis in axes]
     if exact.all():
         # Sorted rows mostly repeat the one before.
-        points = category_cells(z[np.r_[0, np.flatnonzero((z[1:] != z[:-1]).any(axis=1)) + 1]])[0]
+        changes = [np.flatnonzero(column[1:] != column[:-1]) + 1 for column in z.T]
+        points = category_cells(z[np.concatenate([[0], *changes])])[0]
     elif exact.any():
         cells, cell = category_cells(z[:, exact])
         members = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell))[:-1])

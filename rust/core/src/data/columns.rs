@@ -31,12 +31,14 @@ pub fn largest_size(values: ArrayViewD<f64>) -> f64 {
     // Sizes are in the order of their bits, with NaN last, and integers compare a vector at a time.
     let larger = |largest: i64, value: &f64| largest.max(value.abs().to_bits() as i64);
     let bits = match values.as_slice_memory_order() {
-        Some(values) => values.chunks(64).enumerate().fold(0, |largest, (index, part)| {
-            (0..64)
-                .step_by(LANES)
-                .for_each(|offset| prefetch_at(values, 64 * index + 512 + offset));
-            part.iter().fold(largest, larger)
-        }),
+        Some(values) => {
+            let ((parts, rest), mut largest) = (values.as_chunks::<32>(), [0; 32]);
+            for (index, part) in parts.iter().enumerate() {
+                (0..32).step_by(LANES).for_each(|at| prefetch_at(values, 32 * index + 512 + at));
+                largest = std::array::from_fn(|i| larger(largest[i], &part[i]));
+            }
+            rest.iter().fold(largest.into_iter().fold(0, i64::max), larger)
+        }
         None => values.rows().into_iter().fold(0, |largest, row| row.fold(largest, larger)),
     };
     f64::from_bits(bits as u64)

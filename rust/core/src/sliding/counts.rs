@@ -48,7 +48,7 @@ pub fn untied(stretch: &Stretch, column: usize, out: &mut [f64]) {
 }
 
 /// Concordant less discordant pairs are all pairs, less the tied ones and twice the discordant.
-#[multiversion(targets("x86_64+avx512f+popcnt", "x86_64+avx2+popcnt"))]
+#[multiversion(targets("x86_64+avx2+popcnt"))]
 pub fn kendall(stretch: &Stretch, columns: [usize; 2], out: &mut [f64]) {
     let [a, b] = columns.map(|column| stretch.ranked(column));
     let orders = [discordance::order_by(a, b), discordance::order_by(b, a)];

@@ -10,6 +10,7 @@ use multiversion::multiversion;
 
 use super::moments::{Moment, mass};
 use super::stretch::{Evaluation, Profile, Stretch};
+use crate::data::pieces;
 
 /// With the tuples' weight, or the anchor's, below this share of what even weights would give it,
 /// the sums would lose as many digits.
@@ -57,13 +58,15 @@ fn block_end(stretch: &Stretch, first: usize, row: usize) -> usize {
     first + stretch.windows[first..].partition_point(|&[start, _]| start as usize <= row)
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx2"))]
 pub fn flat<M: Moment<N, R>, const N: usize, const R: usize>(
     moment: &M,
     stretch: &Stretch,
     y: Columns,
     out: &mut [f64],
 ) {
+    const PART: usize = 256;
+    let mut totals = [[0.0; PART]; N];
     let plus = |a: [f64; N], b: [f64; N]| -> [f64; N] { from_fn(|m| a[m] + b[m]) };
     let (mut first, mut suffixes) = (0, vec![[0.0; N]; stretch.longest()]);
     while first < out.len() {
@@ -79,14 +82,20 @@ pub fn flat<M: Moment<N, R>, const N: usize, const R: usize>(
         }
         let (block, mut next) = (first..block_end(stretch, first, anchor), rows.end);
         let mut prefix = [0.0; N];
-        let windows = stretch.windows[block.clone()].iter().zip(&mut out[first..]);
-        for ((&[start, end], out), window) in windows.zip(block.clone()) {
-            while next < end as usize {
-                prefix = plus(prefix, M::monomials(deviations(y, next, centre)));
-                next += 1;
+        for part in pieces(block.clone(), PART) {
+            for (i, &[start, end]) in stretch.windows[part.clone()].iter().enumerate() {
+                while next < end as usize {
+                    prefix = plus(prefix, M::monomials(deviations(y, next, centre)));
+                    next += 1;
+                }
+                let sums = plus(prefix, suffixes[start as usize - rows.start]);
+                (0..N).for_each(|m| totals[m][i % PART] = sums[m]);
             }
-            let sums = plus(prefix, suffixes[start as usize - rows.start]);
-            *out = moment.value(window, |_, m| sums[m], centre[0], mass(M::ORDER, |_, m| sums[m]));
+            // In a loop of their own, the divisions and roots take a vector of windows at a time.
+            for (i, out) in out[part.clone()].iter_mut().enumerate().take(PART) {
+                let s = |_, m: usize| totals[m][i];
+                *out = moment.value(part.start + i, s, centre[0], mass(M::ORDER, s));
+            }
         }
         first = block.end;
     }
@@ -168,7 +177,7 @@ impl<const N: usize, const R: usize, const D: usize> Polynomials<N, R, D> {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx2"))]
 fn weighted<M: Moment<N, R>, const N: usize, const R: usize, const D: usize>(
     moment: &M,
     stretch: &Stretch,

@@ -89,7 +89,7 @@ fn weigh_pieces(y: &[f64], at: &Lanes, slopes: &[Lanes; 3], weights: &[Lanes]) -
 }
 
 /// Adds the rows with y from `low` to `high` to `between`, and returns the weight of those below.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx2"))]
 fn split(
     y: &[f64],
     first: u32,

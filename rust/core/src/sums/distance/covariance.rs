@@ -59,7 +59,7 @@ impl Input for Axis<'_> {
 }
 
 /// For each row i, the sums over j of |y_i − y_j| times each of `weights(j)`.
-#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx2"))]
 fn distances<F: Fn(usize) -> [Lanes; 2]>(axis: &Axis, weights: F) -> Vec<[Lanes; 2]> {
     // Σw and Σw·y over the rows above, less those over the rows below.
     let (mut balance, mut moment) = ([Lanes::ZERO; 2], [Lanes::ZERO; 2]);
