@@ -159,9 +159,8 @@ def estimate(
     automatic, on_tuples = is_automatic(bandwidth), is_on_tuples(at, statistic)
     setting, n_jobs = read_adjust(adjust, automatic, on_tuples), thread_count(n_jobs)
     given = wrap(flags_as_groups(data, bandwidth), period)
-    statistic.check_shape(given.y)
-    if (automatic or setting.is_on) and not given.covariates.exact.all():
-        statistic.check(given.y, None, given.y_names)  # The sums check it too, but after the fits.
+    if automatic or setting.is_on:
+        statistic.check(given.y, None, given.y_names)  # The sums check it too, but only later.
     if automatic:
         check_covariates(given)
     data = for_windows(statistic, given, setting, n_jobs, progress)

@@ -147,7 +147,11 @@ class Statistic(HoldsFunctions):
 
     def check(self, y: Floats, tuple_order: int | None, names: Sequence[str] = ()) -> None:
         """Refuse observations or tuples of points that this statistic is not defined for."""
-        self.check_shape(y)
+        self._check_width(y.shape[1])
+        if len(y) < self.order:
+            raise ValueError(
+                f"{self.name} needs at least {self.order} rows; z and y have {len(y)} sample(s)."
+            )
         for column in self.binary_columns:
             where = describe_outcome(names, column)
             check_status(y[:, column], self.name, where, self._listed_roles)
@@ -164,14 +168,6 @@ class Statistic(HoldsFunctions):
             raise ValueError(
                 f"{self.name} has order {self.order}, but the tuples of its design (at) have "
                 f"{tuple_order} points."
-            )
-
-    def check_shape(self, y: Floats) -> None:
-        """The part of `check` that takes no pass over the rows."""
-        self._check_width(y.shape[1])
-        if len(y) < self.order:
-            raise ValueError(
-                f"{self.name} needs at least {self.order} rows; z and y have {len(y)} sample(s)."
             )
 
     def _check_width(self, width: int) -> None:
