@@ -100,7 +100,7 @@ class Column:
         values = self.values
         if values.dtype.kind in "iu" and len(values) and values.min() >= 0:  # noqa: SIM102
             if values.max() <= min(4 * len(values), 2**31):  # A table is much faster than sorting.
-                used = _core.first_positions(np.require(values, np.uint32, "CA")) >= 0
+                used = _core.first_positions(np.require(values, np.uint32, ["C", "A"])) >= 0
                 if used.all():
                     return np.arange(len(used)), values.astype(dtype)
                 return np.flatnonzero(used), (np.cumsum(used) - 1).astype(dtype)[values]

@@ -137,7 +137,7 @@ class Categories:
             if not isinstance(label, Hashable) or label not in code_of:
                 shown = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
                 raise ValueError(f"{where} must hold known categories ({shown}); got {label!r}.")
-        return np.array([code_of[label] for label in labels], np.float64)[positions]
+        return np.array([code_of[label] for label in labels], np.float64).take(positions)
 
     def decode(self, values: Floats) -> NDArray[Any]:
         plain = all(isinstance(level, int | float) for level in self.levels)

@@ -127,13 +127,13 @@ def _labels_and_codes(series: nw.Series[Any]) -> tuple[list[str], NDArray[Any]]:
         # From 1.32 on, a plain Categorical would add these labels to those of the user's columns.
         own = [polars.Categories.random()] if hasattr(polars, "Categories") else []
         native = native.cast(polars.Categorical(*own))
-    numbers = native.to_physical().to_numpy()
+    numbers = native.to_physical()
     if declared:
-        return declared, numbers
+        return declared, numbers.to_numpy()
     # Polars has a number for each label, so only one row of each needs to be read as text.
-    firsts = _core.first_positions(numbers)
+    firsts = _core.first_positions(numbers.to_numpy())
     used = np.flatnonzero(firsts >= 0)
     labels = native.gather(firsts[used]).cast(polars.String)
     order, positions = labels.arg_sort(), np.zeros(len(firsts), np.uint32)
     positions[used[order.to_numpy()]] = np.arange(len(used))
-    return labels.gather(order).to_list(), positions.take(numbers, mode="clip")
+    return labels.gather(order).to_list(), polars.Series(positions).gather(numbers).to_numpy()

@@ -56,7 +56,7 @@ impl Flat {
             Self::Gini(y) => 2.0 * distances(&frame.sorted(y).values) / tuples,
             Self::Untied(y) => match count_events(&frame.y(y)) {
                 Some(events) => 2.0 * events as f64 * (frame.len() - events) as f64 / tuples,
-                None => (tuples - over_ties(&frame.ranked(y), 2)) / tuples,
+                None => untied_share(&frame.ranked(y), 2),
             },
             Self::Kendall([a, b]) => {
                 let is_status = |&[_, y]: &[usize; 2]| count_events(&frame.y(y)).is_some();
@@ -67,9 +67,7 @@ impl Flat {
                 2.0 * total / tuples
             }
             // Over the six orders of three rows, g adds up to 2 unless they are all tied.
-            Self::Spearman([a, b]) if a == b => {
-                (1.0 - over_ties(&frame.ranked(a), 3) / tuples) / 3.0
-            }
+            Self::Spearman([a, b]) if a == b => untied_share(&frame.ranked(a), 3) / 3.0,
             // The products of the ranks also count the triples whose last two rows are the same.
             Self::Spearman(pair) => {
                 let levels = Levels::new(frame, pair);
@@ -139,12 +137,15 @@ fn weighted_gaps(sorted: &[f64], gaps: Range<usize>) -> f64 {
     total.sum() + (gaps.end - rest.len() + 1..=gaps.end).map(weighted).sum::<f64>()
 }
 
-/// The tuples of rows that are all tied.
-fn over_ties(column: &Ranked, order: usize) -> f64 {
+/// The share of the tuples whose rows are not all tied.
+fn untied_share(column: &Ranked, order: usize) -> f64 {
     if !column.has_ties() {
-        return 0.0;
+        return 1.0;
     }
-    column.runs().map(|run| n_tuples(run.len(), order)).sum()
+    // In integers, since nearly all may be tied.
+    let tuples = |len: usize| (0..order).map(|k| len.saturating_sub(k) as u128).product::<u128>();
+    let all = tuples(column.order.len());
+    (all - column.runs().map(|run| tuples(run.len())).sum::<u128>()) as f64 / all as f64
 }
 
 /// The number of ones, in a column of only zeros and ones.

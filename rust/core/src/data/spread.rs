@@ -78,7 +78,8 @@ fn sort_crowd(values: &mut [f64], order: &mut [u32], depth: u32) {
     if values.len() <= INSERTION_LEN {
         insertion_sort(values, order);
     } else if !values.is_sorted() {
-        spread(&[(&values.to_vec(), &order.to_vec())], values, order, depth + 1);
+        let crowd = (values.to_vec(), order.to_vec());
+        spread(&[(&crowd.0, &crowd.1)], values, order, depth + 1);
     }
 }
 
