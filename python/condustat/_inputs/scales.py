@@ -137,7 +137,7 @@ class Categories:
             if not isinstance(label, Hashable) or label not in code_of:
                 shown = ", ".join(map(repr, self.levels[:10])) + ", ..." * (len(self.levels) > 10)
                 raise ValueError(f"{where} must hold known categories ({shown}); got {label!r}.")
-        return np.array([code_of[label] for label in labels], np.float64)[positions]
+        return np.array([code_of[label] for label in labels], np.float64).take(positions)
 
     def decode(self, values: Floats) -> NDArray[Any]:
         plain = all(isinstance(level, int | float) for level in self.levels)
@@ -161,9 +161,10 @@ def learn_scale(column: Column, where: str) -> tuple[Scale, Floats]:
     if column.kind == "numbers":
         return Numbers(), exact_floats(column, where)
     if column.kind == "categories":
-        used, codes = column.factorize()
+        used, codes = column.factorize(np.float64)
         order = (column.order or column.levels) if column.ordered else ()
-        return Categories(tuple(column.levels[c] for c in used), order), codes.astype(np.float64)
+        levels = tuple(map(column.levels.__getitem__, used.tolist()))
+        return Categories(levels, order), codes
     if column.kind == "objects":
         raise TypeError(
             f"{where} holds {column.describe_content()}. This argument must be all strings, all "

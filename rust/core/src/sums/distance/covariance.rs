@@ -135,7 +135,7 @@ fn products(cloud: &Cloud, region: Region) -> [Vec<Lanes>; 2] {
 }
 
 /// C and C′ enter only through sums that are symmetric in a pair, so one side of each row will do.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn total(cloud: &Cloud) -> Lanes {
     let (_, all, squares) = summarise(&cloud.weights);
     let [c, c2] = products(cloud, Region::SignsOnce);
@@ -152,7 +152,7 @@ fn total(cloud: &Cloud) -> Lanes {
 }
 
 /// The derivatives of the formula at the top, term by term.
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn partials(cloud: &Cloud) -> Vec<Lanes> {
     let (weights, (_, all, squares)) = (&cloud.weights[..], summarise(&cloud.weights));
     let [mut c, c2] = products(cloud, Region::Quadrants(SIGNS));
