@@ -158,7 +158,10 @@ def _screen(
     degrees = np.concatenate([each[each < _DETAILED] for _, each in graded.values()])
     blocks = [[frame.factor(each.functions)] for each in shapes.values()]
     raw = Regressors(blocks, np.empty((0, 0)), rows.regressors.n_jobs).raw
-    transform, values = block_diagonal([*tried.values()]), rows.values / (np.abs(rows.values).max() or 1.0)
+    transform, values = (
+        block_diagonal([*tried.values()]),
+        rows.values / (np.abs(rows.values).max() or 1.0),
+    )
     ratios = np.zeros((len(degrees), len(degrees)))
     # A trend is tried with every shape, and a bend with the other bends.
     for degree, others in (1, np.arange(len(degrees))), (2, np.flatnonzero(degrees == 2)):

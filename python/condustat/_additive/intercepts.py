@@ -5,6 +5,7 @@ for the link's curvature. There a working intercept stands in, because a few row
 noisy enough to bias the slopes, and may lie beyond the link's domain.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,12 @@ from condustat._types import Floats
 
 # A level's mean size below this share of the overall one is 0 but for rounding.
 _ROUNDING = 1e-20
+# Of the slopes' information. Only levels of two or three rows come near it.
+_LEAST_KEPT = 0.25
 
 
 class WithIntercepts(QuasiLikelihood):
-    """The `others` are the last arguments of `QuasiLikelihood`."""
+    """`noise` is `ModelFrame.level_noise`, and the rest are `QuasiLikelihood`'s arguments."""
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class WithIntercepts(QuasiLikelihood):
         *others: Any,
     ) -> None:
         self._levels, self._totals = levels, levels.totals(weights)
-        self._noise = noise
+        self._plain, self._noise = regressors, noise
         self._is_zero = np.zeros(levels.size, np.bool_)
         if link.is_log:
             sizes = ratio(levels.totals(weights * np.abs(response)), self._totals)
@@ -46,18 +49,22 @@ class WithIntercepts(QuasiLikelihood):
             own = LevelMeans.of(levels, response * ratio(sizes**0, sizes)[levels.codes], weights)
             self._shares = ratio(own.information, own.information + own.dispersion)
             self._sizes, self._totals = weights * np.abs(response), own.information
+        self._room = max(1 - np.count_nonzero(self._totals) / np.count_nonzero(weights), 1e-9)
         super().__init__(Within.of(regressors, levels, weights), response, weights, link, *others)
 
     def at(self, coef: Floats) -> Normal:
-        normal = super().at(coef)
-        if self._link.is_log or self._link is LINKS["identity"]:
-            return normal
-        # The working intercepts hold each level's mean θ as the slopes change.
-        assert isinstance(self.regressors, Within)
-        weights = normal.rows.weights
-        return normal._replace(
-            gram=Within.of(self.regressors.plain, self._levels, weights).gram(weights)
-        )
+        """The working intercepts follow the slopes, and so take some of their information."""
+        if self._link is LINKS["identity"]:
+            return super().at(coef)
+        if not self._link.is_log:
+            rows = self.rows_at(coef)
+            centred = Within.of(self._plain, self._levels, rows.weights)
+            return Normal(centred.gram(rows.weights), self.regressors.sums(rows.values), rows)
+        gram, score, rows = super().at(coef)
+        own = rows.intercepts
+        assert own is not None
+        kept = max(1 - own.dispersion * self._shares.sum() / own.information.sum(), _LEAST_KEPT)
+        return Normal(kept * gram, score, replace(rows, weights=kept * rows.weights))
 
     def index_at(self, coef: Floats) -> Floats:
         return self._working(coef)[0]
@@ -72,23 +79,16 @@ class WithIntercepts(QuasiLikelihood):
         means = ratio(scores, self._totals)
         values -= (means - scores.sum() / self._totals.sum())[codes] * self._weights
         squares = levels.totals(np.square(values))
-        freedom = max(1 - np.count_nonzero(information) / np.count_nonzero(weights), 1e-9)
-        dispersion = float(squares.sum() / information.sum() / freedom)
 
         # One step of Newton's method on θ's scale gives each level its own intercept.
         working, steps = np.asarray(link.inverse(coef[0] + offsets)), ratio(scores, information)
         theta = (working + steps / link.slope(working)) * ~self._is_zero
         estimates = link(self._inside(theta, working)) - coef[0]
-        own = LevelMeans(estimates, information, dispersion)
-        if link.is_log:
-            # A working intercept follows the slopes, and so takes some of their information.
-            relative = (1 + steps).clip(min=0.5)
-            own = own._replace(
-                dispersion=float((squares / relative**2).sum() / information.sum() / freedom)
-            )
-            spread = (squares / relative).sum() / self._totals.sum() / freedom
-            lost = spread * ratio(self._shares, self._totals)
-            weights = weights * (1 - lost.clip(max=0.75))[codes]
+        if link.is_log:  # Noise is then relative to that intercept.
+            squares /= np.square((1 + steps).clip(min=0.5))
+        own = LevelMeans(
+            estimates, information, float(squares.sum() / information.sum() / self._room)
+        )
         return RowScores(self.regressors, weights, values, self._sample_weight, None, levels, own)
 
     def _working(self, coef: Floats) -> tuple[Floats, Floats]:

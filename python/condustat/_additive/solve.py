@@ -120,7 +120,15 @@ def solve(
             if noise is None and penalties.selects:  # A noisy stretch must not pass for detail.
                 noise = normal.rows.regressors.gram(np.square(normal.rows.values))
             target = normal.score + normal.gram @ coef
-            lams = reml(normal.gram, target, penalties, lams if iteration > 1 or is_warm else afresh, least, noise, reopens)
+            lams = reml(
+                normal.gram,
+                target,
+                penalties,
+                lams if iteration > 1 or is_warm else afresh,
+                least,
+                noise,
+                reopens,
+            )
             if not is_exact:
                 lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
         penalty = penalties.scaled(lams)

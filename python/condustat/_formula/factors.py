@@ -175,6 +175,8 @@ def ordered_levels(factor: Factor, seen: Sequence[Any], strict: bool = False) ->
             raise ValueError(
                 f"The reference of {factor.label} must be among {list(seen)[:20]}; got {base!r}."
             )
+    if not asked:
+        return [*seen]
     rank = {level: place for place, level in enumerate(dict.fromkeys(asked))}
     if strict and factor.levels and (extra := [level for level in seen if level not in rank]):
         raise ValueError(f"The levels of {factor.label} must include {extra[0]!r}.")

@@ -15,7 +15,7 @@ from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest
 from condustat._inference.level_means import LevelMeans
-from condustat._inputs.data import Data, renumbered
+from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._margins.adjust import Margins, remove_margins
 from condustat._margins.column import RankedColumn
@@ -45,7 +45,7 @@ from condustat._windows.within_levels import (
 class RowFit(NamedTuple):
     frame: ModelFrame  # that of the solution's scores
     solution: AdditiveFit
-    constancy: WaldTest
+    constancy: WaldTest | None
     response: Response
     margins: Margins
     undefined: Flags  # the rows of categories that have no θ
@@ -104,12 +104,12 @@ def fit_rows(
     roughly = 1 + math.sqrt(n) / 30
     if levels is not None and is_nested and levels_are_alike(levels, margins.locations):
         undefined = undefined & False
-        response = pseudo_values_within(
-            statistic, adjusted, renumbered(levels.labels), options, n_jobs, data.y
-        )
+        response = pseudo_values_within(statistic, adjusted, levels.labels, options, n_jobs, data.y)
         _check_link(link, statistic, data.y, response)
         halves = halves_of_levels(statistic, adjusted, levels, options, n_jobs)
-        if levels.counts.max() >= 2 * FEWEST_ROWS * statistic.order:
+        # About their common mean, unlike rows have the mean of their moments.
+        is_moment = statistic.func is None and all(term.smooth for term in statistic.terms)
+        if not is_moment and levels.counts.max() >= 2 * FEWEST_ROWS * statistic.order:
             guess = fit_response(frame, response, link, plan, roughly)
             plan, labels = guess.plan, _finer_windows(guess, statistic.order, n_jobs)
             if labels is not None:
@@ -136,10 +136,11 @@ def fit_rows(
         frame, fitted, solution = fit_in_bins(frame, response, link, plan, TOLERANCE, bins)
     else:
         fitted, solution = response, fit_response(frame, response, link, plan, TOLERANCE, guess)
+    constancy: WaldTest | None
     if levels is None:
         constancy = score_test(frame, first, fitted, solution)
     else:
-        constancy = test_of_terms(frame, first, fitted, link, solution)
+        constancy = test_of_terms(frame, first, fitted, link, solution) if first.smooths else None
     return RowFit(frame, solution, constancy, response, margins, undefined, halves)
 
 
@@ -161,7 +162,7 @@ def _with_shared_tuples(frame: ModelFrame, whole: Response, cut: Response) -> Mo
     assert levels is not None
     before, after = (LevelMeans.of(levels, *each[:2]).dispersion for each in (whole, cut))
     if not dependence.is_correlated and dependence.strata is None:
-        dependence = replace(dependence, groups=renumbered(levels.labels))
+        dependence = replace(dependence, groups=levels.labels)
     return replace(frame, dependence=dependence, level_noise=min(before / (after or 1.0), 1.0))
 
 

@@ -38,7 +38,8 @@ class Tests:
         if terms is None:
             has_terms = self.model.linear.spread.any() or self.model.smooths
             tests = [self.of_terms(None)] if has_terms else []
-            return _jointly(tests + ([self.of_levels()] if own.category.names or not tests else []))
+            has_levels = own.category.names and self.solved.level_test is not None
+            return _jointly(tests + ([self.of_levels()] if has_levels or not tests else []))
         tested, levels = np.split(self.flags(terms), [len(self.model.names)])
         tests = [self.of_terms(tested, terms)] if tested.any() else []
         if levels.all():

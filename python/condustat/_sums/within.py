@@ -71,11 +71,13 @@ def ratio(totals: Floats, weights: Floats) -> Floats:
 class Within(Regressors):
     """The `plain` regressors less the `means` of their raw columns in each row's level."""
 
-    def __init__(self, plain: Regressors, levels: Levels, means: Floats) -> None:
+    def __init__(
+        self, plain: Regressors, levels: Levels, means: Floats, weights: Floats | None = None
+    ) -> None:
         self.plain, self.levels, self.means = plain, levels, means
         self.blocks, self.transform, self.n_jobs = plain.blocks, plain.transform, plain.n_jobs
         self.n_rows, self.width = plain.n_rows, plain.width
-        self.raw: Any = _Demeaned(plain, levels, means)
+        self.raw: Any = _Demeaned(plain, levels, means, weights)
 
     @classmethod
     def of(cls, plain: Regressors, levels: Levels, weights: Floats) -> "Within":
@@ -83,7 +85,7 @@ class Within(Regressors):
         sums = plain.raw.sums_by_label(weights, levels.labels, 0, levels.size)
         means, transform = ratio(sums, sums[:, :1]), plain.transform.copy()
         means[:, 0] = transform[0, 1:] = 0
-        return cls(Regressors(plain.blocks, transform, plain.n_jobs), levels, means)
+        return cls(Regressors(plain.blocks, transform, plain.n_jobs), levels, means, weights)
 
     def mapped(self, transform: Floats) -> "Within":
         return Within(self.plain.mapped(transform), self.levels, self.means)
@@ -100,8 +102,14 @@ class _Demeaned:
     plain: Regressors
     levels: Levels
     means: Floats
+    weights: Floats | None  # those of the means, if they are known
 
     def gram(self, weights: Floats) -> Floats:
+        if weights is self.weights:  # The constant's products are 0, and spare a pass.
+            totals, gram = self.levels.totals(weights), self.plain.raw.gram(weights)
+            gram -= (self.means.T * totals) @ self.means
+            gram[0, 1:] = gram[1:, 0] = 0
+            return gram
         sums = self.plain.raw.sums_by_label(weights, self.levels.labels, 0, self.levels.size)
         half = self.means.T @ (sums - sums[:, :1] / 2 * self.means)
         return self.plain.raw.gram(weights) - half - half.T
@@ -112,6 +120,9 @@ class _Demeaned:
     def sums_by_label(self, values: Floats, labels: Codes, start: int, stop: int) -> Floats:
         from scipy.sparse import coo_array
 
+        if labels is self.levels.labels:
+            sums = self.plain.raw.sums_by_label(values, labels, start, stop)
+            return sums - sums[:, :1] * self.means[start:stop]
         own = (
             slice(None)
             if not start and labels.max() < stop

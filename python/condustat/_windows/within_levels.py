@@ -12,6 +12,7 @@ import numpy as np
 
 from condustat import _core
 from condustat._additive.response import Response
+from condustat._additive.term import total_of
 from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data, renumbered
 from condustat._sums.local import Options
@@ -105,16 +106,22 @@ def pseudo_values_within(
             "Check y."
         )
     totals, sizes, codes = cells.totals(weights), step.n_effective, cells.codes
-    others = np.maximum(totals[codes] - weights, 1e-300)
-    linear, without, gradient = np.zeros(len(labels)), [], statistic.gradient(step.means)
+    pulls = np.empty((len(statistic.terms), len(labels)))
     for j, term in enumerate(statistic.terms):
         factor = (sizes - 1).clip(min=1) / (sizes - term.order).clip(min=1)
-        pulls = np.empty(len(labels))
-        pulls[request.sample.original_rows] = step.term_scores(j, (totals * factor)[:, None])[:, 0]
-        linear += np.nan_to_num(gradient[:, j])[codes] * pulls
-        without.append(step.means[:, j][codes] - pulls / others)
+        pulls[j, request.sample.original_rows] = step.term_scores(j, (totals * factor)[:, None])[
+            :, 0
+        ]
+    slopes = np.nan_to_num(statistic.gradient(step.means)).T
+    linear = total_of(
+        (slope[codes] * pull for slope, pull in zip(slopes, pulls, strict=True)), len(codes)
+    )
     theta = np.where(defined, step.value, 0)[codes]
     if statistic.func is not None:
+        others = np.maximum(totals[codes] - weights, 1e-300)
+        without = [
+            mean[codes] - pull / others for mean, pull in zip(step.means.T, pulls, strict=True)
+        ]
         changes = (theta - statistic.value_by_term(without).clip(*statistic.bounds)) * others
         linear = np.where(np.isfinite(changes), changes, linear)
     information = np.where(defined, statistic.information_in(step.means), 0)
