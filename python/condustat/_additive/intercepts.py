@@ -84,11 +84,10 @@ class WithIntercepts(QuasiLikelihood):
         working, steps = np.asarray(link.inverse(coef[0] + offsets)), ratio(scores, information)
         theta = (working + steps / link.slope(working)) * ~self._is_zero
         estimates = link(self._inside(theta, working)) - coef[0]
-        if link.is_log:  # Noise is then relative to that intercept.
-            squares /= np.square((1 + steps).clip(min=0.5))
-        own = LevelMeans(
-            estimates, information, float(squares.sum() / information.sum() / self._room)
-        )
+        # Under the log, noise is relative to that intercept.
+        units = (1 + steps).clip(min=0.5) if link.is_log else 1.0
+        dispersion = (squares / np.square(units)).sum() / information.sum() / self._room
+        own = LevelMeans(estimates, information, float(dispersion), units)
         return RowScores(self.regressors, weights, values, self._sample_weight, None, levels, own)
 
     def _working(self, coef: Floats) -> tuple[Floats, Floats]:

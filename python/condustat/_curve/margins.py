@@ -82,9 +82,10 @@ def _without_margins(
     from condustat._margins.adjust import remove_margins
 
     ordered = with_categories_crossed(replace(data, z=np.asfortranarray(data.z)))
-    within, counts = widest_category(ordered.covariates), level_counts(ordered.covariates)
-    if has_small_levels(counts.max(), len(data.z)):
-        within = int(counts.argmax())
+    counts, n = level_counts(ordered.covariates), len(data.z)
+    is_apart = widest_category(ordered.covariates) is not None or has_small_levels(counts.max(), n)
+    # Identifiers have no windows of their own.
+    within = int(counts.argmax()) if is_apart and 2 * counts.max() <= n else None
     with ONE_BLAS_THREAD, elapsed_bar(progress):
         axes = axes_of(list(ordered.z.T), ordered.covariates)
         margins = remove_margins(statistic, ordered, axes, adjust, n_jobs, progress, within=within)

@@ -14,6 +14,9 @@ class LevelMeans(NamedTuple):
     estimates: Floats
     information: Floats
     dispersion: float
+    units: Floats | float = (
+        1.0  # the size of each level's scores, over that of its estimate's error
+    )
 
     @classmethod
     def of(cls, levels: Levels, values: Floats, weights: Floats) -> "LevelMeans":

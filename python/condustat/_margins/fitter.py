@@ -157,7 +157,8 @@ class MarginFitter:
         if (levels := self.levels) is not None:
             weights = weights * (levels.counts > 1)[levels.codes]
             sizes = _floored(np.abs(residuals), weights)
-            means = levels.means(sizes, weights).clip(min=1e-300)
+            means = levels.means(sizes, weights)
+            means[means == 0] = 1
             logs = LevelMeans.of(levels, sizes / means[levels.codes], weights)
             logs = logs._replace(estimates=np.log(means))
             residuals /= np.exp(logs.shrunk(logs.reliability))[levels.codes] if weights.any() else 1

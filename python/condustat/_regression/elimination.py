@@ -104,7 +104,12 @@ def with_intercepts(
     means = _means_of_terms(model, rows, levels, weights)
     estimates = np.where(is_known, levels.means(fit.fitted, weights) - fit.coef[0], own.centre)
     intercepts = Intercepts(
-        category, LevelMeans(estimates, *own[1:]), means, variances, freedom, shares
+        category,
+        LevelMeans(estimates, own.information, own.dispersion),
+        means,
+        variances,
+        freedom,
+        shares,
     )
     n_idle = np.count_nonzero(levels.totals(rows.weights > 0) < 2)
     return replace(
@@ -120,13 +125,14 @@ def _noise_of_levels(
 ) -> tuple[Floats, Floats, Flags]:
     """Each level's variance and its degrees of freedom, and the levels that lie within one unit."""
     assert rows.levels is not None
+    assert rows.intercepts is not None
     levels, units = rows.levels, dependence.exact_units
     scores, weights = rows.before_centring(units).values, rows.weights
     if units.labels is not None:
         levels, scores, weights = levels.by_unit(units.labels, scores, weights)
     totals = levels.totals(weights)
     counts = ratio(totals**2, levels.totals(weights**2)).clip(min=1)
-    own = ratio(levels.totals(scores**2), totals**2)
+    own = ratio(levels.totals(scores**2), (totals * rows.intercepts.units) ** 2)
     variances, freedom = moderate(own, pooled, counts, noise.kurtosis, LEAST_FREEDOM_OF_ROWS)
     return variances * noise.serial_gain[0], freedom, levels.totals(weights > 0) < 2
 

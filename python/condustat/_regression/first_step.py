@@ -1,5 +1,6 @@
 """What every first step hands to the second."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from condustat._additive.reml import bread_of
 from condustat._additive.response import Response
 from condustat._additive.solve import AdditiveFit
 from condustat._detail import CURVE_TERMS
+from condustat._functionals.statistic import Statistic
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.noise import Noise
 from condustat._inference.sandwich import RowScores
@@ -114,6 +116,37 @@ class Solved:
         kept = values > _SINGULAR * values[-1]
         bread = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
         return LinearFit(self.fit.parameters + bread @ self.score, bread), vectors[:, ~kept]
+
+
+def rough_tolerance(n_rows: int) -> float:
+    """For an index that orders the rows: a thirtieth of a row's noise, in standard errors."""
+    return 1 + math.sqrt(n_rows) / 30
+
+
+def check_link(link: Link, statistic: Statistic, y: Floats, response: Response) -> None:
+    (low, high), (least, most) = link.domain, statistic.range_for(y).bounds
+    values, weights, _ = response
+    mean = weights @ values / weights.sum()
+    if np.isinf(high - low) and values.min() == values.max() and mean in link.domain:
+        raise ValueError(
+            f"link {link.name!r} needs estimates inside its domain; every one is {mean:g}, as when "
+            "y is constant. Check y, or use link='identity'."
+        )
+    # Noise alone takes a pseudo-value out of the functional's range, but not their mean far.
+    margin = (
+        2 * np.sqrt(weights**2 @ (values - mean) ** 2) / weights.sum()
+        if least < low or high < most
+        else -np.inf
+    )
+    if (mean - margin < low and values.min() < low) or (
+        mean + margin > high and values.max() > high
+    ):
+        raise ValueError(
+            f"link {link.name!r} needs estimates from {low:g} to {high:g}; got {mean:.4g} on "
+            "average. Choose another link."
+        )
+    if low < mean < high:
+        link.checked(np.array([mean]))
 
 
 def _least_detail(fit: AdditiveFit, frame: ModelFrame) -> Floats:

@@ -29,7 +29,9 @@ def test_of_terms(
         frame.dependence.units,
     )
     equations = equations_of(frame, response, link, plan)
-    rows = equations.rows_at(equations.start)
+    rows, information = equations.rows_at(equations.start), fit.normal.gram.diagonal()
+    if information[1:].max(initial=0) < 1e-9 * information[0]:  # No term varies within the levels.
+        return WaldTest(np.nan, 0, np.nan)
     values = rows.values - response.weights * (rows.values.sum() / response.weights.sum())
     rows = replace(rows, values=values * (np.ptp(response.values) > 0)).before_centring(units)
     widths = frame.fixed.width, rows.regressors.width
@@ -44,7 +46,7 @@ def test_of_levels(
     splits: Sequence[Halves] | None = None,
 ) -> WaldTest | None:
     """From the residuals of a model with one intercept, which is a step of Newton's method away.
-    Levels that were their own windows need `splits`.
+    The pseudo-values of a small level depend on each other, so such levels need `splits`.
     """
     model, levels, plain = solved.model, frame.levels, replace(frame, levels=None)
     assert levels is not None

@@ -60,8 +60,8 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
     if solved.absorbed is not None:
         position, n_levels, n_idle = solved.absorbed
         absorbed = covariates.names[position]
-        facts["Intercepts"] = f"for {n_levels:,} levels of {absorbed}"
-        facts["Intercepts"] += f", of which {n_idle:,} can't inform the slopes" * bool(n_idle)
+        facts["Intercepts"] = f"{n_levels:,} levels of {absorbed}"
+        facts["Intercepts"] += f" ({n_idle:,} can't inform slopes)" * bool(n_idle)
     if any(adjusted):
         facts["Margins"] = f"adjusted for z: {', '.join(compress(data.y_names, adjusted))}"
     rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""

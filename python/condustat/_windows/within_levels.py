@@ -43,12 +43,8 @@ class Halves(NamedTuple):
 
 def levels_suffice(statistic: Statistic, y: Floats) -> bool:
     """Whether a few rows have an estimate. Tails and rare events need more."""
-    return not (
-        statistic.is_linear
-        or statistic.cuts
-        or statistic.binary_columns
-        or rare_values(statistic, y)
-    )
+    needs_events = statistic.binary_columns or (statistic.func and rare_values(statistic, y))
+    return not (statistic.cuts or needs_events)
 
 
 def levels_are_alike(levels: Levels, locations: Sequence[Location]) -> bool:
@@ -87,10 +83,10 @@ def cut_along(
 def pseudo_values_within(
     statistic: Statistic,
     data: Data,
-    labels: Codes,
+    unadjusted: Floats,
     options: Options,
     n_jobs: int | None,
-    unadjusted: Floats,
+    labels: Codes,
 ) -> Response:
     """Each row's jackknife pseudo-value in its window, which takes out a ratio's bias of order 1/m.
 
