@@ -87,6 +87,8 @@ class WithIntercepts(QuasiLikelihood):
         # Under the log, noise is relative to that intercept.
         units = (1 + steps).clip(min=0.5) if link.is_log else 1.0
         dispersion = (squares / np.square(units)).sum() / information.sum() / self._room
+        # A level of zeros shows its intercept about as well as one row would.
+        information = information + self._is_zero * information.sum() / len(codes)
         own = LevelMeans(estimates, information, float(dispersion), units)
         return RowScores(self.regressors, weights, values, self._sample_weight, None, levels, own)
 

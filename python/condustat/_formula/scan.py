@@ -170,6 +170,9 @@ def _extremes(fit: UStatRegression, rows: Data) -> tuple[float, float]:
     decode = rows.covariates.decode
     points = [decode(rows.z)]
     if fit._fitted.n_slots > 1:
+        if (j := fit._fitted.hidden) is not None:  # Every level has the same model.
+            rows = replace(rows, z=rows.z * (np.arange(rows.z.shape[1]) != j))
+            points = [decode(rows.z)]
         order = fit.predict(decode(rows.z[:1]), *points)
         points.insert(0, decode(rows.z[order == quantiles(order, 0.5)][:1]))
     low, high = quantiles(fit.predict(*points), 0.05, 0.95)

@@ -95,12 +95,16 @@ def wald_test(estimates: Floats, combinations: Floats, noise: Noise, floor: floa
 
 
 def constancy_test(
-    rows: RowScores, units: Units, serial: Serial | None, widths: Sequence[int]
+    rows: RowScores,
+    units: Units,
+    serial: Serial | None,
+    widths: Sequence[int],
+    total: Floats | None = None,
 ) -> WaldTest:
     """A score test that no regressor matters but the first, a constant.
 
     `rows` holds the residuals about the overall mean. The first `widths[j]` regressors make one
-    test, and the tests are `combined`.
+    test, and the tests are `combined`. The `total` score is that of the rows, unless it is given.
     """
     gram = rows.regressors.gram(rows.weights)
     centring = np.eye(len(gram))[:, 1:] - np.eye(len(gram))[:, :1] * gram[0, 1:] / gram[0, 0]
@@ -108,7 +112,8 @@ def constancy_test(
     if not parts:
         return WaldTest(0.0, 0, 1.0)
     whitenings = [part @ whitening_of(part.T @ gram @ part) for part in parts]
-    return combined(_sign_flip_tests(rows, gram, units, serial, whitenings))
+    total = rows.regressors.sums(rows.values) if total is None else total
+    return combined(_sign_flip_tests(rows, total, gram, units, serial, whitenings))
 
 
 def combined(tests: Sequence[WaldTest]) -> WaldTest:
@@ -122,14 +127,18 @@ def combined(tests: Sequence[WaldTest]) -> WaldTest:
 
 
 def _sign_flip_tests(
-    rows: RowScores, gram: Floats, units: Units, serial: Serial | None, whitenings: list[Floats]
+    rows: RowScores,
+    total: Floats,
+    gram: Floats,
+    units: Units,
+    serial: Serial | None,
+    whitenings: list[Floats],
 ) -> list[WaldTest]:
     """Refer |Σ score|² to the χ² with the mean and variance that it has when each unit's score
     takes a random sign. Hemerik, Goeman and Finos (2020) draw such signs; the χ² is ours. No
     covariance is inverted, so the test holds its size with few clusters or many small categories.
     """
     regressors, weights = rows.regressors, rows.weights
-    total = regressors.sums(rows.values)
     # Centring took each unit's share of the weight out of its score.
     shares = weights if units.labels is None else np.bincount(units.labels, weights)
     stretch = 1 / np.sqrt(np.maximum(1 - shares / shares.sum(), 1e-12))

@@ -13,7 +13,7 @@ from condustat._inference.level_means import LevelMeans
 from condustat._inference.units import Units
 from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors
-from condustat._sums.within import Levels, ratio
+from condustat._sums.within import Levels, Within, ratio
 from condustat._types import Codes, Floats, Indices
 
 # A row or a cluster with this much leverage is fitted exactly, and shows no noise.
@@ -46,10 +46,10 @@ class RowScores:
         """Those of `values` under the working model, up to a factor."""
         return self.weights if self.sample_weight is None else self.weights * self.sample_weight
 
-    @property
+    @lazy
     def n_free(self) -> int:
         """The degrees of freedom before any coefficient is fitted."""
-        spent = 0 if self.intercepts is None else np.count_nonzero(self.intercepts.information) - 1
+        spent = 0 if self.levels is None else np.count_nonzero(self.levels.totals(self.weights)) - 1
         return int(np.count_nonzero(self.weights) - spent)
 
     def index(self, coef: Floats) -> Floats:
@@ -179,7 +179,8 @@ class Sandwich:
         leverage = np.bincount(labels, self.leverages, self.units.size)
         plain, corrected = np.zeros((2, *self.bread.shape))
         unknown, room = [np.empty((0, len(self.bread)))], np.ones(self.units.size)
-        if self.rows.exact is not None:  # Its regressors are centred, which takes leverage too.
+        # Exact scores have centred regressors, which takes leverage too.
+        if self.rows.exact is not None and not isinstance(self.rows.regressors, Within):
             room -= np.bincount(labels, self.rows.weights) / self.rows.weights.sum()
         for part, totals in self.rows.totals(labels, self.units.size):
             if self.rows.exact is not None:

@@ -73,12 +73,12 @@ def with_intercepts(
     assert rows.levels is not None
     assert rows.intercepts is not None
     levels, own = rows.levels, rows.intercepts
-    is_known, shares = own.information > 0, own.information / own.information.sum()
+    is_known, shares = own.information > 0, levels.totals(rows.weights) / rows.weights.sum()
     pooled = ratio(np.full(levels.size, own.dispersion), own.information)
     variances, freedom, is_silent = _noise_of_levels(rows, dependence, noise, pooled)
     variances *= frame.level_noise
     own = own._replace(dispersion=own.dispersion * frame.level_noise)
-    spread = own.between + float(pooled[is_known].mean())
+    spread = own.between + float(np.median(pooled[is_known]))
     count = np.count_nonzero(is_known)
     is_drawn = ~is_known | (is_silent & (levels.counts > 1) & (dependence.groups is not None))
     variances = np.where(is_drawn, spread, variances)
@@ -102,7 +102,8 @@ def with_intercepts(
 
     weights = np.ones(len(levels.codes)) if rows.sample_weight is None else rows.sample_weight
     means = _means_of_terms(model, rows, levels, weights)
-    estimates = np.where(is_known, levels.means(fit.fitted, weights) - fit.coef[0], own.centre)
+    estimates = np.where(is_known, own.estimates, own.centre)
+    estimates += (shares > 0) * levels.means(rows.regressors.times(fit.coef) - fit.coef[0], weights)
     intercepts = Intercepts(
         category,
         LevelMeans(estimates, own.information, own.dispersion),

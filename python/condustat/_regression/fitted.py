@@ -288,6 +288,14 @@ class Fitted:
                 for column, period in zip(slot.T, covariates.periods, strict=True)
             )
         )
+        if (
+            self.hidden is not None
+            and np.ptp([columns[j] for j in self.positions(self.hidden)], 0).any()
+        ):
+            raise ValueError(
+                f"{' and '.join(names)} must have the same {covariates.names[self.hidden]!r}, "
+                "since the model compares rows only within its levels."
+            )
         self.support.check(columns)
         return columns
 

@@ -206,8 +206,8 @@ def _warn_of_collinearity(solved: Solved, covariates: Sequence[str]) -> None:
         names = ", ".join(compress(linear.terms.names, linear.absorbed))
         category = covariates[solved.absorbed.position]
         warn(
-            f"These terms are constant within each level of {category!r}, whose intercepts take "
-            f"their effect, so their coefficients are NaN: {names}."
+            f"These terms are constant within each level of {category!r}, so the data can't "
+            f"tell their effects from the levels', and their coefficients are NaN: {names}."
         )
     involved = (np.linalg.norm(linear.undetermined, axis=1) > 1e-5) & ~linear.absorbed
     if involved.any():
@@ -242,6 +242,8 @@ def _shown_rows(data: Data, response: Response, n_jobs: int | None) -> Estimates
 def _shown_pairs(settings: Settings, data: Data) -> Estimates:
     _, some, cells, kept = _shown_cells(data, _SHOWN_IN_PAIRS, settings.n_jobs)
     tuples, options = balanced_tuples(len(kept), 2), Options(progress=False)
+    if (j := settings.absorbed(data.covariates)) is not None:
+        tuples = tuples[np.equal(*cells.centroids[kept, j][tuples.T])]
     step = request_in_cells(
         settings.statistic, some, cells.labels, kept[tuples], options, settings.n_jobs
     ).run()

@@ -33,9 +33,10 @@ def test_of_terms(
     if information[1:].max(initial=0) < 1e-9 * information[0]:  # No term varies within the levels.
         return WaldTest(np.nan, 0, np.nan)
     values = rows.values - response.weights * (rows.values.sum() / response.weights.sum())
-    rows = replace(rows, values=values * (np.ptp(response.values) > 0)).before_centring(units)
+    rows = replace(rows, values=values * (np.ptp(response.values) > 0))
+    total, rows = rows.regressors.sums(rows.values), rows.before_centring(units)
     widths = frame.fixed.width, rows.regressors.width
-    return constancy_test(rows, units, frame.dependence.serial(rows), widths)
+    return constancy_test(rows, units, frame.dependence.serial(rows), widths, total)
 
 
 def test_of_levels(

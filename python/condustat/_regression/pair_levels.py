@@ -110,21 +110,10 @@ class Stratification:
         plan, units = replace(first, intervals=fit.plan.intervals), self.dependence.units
         x = Within.of(frame.regressors(plan.with_products()), self.levels, self.weights)
         rows = RowScores(x, self.paired, self.weights * ranks, frame.sample_weight)
-        scored = _Scored(x, x.sums(rows.values))
+        total = x.sums(rows.values)
         rows = replace(rows, values=rows.values + self.lost(rows, units))
         serial, widths = self.dependence.serial(rows), (frame.fixed.width, x.width)
-        return constancy_test(replace(rows, regressors=scored), units, serial, widths)
-
-
-class _Scored(Within):
-    """Regressors with a given total score. What is `lost` belongs only to its variance."""
-
-    def __init__(self, x: Within, total: Floats) -> None:
-        super().__init__(x.plain, x.levels, x.means)
-        self._total = total
-
-    def sums(self, values: Floats) -> Floats:
-        return self._total
+        return constancy_test(rows, units, serial, widths, total)
 
 
 @dataclass(frozen=True)

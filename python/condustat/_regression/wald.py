@@ -34,6 +34,15 @@ class Tests:
         """Of terms as `UStatRegression.wald_test` takes them."""
         own = self.model.intercepts
         if own is None:
+            hidden = self.fitted.hidden
+            if (
+                hidden is not None
+                and isinstance(terms, str)
+                and terms == self.fitted.support.covariates.names[hidden]
+            ):
+                raise ValueError(
+                    f"{terms!r} has no test, since no pair of rows crosses its levels."
+                )
             return self.of_terms(None if terms is None else self.flags(terms), terms)
         if terms is None:
             has_terms = self.model.linear.spread.any() or self.model.smooths

@@ -60,8 +60,8 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
     if solved.absorbed is not None:
         position, n_levels, n_idle = solved.absorbed
         absorbed = covariates.names[position]
-        facts["Intercepts"] = f"{n_levels:,} levels of {absorbed}"
-        facts["Intercepts"] += f" ({n_idle:,} can't inform slopes)" * bool(n_idle)
+        facts["Within"] = f"{n_levels:,} levels of {absorbed}"
+        facts["Within"] += f" ({n_idle:,} can't inform slopes)" * bool(n_idle)
     if any(adjusted):
         facts["Margins"] = f"adjusted for z: {', '.join(compress(data.y_names, adjusted))}"
     rule = f" (by {settings.lam})" if isinstance(settings.lam, str) else ""
@@ -94,7 +94,7 @@ def describe(settings: Settings, data: Data, outcome: Outcome) -> Description:
         "Outcome": ", ".join(data.y_names),
         "Link": facts["Link"],
         "Errors": facts["Errors"],
-        **({"Intercepts by": absorbed} if absorbed else {}),
+        **({"Within": absorbed} if absorbed else {}),
         "Observations": f"{len(data.z):,}",
     }
     return Description(title, facts, notes, brief)
@@ -152,7 +152,12 @@ def _first_step(settings: Settings, estimates: Estimates) -> str:
     if settings.route == "marginal":
         return "recentred influence values, for the whole population"
     if settings.route != "windows":
-        return "pseudo-values of the rows" if settings.route == "rows" else "all pairs of rows"
+        pairs = (
+            "pairs of rows within levels"
+            if getattr(settings.basis, "absorbed", None)
+            else "all pairs of rows"
+        )
+        return "pseudo-values of the rows" if settings.route == "rows" else pairs
     tuples = estimates.tuples
     kind = "points on the diagonal" if tuples is None else f"tuples of {tuples.shape[1]} points"
     if not settings.has_design and is_automatic(settings.bandwidth):
