@@ -14,6 +14,7 @@ from pathlib import Path
 import comparisons
 import estimates
 import fits
+import levels
 import matrices
 import numpy as np
 import plain
@@ -22,7 +23,7 @@ import series
 from measure import isolated
 from table import HEADER, Row, WrongValueError, line, markdown
 
-_FAMILIES = estimates, fits, comparisons, series, matrices, quantiles, plain
+_FAMILIES = estimates, fits, comparisons, series, matrices, quantiles, levels, plain
 CASES = {name: run for each in _FAMILIES for name, run in each.CASES}
 
 # The cases of docs/speed.md: the main targets, and those nearest to their peers.
@@ -72,7 +73,7 @@ DOCUMENTED = (
     "pairwise correlation 1e5 points=20 columns=10",
     "pairwise correlation columns=200 window=1001",
     "pairwise kendall_tau columns=200 window=1001",
-    *(name for name, _ in (*quantiles.CASES, *plain.DOCUMENTED)),
+    *(name for name, _ in (*quantiles.CASES, *levels.CASES, *plain.DOCUMENTED)),
 )
 
 

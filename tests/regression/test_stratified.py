@@ -222,4 +222,4 @@ def test_levels_that_cannot_inform_are_counted(name, n_idle):
     data = sample(MIXED)
     data.loc[data.site == 5, "y"] = 0.0
     summary = " ".join(str(cs.regress(name, "y ~ x | site", data).summary()).split())
-    assert f"12 levels of site, of which {n_idle} can't inform" in summary
+    assert f"12 levels of site ({n_idle} can't inform" in summary

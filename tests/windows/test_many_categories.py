@@ -1,4 +1,4 @@
-"""Defaults with more categories than a spline model could give coefficients to."""
+"""Curves for a category whose many levels the margins and the pilot eliminate."""
 
 import numpy as np
 import pandas as pd

@@ -179,8 +179,9 @@ class Sandwich:
         leverage = np.bincount(labels, self.leverages, self.units.size)
         plain, corrected = np.zeros((2, *self.bread.shape))
         unknown, room = [np.empty((0, len(self.bread)))], np.ones(self.units.size)
-        # Exact scores have centred regressors, which takes leverage too.
-        if self.rows.exact is not None and not isinstance(self.rows.regressors, Within):
+        x = self.rows.regressors
+        holds_levels = isinstance(x, Within) and x.levels.lie_within(labels).all()
+        if self.rows.exact is not None and not holds_levels:  # Centring takes leverage too.
             room -= np.bincount(labels, self.rows.weights) / self.rows.weights.sum()
         for part, totals in self.rows.totals(labels, self.units.size):
             if self.rows.exact is not None:

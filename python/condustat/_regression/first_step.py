@@ -24,7 +24,6 @@ from condustat._types import Floats, Indices
 # Intervals allow for detail that the data can't establish. Their splines have half of REML's
 # bandwidth, which is the fourth root of the penalty, and at least so many curves.
 _LEAST_DETAIL = CURVE_TERMS - 2
-REFERENCE_PENALTY = 0.5**4
 # In standard errors. The last step is still taken, so the error is far smaller.
 TOLERANCE = 0.03
 
@@ -98,7 +97,7 @@ class Solved:
         fit = reference = LinearFit(solution.coef, solution.bread)
         if penalties.n_blocks:
             detailed = penalties.halving(gram, _least_detail(solution, frame))[0]
-            weak = np.minimum(detailed, solution.lams * REFERENCE_PENALTY)
+            weak = np.minimum(detailed, solution.lams / 2**4)
             bread = bread_of(gram, penalties.scaled(weak))
             pull = penalties.scaled(solution.lams - weak) * solution.coef
             reference = LinearFit(solution.coef + bread @ pull, bread)

@@ -11,7 +11,7 @@ from condustat._checks import probability
 from condustat._functionals.traits import Bounds
 from condustat._inference.uncertainty import Uncertainty
 from condustat._lazy import lazy
-from condustat._regression.first_step import REFERENCE_PENALTY, Solved
+from condustat._regression.first_step import Solved
 from condustat._regression.levels import ByLevel, Intercepts
 from condustat._regression.model import Model
 from condustat._regression.second_step import Path, SecondStep
@@ -144,13 +144,15 @@ class Fitted:
     @lazy
     def reference_levels(self) -> Intercepts:
         """Those behind intervals, which like a spline's have only part of the penalty."""
-        return self._shrunk(self.coefficients, REFERENCE_PENALTY)
+        return self._shrunk(self.coefficients, for_intervals=True)
 
-    def _shrunk(self, coefficients: Floats, penalty: float = 1.0) -> Intercepts:
+    def _shrunk(self, coefficients: Floats, for_intervals: bool = False) -> Intercepts:
         """In place of the Lasso, the levels of an ordinary category shrink towards their mean."""
         own = self.model.intercepts
         assert own is not None
-        return own.shrunk(coefficients[1:], penalty) if self.lam and own.category.names else own
+        return (
+            own.shrunk(coefficients[1:], for_intervals) if self.lam and own.category.names else own
+        )
 
     @lazy
     def level_shifts(self) -> Floats:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from condustat._inference.level_means import LevelMeans
 from condustat._inference.uncertainty import Uncertainty
+from condustat._sums.within import ratio
 from condustat._types import Columns, Floats, Indices
 
 # The (N, levels) derivatives of some quantities by the levels' estimates, if a fit has those.
@@ -46,16 +47,19 @@ class Intercepts:
     def codes(self, columns: Columns) -> Indices:
         return columns[self.category.position].astype(np.intp)
 
-    def shrunk(self, coef: Floats, penalty: float = 1.0) -> "Intercepts":
+    def shrunk(self, coef: Floats, for_intervals: bool = False) -> "Intercepts":
         """The best linear predictors, and their posterior variances, given the terms' `coef`.
 
-        With a share of their `penalty`, the estimates keep at least half of their differences.
+        Intervals allow for twice the levels' estimated spread, and keep half of any difference.
         """
         explained = self.means @ coef
         rest = self.own._replace(estimates=self.own.estimates - explained)
-        shares = rest.reliability
-        if penalty < 1:
-            shares = np.maximum(shares / (shares + penalty * (1 - shares)), 0.5)
+        # One level may differ where the rest don't, if it passes the universal threshold.
+        squares = np.square(rest.estimates - rest.centre)
+        excess = squares - 2 * np.log(len(squares)) * self.variances
+        shares = np.maximum(rest.reliability, ratio(excess, squares))
+        if for_intervals:
+            shares = np.maximum(4 * shares / (1 + 3 * shares), 0.5)
         own = self.own._replace(estimates=rest.shrunk(shares) + explained)
         # Only that share of a posterior variance is the level's own, and so uncertain.
         shares = np.where(own.information > 0, shares, 1).clip(min=1e-9)
