@@ -9,6 +9,7 @@ from condustat._additive.solve import AdditiveFit
 from condustat._inference.dependence import Dependence
 from condustat._margins.fitter import MarginFitter
 from condustat._margins.network import fit_network
+from condustat._sums.within import Within
 from condustat._types import Codes, Floats
 
 # Budgets of the network.
@@ -49,9 +50,8 @@ def by_network(fitter: MarginFitter, location: AdditiveFit, response: Floats) ->
         chosen = sorted(chosen, key=relevance)[-_MOST_COVARIATES:]
     step = -(-len(response) // _MOST_ROWS)
     rows = fitter.order[step // 2 :: step] if step > 1 else slice(None)
-    fitted = (
-        location.fitted if fitter.frame.levels is None else fitter.predict(location)[fitter.rows]
-    )
+    x = location.rows.regressors
+    fitted = x.plain.times(location.coef) if isinstance(x, Within) else location.fitted
     table = np.array([*(inputs_of(j, fitter.columns[j][rows]) for j in chosen), fitted[rows]])
     network = fit_network(table, residuals[rows], weights[rows], location.design_effect)
     if network is None:

@@ -14,6 +14,9 @@ from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Codes, Flags, Floats, Indices
 
+# Raw columns are of order 1, so such means show that they were centred already.
+_ROUNDING = 1e-13
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -71,13 +74,12 @@ def ratio(totals: Floats, weights: Floats) -> Floats:
 class Within(Regressors):
     """The `plain` regressors less the `means` of their raw columns in each row's level."""
 
-    def __init__(
-        self, plain: Regressors, levels: Levels, means: Floats, weights: Floats | None = None
-    ) -> None:
+    def __init__(self, plain: Regressors, levels: Levels, means: Floats) -> None:
         self.plain, self.levels, self.means = plain, levels, means
         self.blocks, self.transform, self.n_jobs = plain.blocks, plain.transform, plain.n_jobs
         self.n_rows, self.width = plain.n_rows, plain.width
-        self.raw: Any = _Demeaned(plain, levels, means, weights)
+        is_centred = np.abs(means).max(initial=0) < _ROUNDING
+        self.raw: Any = plain.raw if is_centred else _Demeaned(plain, levels, means)
 
     @classmethod
     def of(cls, plain: Regressors, levels: Levels, weights: Floats) -> "Within":
@@ -85,7 +87,7 @@ class Within(Regressors):
         sums = plain.raw.sums_by_label(weights, levels.labels, 0, levels.size)
         means, transform = ratio(sums, sums[:, :1]), plain.transform.copy()
         means[:, 0] = transform[0, 1:] = 0
-        return cls(Regressors(plain.blocks, transform, plain.n_jobs), levels, means, weights)
+        return cls(Regressors(plain.blocks, transform, plain.n_jobs), levels, means)
 
     def mapped(self, transform: Floats) -> "Within":
         return Within(self.plain.mapped(transform), self.levels, self.means)
@@ -102,14 +104,8 @@ class _Demeaned:
     plain: Regressors
     levels: Levels
     means: Floats
-    weights: Floats | None  # those of the means, if they are known
 
     def gram(self, weights: Floats) -> Floats:
-        if weights is self.weights:  # The constant's products are 0, and spare a pass.
-            totals, gram = self.levels.totals(weights), self.plain.raw.gram(weights)
-            gram -= (self.means.T * totals) @ self.means
-            gram[0, 1:] = gram[1:, 0] = 0
-            return gram
         sums = self.plain.raw.sums_by_label(weights, self.levels.labels, 0, self.levels.size)
         half = self.means.T @ (sums - sums[:, :1] / 2 * self.means)
         return self.plain.raw.gram(weights) - half - half.T
