@@ -65,5 +65,5 @@ def main(scale):
     warnings.filterwarnings("ignore", ".*extrapolations", cs.CondustatWarning)
     rows = (score_row(name, 100 * scale) for name in ("std", "kendall_tau", "auc"))
     print_table("How often `score` prefers the true model to another", rows)
-    rows = (scan_row(shift, count * scale) for shift, count in [(1.5, 300), (0.5, 100)])
+    rows = (scan_row(shift, 300 * scale) for shift in (1.5, 0.5))
     print_table(f"Scans of {CANDIDATES} candidates on {ROWS:,} rows", rows)
