@@ -60,7 +60,7 @@ def test_clustered_errors_are_those_of_the_within_estimator(rng):
             .get_robustcov_results("cluster", groups=data.firm)
         )
         assert fit.average(data)["stderr"][0] == pytest.approx(mean.bse[0], rel=0.3)
-        with pytest.raises(ValueError, match="no single group decides"):
+        with pytest.raises(ValueError, match="more than one cluster"):
             fit.wald_test("firm")
 
 

@@ -41,6 +41,12 @@ class WithIntercepts(QuasiLikelihood):
         self._levels, self._totals = levels, levels.totals(weights)
         self._plain, self._noise = regressors, noise
         self._is_zero = np.zeros(levels.size, np.bool_)
+        self._own: Floats | None = None  # the share of its own value that a row keeps
+        if link.is_log and response.min() < 0:
+            # A small window's jackknife values may be negative, and would pull θ to 0. Mixed with
+            # their level's mean, a variance's are squared residuals again. θ is mixed to match.
+            self._own = 1 - 1 / (levels.counts - 1).clip(min=2)
+            response = self._mixed(response, weights)
         if link.is_log:
             sizes = ratio(levels.totals(weights * np.abs(response)), self._totals)
             self._is_zero = (sizes < _ROUNDING * sizes.max()) & (self._totals > 0)
@@ -63,8 +69,26 @@ class WithIntercepts(QuasiLikelihood):
         gram, score, rows = super().at(coef)
         own = rows.intercepts
         assert own is not None
-        kept = max(1 - own.dispersion * self._shares.sum() / own.information.sum(), _LEAST_KEPT)
+        kept = max(1 - own.dispersion * self._shares.sum() / self._totals.sum(), _LEAST_KEPT)
+        if self._own is not None:
+            across, along = self._after_mixing(coef)
+            slopes = np.r_[0, coef[1:]]
+            pull, kept = gram @ slopes, kept * across
+            gram = gram - np.outer(pull, pull) * (1 - along / across) / (pull @ slopes or np.inf)
         return Normal(kept * gram, score, replace(rows, weights=kept * rows.weights))
+
+    def _after_mixing(self, coef: Floats) -> tuple[float, float]:
+        """The share of a change in the slopes that the mixed θ shows: in general, and along the
+        slopes themselves, where the lowest rows are all but lost in their level's mean.
+        """
+        assert self._own is not None
+        weights, index = self._weights, self.regressors.times(coef) - coef[0]
+        theta = np.exp(index)
+        shares = weights / self._mixed(theta, weights)
+        across = float(shares @ (self._own[self._levels.codes] * theta) / weights.sum())
+        along = (shares * index) @ self._mixed(theta * index, weights)
+        squares = weights @ np.square(index)
+        return across, float(along / squares) if squares > _ROUNDING else across
 
     def index_at(self, coef: Floats) -> Floats:
         return self._working(coef)[0]
@@ -87,6 +111,11 @@ class WithIntercepts(QuasiLikelihood):
         # Under the log, noise is relative to that intercept.
         units = (1 + steps).clip(min=0.5) if link.is_log else 1.0
         dispersion = (squares / np.square(units)).sum() / information.sum() / self._room
+        if self._own is not None:  # Mixing leaves the noise of a level's mean as it was.
+            dispersion, units = (
+                dispersion / np.average(self._own, weights=self._totals),
+                units * np.sqrt(self._own),
+            )
         # A level of zeros shows its intercept about as well as one row would.
         information = information + self._is_zero * information.sum() / len(codes)
         own = LevelMeans(estimates, information, float(dispersion), units)
@@ -97,9 +126,19 @@ class WithIntercepts(QuasiLikelihood):
         index = self.regressors.times(coef)
         if self._link is LINKS["identity"]:
             return index, np.zeros(self._levels.size)
+        if self._own is not None:
+            index = np.log(self._mixed(np.exp(index - coef[0]), self._weights)) + coef[0]
         offsets = (self._log_offsets if self._link.is_log else self._offsets)(index - coef[0])
         index += offsets[self._levels.codes]
         return index, offsets
+
+    def _mixed(self, values: Floats, weights: Floats) -> Floats:
+        assert self._own is not None
+        codes, rests = (
+            self._levels.codes,
+            (1 - self._own) * ratio(self._levels.totals(weights * values), self._totals),
+        )
+        return self._own[codes] * values + rests[codes]
 
     def _log_offsets(self, centred: Floats) -> Floats:
         """Under the log an intercept only weighs its level, by one over its size."""

@@ -87,7 +87,8 @@ def _sides(aliased: str, text: str, names: Names) -> tuple[Any, Any, Any]:
         ) from None
     if len(getattr(root, "args", ())) != 2 or root.operator.symbol != "~":
         raise ValueError(f"formula must have one ~ between its outcomes and terms; got {text!r}.")
-    left, right, category = root.args[0], root.args[1], None
+    left, right = root.args
+    category: Any = None
     if hasattr(right, "operator") and right.operator.symbol == "|":
         right, category = right.args
     for side in left, right, category:

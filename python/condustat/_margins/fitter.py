@@ -37,14 +37,16 @@ class MarginFitter:
     """Fits on the pilot's `rows`, and predicts for all. One serves every column of y.
 
     `within` is the position of a category whose levels no window crosses. That one, or else one
-    with many levels, has no term: its `levels` are eliminated.
+    with many levels, is eliminated, and has these `levels`.
     """
 
     def __init__(
         self, data: Data, axes: Mapping[int, Axis], n_jobs: int | None, within: int | None = None
     ) -> None:
-        apart = widest_category(data.covariates) if within is None else within
-        axes = {j: axis for j, axis in axes.items() if j != apart}
+        widest = widest_category(data.covariates)
+        apart = widest if within is None else within
+        # Fewer levels keep their axis, for the products that give each its own curve.
+        axes = {j: axis for j, axis in axes.items() if j != apart or j != widest}
         self._data, self.covariates, self.all_columns = data, axes, list(data.z.T)
         self.levels = None if apart is None else Levels.of(data.z[:, apart])
         self._is_nested, fitted = within is not None, self.levels

@@ -82,7 +82,7 @@ def with_intercepts(
     count = np.count_nonzero(is_known)
     is_drawn = ~is_known | (is_silent & (levels.counts > 1) & (dependence.groups is not None))
     variances = np.where(is_drawn, spread, variances)
-    freedom = np.where(is_drawn, max(count - 1, 1), freedom)
+    freedom = np.where(is_drawn, max(int(count) - 1, 1), freedom)
 
     # The constant's score lacks those levels' totals.
     totals = np.where(is_drawn, shares * (own.estimates - own.centre), 0)

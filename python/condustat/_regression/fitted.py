@@ -126,11 +126,9 @@ class Fitted:
         """Each listed term's standard deviation. A spline's columns have 1."""
         model, own = self.model, self.model.intercepts
         spreads = np.r_[model.linear.spread, np.ones(len(model.smooth_of_column))]
-        return (
-            spreads
-            if own is None
-            else own.category.spliced(spreads, np.sqrt(own.shares * (1 - own.shares))[1:])
-        )
+        if own is None:
+            return np.asarray(spreads)
+        return np.asarray(own.category.spliced(spreads, np.sqrt(own.shares * (1 - own.shares))[1:]))
 
     def path(self) -> Path:
         path = self.second_step.path()

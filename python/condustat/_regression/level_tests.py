@@ -13,7 +13,6 @@ from condustat._additive.solve import AdditiveFit
 from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.level_test import test_by_halves, test_by_units
 from condustat._links import Link
-from condustat._margins.outliers import within_fences
 from condustat._regression.first_step import Solved
 from condustat._sums.within import ratio
 from condustat._types import Floats, Indices
@@ -85,11 +84,12 @@ def test_of_levels(
 
 def _winsorised(residuals: Floats, sizes: Indices) -> Floats:
     """Centred and standardised among windows of about one size, which share their bias. A size of
-    0 gives 0. Without the fences, one outlier would hide any difference.
+    0 gives 0. Unless it is cut back, one outlier would hide any difference.
     """
     kinds, scores = (2 * np.log2(1.0 + sizes)).astype(np.intp), np.zeros(len(sizes))
     for kind in np.unique(kinds[sizes > 0]):
-        own = within_fences(residuals[kinds == kind], residuals[kinds == kind], 0.5)
+        own = residuals[kinds == kind]
+        own = own.clip(*own.mean() + own.std() * np.array([-2, 2]))
         scores[kinds == kind] = (own - own.mean()) / (
             own.std() if np.ptp(own) > 1e-9 * np.abs(own).max() else np.inf
         )

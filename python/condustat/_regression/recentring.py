@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from condustat._additive.axes import Axis
 from condustat._additive.frame import ModelFrame
@@ -15,13 +16,16 @@ from condustat._additive.plan import Plan
 from condustat._additive.response import Response, fit_response
 from condustat._additive.solve import AdditiveFit
 from condustat._functionals.statistic import Statistic
+from condustat._inference.level_means import LevelMeans
 from condustat._inputs.data import Data
 from condustat._links import Link
 from condustat._margins.column import RankedColumn
 from condustat._margins.fitter import MarginFitter
 from condustat._margins.outliers import within_fences
 from condustat._sums.local import Options
+from condustat._sums.within import Levels, ratio
 from condustat._types import Floats
+from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
 
 # A budget.
@@ -52,12 +56,22 @@ def recentred(
     # Newton's steps reach a quantile's fit with one pooled density. Outliers that cluster would
     # raise the scale, and so fill a window along it.
     index = [] if statistic.is_robust else [np.log(scale)]
+    levels, unmoved = frame.levels, y
+    levels = levels if levels and has_small_levels(levels.size, len(y)) else None
+    kept = y if levels is None else _near_their_levels(y, levels)
     for _ in range(_ROUNDS):
         rows, before = fit.rows, fit.fitted
         leverages = rows.leverages(fit.bread)
         residuals = np.divide(rows.values, rows.weights, out=0 * y, where=rows.weights > 0)
-        # Each row is left out of its own θ, which it would draw near and so overstate the density.
-        theta = link.inverse(before - residuals * leverages / np.maximum(1 - leverages, leverages))
+        if levels is None:
+            # A row is left out of its own θ, which it would draw near and overstate the density.
+            theta = link.inverse(
+                before - residuals * leverages / np.maximum(1 - leverages, leverages)
+            )
+        else:
+            theta, y = _shifted(
+                link.inverse(rows.regressors.times(fit.coef)), unmoved, kept, levels, rows.weights
+            )
         values, weights, _ = response
         if not is_heaped:
             standardised = replace(data, y=((y - theta) / scale)[:, None])
@@ -72,6 +86,26 @@ def recentred(
         if is_heaped or moved <= leverages @ (rows.values * residuals):
             break
     return response, fit
+
+
+def _near_their_levels(y: Floats, levels: Levels) -> Floats:
+    """Within the fences about their levels' medians."""
+    medians = np.asarray(ndimage.median(y, levels.codes, np.arange(levels.size)))[levels.codes]
+    return medians + within_fences(y - medians, y - medians)
+
+
+def _shifted(
+    theta: Floats, y: Floats, kept: Floats, levels: Levels, weights: Floats
+) -> tuple[Floats, Floats]:
+    """θ, moved by each level's best predictor of its mean, since Newton's steps diverge on a few
+    rows. And y, with the spread that this predictor takes from it put back.
+    """
+    means = LevelMeans.of(levels, kept - theta, weights)
+    shifts = means.shrunk(shares := means.reliability)[levels.codes]
+    left = 1 - ratio(shares, means.information)[levels.codes] * weights
+    return theta + shifts - means.centre, y + (y - theta - shifts) * (
+        left.clip(min=1e-6) ** -0.5 - 1
+    )
 
 
 def _scale(residuals: Floats, fitter: MarginFitter, weights: Floats | None) -> Floats:

@@ -66,7 +66,10 @@ class Tests:
 
     def of_levels(self) -> WaldTest:
         if self.solved.level_test is None:
-            raise ValueError("A test needs terms that no single group decides. Test fewer terms.")
+            raise ValueError(
+                "A test of the levels needs several that each hold more than one cluster, and "
+                "enough rows for an estimate from either half."
+            )
         return self.solved.level_test
 
     def of_terms(self, tested: Flags | None, terms: Any = None) -> WaldTest:
@@ -85,7 +88,9 @@ class Tests:
                 f"terms must add something to the rest of the basis; got {terms!r}, which the "
                 "other terms reproduce on the design. Test the collinear terms together."
             )
-        return self._test_both(straight, smooth, np.zeros(len(straight)))
+        test = self._test_both(straight, smooth, np.zeros(len(straight)))
+        is_lost = not test.df and (free & model.free.absorbed).any()
+        return WaldTest(np.nan, 0, np.nan) if is_lost else test
 
     def test_value(self, value: Any) -> WaldTest:
         """Test that θ equals `value` everywhere."""

@@ -17,7 +17,7 @@ from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data, renumbered
 from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
-from condustat._sums.within import Levels
+from condustat._sums.within import Levels, ratio
 from condustat._types import Codes, Floats, Indices
 from condustat._windows.cells import canonical_order
 from condustat._windows.pseudo_values import (
@@ -120,6 +120,12 @@ def pseudo_values_within(
         ]
         changes = (theta - statistic.value_by_term(without).clip(*statistic.bounds)) * others
         linear = np.where(np.isfinite(changes), changes, linear)
+        # A dominant row would take the correction past a bound, so it goes half-way at most.
+        shifts, gaps = (
+            ratio(cells.totals(linear), totals),
+            np.subtract.outer(statistic.bounds, step.value),
+        )
+        linear -= weights * np.nan_to_num(shifts - shifts.clip(*gaps / 2))[codes]
     information = np.where(defined, statistic.information_in(step.means), 0)
     values = np.where(defined[codes], theta + linear / weights, step.value[defined][0])
     weights = weights * information[codes]
