@@ -1,4 +1,4 @@
-"""The detail that a curve is always allowed."""
+"""The default size of a spline's basis."""
 
-# With its level and its trend. This is mgcv's default (Wood, 2017).
+# It counts the constant and the linear term. This is mgcv's default (Wood, 2017).
 CURVE_TERMS = 10

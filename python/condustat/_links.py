@@ -123,7 +123,7 @@ def _probit_slope(p: Floats) -> Floats:
 
 
 def _tanh(eta: Floats) -> Floats:
-    """`np.tanh` would be most of a prediction."""
+    """`np.tanh` would take most of a prediction's time."""
     return _core.tanh(np.asarray(eta, np.float64))
 
 

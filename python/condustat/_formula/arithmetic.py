@@ -25,11 +25,11 @@ def check_left(side: Any, names: Names) -> None:
 
 
 def check_right(side: Any, names: Names, left_out: Collection[str]) -> None:
-    """`left_out` has the columns that a dot doesn't stand for, which it is harmless to remove."""
-    for node in reversed(list(_walk(side))):  # A node's arguments must be sound before it is.
+    """Raise for such arithmetic. Removing a column that a dot has `left_out` is harmless."""
+    for node in reversed(list(_walk(side))):  # Check a node's arguments before the node.
         if _symbol(node) is None:
             _check_name(node, names)
-        elif cause := _loss(node, names, left_out):
+        elif cause := _why_discarded(node, names, left_out):
             while _symbol(node) == "-" and _symbol(node.args[0]) == "+" and len(node.args) == 2:
                 node = ASTNode(node.operator, [node.args[0].args[-1], node.args[1]])
             code = names.as_typed(_as_python(node))
@@ -41,7 +41,8 @@ def _check_name(token: Any, names: Names) -> None:
         names.column(names.as_typed(token.token))
 
 
-def _loss(node: Any, names: Names, left_out: Collection[str]) -> str | None:
+def _why_discarded(node: Any, names: Names, left_out: Collection[str]) -> str | None:
+    """Why the grammar would discard this operation, or None if it keeps it."""
     symbol, last = node.operator.symbol, node.args[-1]
     if symbol in ("**", "^"):
         is_sound = _is_number(last) and last.token.isdigit() and len(node.args[0].to_terms()) > 1
@@ -55,7 +56,7 @@ def _loss(node: Any, names: Names, left_out: Collection[str]) -> str | None:
         factor.expr for terms in (*kept, others) for term in terms for factor in term.factors
     ]
     if symbol == "-":
-        # The whole side starts with a one that the parser puts in, which may go more than once.
+        # The parser starts the side with an intercept, which may be removed more than once.
         is_harmless = _is_number(last) and not [*_walk(node)][-1].source
         is_harmless |= any(f.expr in left_out for term in others for f in term.factors)
         return (
@@ -87,7 +88,7 @@ def _is_number(node: Any) -> bool:
 def _as_python(node: Any, least_precedence: float = 0) -> str:
     if (symbol := _symbol(node)) is None:
         return str(node.token)
-    # The parser puts in ones of its own, for the intercept and for a zero.
+    # Skip the 1s that the parser inserts, for the intercept and in place of a 0.
     args = [
         a for a in node.args if symbol not in "+-" or not _is_number(a) or a.source
     ] or node.args

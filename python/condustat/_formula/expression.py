@@ -108,7 +108,7 @@ def _prepared(
 
 
 class _Rewriter(ast.NodeTransformer):
-    """Collects the `scope` that some code needs, and makes the code mean what it says."""
+    """Collects the `scope` that some code needs, and guards it against pandas's type rules."""
 
     def __init__(self, names: Names, outside: set[str], functions: Mapping[str, Any]) -> None:
         self._names, self._outside, self._functions = names, outside, functions
@@ -155,7 +155,7 @@ class _Rewriter(ast.NodeTransformer):
 
 
 def _widened(values: Any) -> Any:
-    """Flags and small integers as int64, whose arithmetic is no logic and doesn't wrap round."""
+    """Booleans and small integers as int64, so that True + True is 2 and nothing overflows."""
     is_narrow = getattr(getattr(values, "dtype", None), "kind", "f") in "biu"
     return values.astype(np.int64) if is_narrow else values
 

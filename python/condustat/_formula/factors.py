@@ -1,4 +1,4 @@
-"""A formula's factors once they have met the data, and the terms that multiply them."""
+"""A formula's factors, fitted to the data, and the terms that multiply them."""
 
 import itertools
 import math
@@ -111,7 +111,9 @@ def learn_source(factor: Factor, covariates: Covariates, columns: Columns) -> So
 
 
 def _moves_in_steps(transform: Transform, columns: Columns, table: Floats) -> bool:
-    """Whether a term is undefined just off the rows, or an integer both there and at them."""
+    """Whether a term is a step function: once its inputs are nudged, it is still an integer, or
+    is undefined.
+    """
     rows = slice(None, None, -(-table.shape[1] // _TRIAL_ROWS))
     is_whole = isinstance(transform.scale, Numbers) and not (table[:, rows] % 1).any()
     if not is_whole and transform.expression.is_elementwise:

@@ -24,7 +24,7 @@ _WORD = re.compile(
 _NUMBER = re.compile(r"[\d.]+(e\d*)?")
 # formulaic's own exp10 is the tenth power.
 _BUILT_IN = vars(builtins) | TRANSFORMS | {"exp10": partial(np.power, 10.0)}
-_OUR_FORM = {
+_ADVICE_FOR_CALL = {
     name: form
     for names, form in {
         "cbind Surv": "Join the outcomes with +, as in 'a + b ~ x'.",
@@ -121,8 +121,10 @@ class Names:
             return DOT
         if not word or match["next"] == "=" or _NUMBER.fullmatch(word):
             return match[0]
-        if is_call and word in _OUR_FORM and not callable(self._caller.get(word)):
-            raise ValueError(f"formula calls {word}(), which isn't offered. {_OUR_FORM[word]}")
+        if is_call and word in _ADVICE_FOR_CALL and not callable(self._caller.get(word)):
+            raise ValueError(
+                f"formula calls {word}(), which isn't offered. {_ADVICE_FOR_CALL[word]}"
+            )
         # A column's name may have dots of its own, as in Sepal.Length.round().
         parts = word.split(".")
         for count in range(len(parts) - is_call, 0, -1):

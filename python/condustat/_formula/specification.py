@@ -180,7 +180,7 @@ class Formula(Specification):
             raise ValueError(
                 f"A spline needs from 2 to about 100 categories of {self.names[crowded[0][1]]!r}."
             )
-        # A spline's trend is centred, so that the intercept is a level within the data.
+        # A spline's trend is centred, so that the intercept is no extrapolation.
         linear = Joined(
             [
                 trends({part: self._trend_name(part)}, numbers, centred=True)
@@ -211,9 +211,8 @@ class Formula(Specification):
         return f"s({self.names[position]})[trend]"
 
     def _check_absorbed(self, covariates: Covariates) -> None:
-        if (name := self.absorbed) is not None and not covariates.exact[
-            covariates.names.index(name)
-        ]:
+        name = self.absorbed
+        if name is not None and not covariates.exact[covariates.names.index(name)]:
             raise ValueError(
                 f"formula takes {name!r} as numbers in a term, and as categories after |. Leave "
                 "one out, or give the term a copy of the column."
@@ -268,7 +267,7 @@ def _key(factor: Factor, covariates: Covariates) -> str:
 
 
 def _implied(term: tuple[Factor, ...] | Spline) -> list[tuple[Factor, ...]]:
-    """The unpenalised terms. A spline has its trends, and a level for each category."""
+    """The unpenalised terms. A spline has its trends, and an intercept for each category."""
     if not isinstance(term, Spline):
         return [term]
     slopes = [(Factor.plain(name),) for name in term.columns if term.period is None]

@@ -1,4 +1,4 @@
-"""An expression once it has met the data: formulaic's `ModelSpec`, between our scales."""
+"""An expression fitted to the data: formulaic's `ModelSpec`, on our encoded columns."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -111,7 +111,8 @@ class Transform:
     def check_rowwise(self, columns: Columns, table: Floats) -> None:
         """Raise unless some rows keep their values in `table`, both together and alone.
 
-        A mean, a quantile or a rank of the column shows at its extremes, or at the result's.
+        Rows at the extremes of the columns and of the result are tried alone, since a use of the
+        column's mean, quantiles or ranks would change them.
         """
         if self.expression.is_elementwise:
             return

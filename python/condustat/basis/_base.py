@@ -85,7 +85,7 @@ def expand(basis: Any, variables: list[Variable], flat: bool) -> Joined:
 
 
 def check_basis(basis: Any) -> None:
-    """Raise unless `basis` is one of the things that the argument can be."""
+    """Raise unless `basis` is a built-in basis, a function or a transformer."""
     _parts(basis)
 
 

@@ -1,4 +1,4 @@
-"""Term from the user's own function, or from a scikit-learn transformer."""
+"""Terms from the user's own function, or from a scikit-learn transformer."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -79,7 +79,7 @@ class Waves(Features):
 
 @dataclass(frozen=True)
 class BSplines(Features):
-    """All the B-splines but the first, which the intercept stands for; level beyond the knots."""
+    """All the B-splines but the first, which the intercept replaces. Constant beyond the ends."""
 
     knots: Floats
     degree: int

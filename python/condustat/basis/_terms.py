@@ -1,4 +1,4 @@
-"""A basis once it has met a design: named terms that can be evaluated anywhere."""
+"""A basis that is fitted to a design: named terms that can be evaluated anywhere."""
 
 import math
 from collections.abc import Sequence
