@@ -38,7 +38,7 @@ def fit_in_bins(
     bins: Codes | None,
     needs_rows: bool = False,
 ) -> tuple[ModelFrame, Response, AdditiveFit]:
-    """`fit_response`'s fit, after the frame and the response to which its scores belong.
+    """The frame and the response to which the fit's scores belong, and `fit_response`'s fit.
 
     The bins' scores stand for the rows', unless units or strata cut across the bins.
     """

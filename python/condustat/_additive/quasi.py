@@ -18,9 +18,10 @@ _CHUNK = 1 << 14
 
 class QuasiLikelihood:
     """The variance falls towards the edges of the link's domain: like θ² for the log, and like
-    θ(1 − θ) for the logit. With `margin`, a steep penalty keeps θ that far inside the domain.
+    θ(1 − θ) for the logit. With `margin`, θ is held that far inside the domain, by a quadratic
+    penalty on any Λ(θ) beyond two limits, the walls.
 
-    Tied y has its spread from rows that leave the common value, which are counted. So under the log
+    If y is mostly one value, its spread depends on the count of the other rows. So under the log
     the variance is θ·(θ + `tie_odds`·mean), between a gamma's and a Poisson's.
 
     The first regressor is the constant 1, if it `has_constant`.
@@ -92,7 +93,7 @@ class QuasiLikelihood:
         return np.asarray(index != index.clip(*self._walls))
 
     def without_walls(self, coef: Floats) -> Normal:
-        """The equations for inference."""
+        """The equations for inference, which leave out the walls' penalty."""
         rows = self.rows_at(coef, walled=False)
         return Normal(self.regressors.gram(rows.weights), np.zeros(len(coef)), rows)
 
@@ -107,13 +108,13 @@ class QuasiLikelihood:
             values = np.subtract(self._response, index, out=index)
             return np.multiply(values, self._weights, out=values), self._weights
         walled &= self._walled
-        is_even = self._link.is_log and not walled and not self._poisson
-        weights = self._weights if is_even else np.empty(len(index))
+        keeps_weights = self._link.is_log and not walled and not self._poisson
+        weights = self._weights if keeps_weights else np.empty(len(index))
         for start in range(0, len(index), _CHUNK):
             rows = slice(start, start + _CHUNK)
             inside = index[rows].clip(*self._walls)
             theta = np.asarray(self._link.inverse(inside), np.float64)
-            if is_even:
+            if keeps_weights:
                 values = self._response[rows] / theta - 1
             else:
                 values, information = self._gains(theta)

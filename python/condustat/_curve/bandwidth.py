@@ -40,12 +40,13 @@ from condustat._windows.resize import (
 )
 from condustat._windows.support import LEAST_UNITS
 
-# Budgets: the rows that the search runs on (at least, for a costly g), the rows at which it
-# compares for each covariate and one more, and its finest step, in doublings.
+# The search runs on a subsample of at most so many rows, and for a costly g on at least so many.
 _MOST_ROWS, _FEWEST_ROWS = 2**15, 500
+# With p smoothed covariates, the error is measured at p + 1 times this many rows.
 _PROBES = 32
-# Budgets: the rows and the levels that stand for a category with many.
+# A category with many levels is subsampled to about so many rows, but at least so many levels.
 _ROWS_OF_LEVELS, _FEWEST_LEVELS = 2**12, 48
+# In doublings of the bandwidth.
 _FINEST_STEP = 0.25
 
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -64,7 +65,7 @@ def choose_bandwidth(
         _some_levels(data, n_jobs), min(_MOST_ROWS, max(affordable / 2, _FEWEST_ROWS)), n_jobs
     )
     targets = [] if statistic.comparison else [(statistic, for_pilot(statistic, data))]
-    if on_tuples or statistic.comparison:  # There θ also follows the level of y.
+    if on_tuples or statistic.comparison:  # There θ also depends on the location of y.
         targets += [mean_rank(data, j, n_jobs) for j in range(data.y.shape[1])]
     with ONE_BLAS_THREAD:
         low, high, spread = _extents(data, options.kernel)
@@ -111,14 +112,14 @@ def _nearest(
     start = spread * (least / n) ** (1 / smooth.sum()) / 2
     bandwidth, squares = _minimise(error, start, low, high), np.square(rows.values)
     if squares.max() > squares.sum() / 2 and not rare_rows(data.y).any():
-        # One row holds most of the noise, so a flat pilot shows nothing, and that row must not
-        # reach every window.
+        # One outlier dominates the residuals, and flattens the pilot whatever θ is. Limit the
+        # width, so that this row doesn't enter every window.
         bandwidth = at_most_oversmoothed(sample, bandwidth, options)
     if chances is None:
         return bandwidth
     bias_order = 4 if options.degree == 2 else KERNELS[options.kernel].order
     local = max(int((bandwidth < spread).sum()), 1)
-    return np.asarray(bandwidth * _variance_left(pilot, chances) ** (1 / (2 * bias_order + local)))
+    return np.asarray(bandwidth * _variance_ratio(pilot, chances) ** (1 / (2 * bias_order + local)))
 
 
 def _minimise(error: Callable[[Floats], float], start: Floats, low: Floats, high: Floats) -> Floats:
@@ -192,7 +193,7 @@ def _subsample(data: Data, n_rows: float, n_jobs: int | None) -> tuple[Data, Flo
     rare = rare_rows(data.y)
     common, n_rare = n_rows / n, int(rare.sum())
     chances = np.where(rare, max(min(n_rows / max(n_rare, 1), 1), common), common)
-    # The golden ratio's multiples are evenly spread, and unlike a seed they match no user's data.
+    # Multiples of the golden ratio are evenly spread. A seeded stream might be the user's data.
     draws = np.empty(n)
     draws[canonical_order(data, n_jobs)] = np.arange(n) * _GOLDEN_RATIO % 1
     kept = np.flatnonzero(draws < chances)
@@ -204,7 +205,7 @@ def _subsample(data: Data, n_rows: float, n_jobs: int | None) -> tuple[Data, Flo
     return part, chances
 
 
-def _variance_left(pilot: AdditiveFit, chances: Floats) -> float:
+def _variance_ratio(pilot: AdditiveFit, chances: Floats) -> float:
     """The whole sample's variance over the subsample's, which adds that of its own drawing."""
     rows = pilot.normal.rows
     squares = np.square(rows.values)

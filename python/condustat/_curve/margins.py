@@ -84,7 +84,7 @@ def _without_margins(
     ordered = with_categories_crossed(replace(data, z=np.asfortranarray(data.z)))
     counts, n = level_counts(ordered.covariates), len(data.z)
     is_apart = widest_category(ordered.covariates) is not None or has_small_levels(counts.max(), n)
-    # Identifiers have no windows of their own.
+    # With under two rows to a level, the column is an identifier, and no window fits in a level.
     within = int(counts.argmax()) if is_apart and 2 * counts.max() <= n else None
     with ONE_BLAS_THREAD, elapsed_bar(progress):
         axes = axes_of(list(ordered.z.T), ordered.covariates)

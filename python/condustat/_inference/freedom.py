@@ -7,7 +7,7 @@ from condustat._types import Floats
 # Wilson's interval amounts to adding z² ≈ 4 trials, and each rare event gives
 # a variance 2 degrees of freedom.
 PRIOR_FREEDOM = 8.0
-# Rows and times can lean on the pooled variance. Student's t has a variance from here on.
+# Rows and times can borrow the pooled variance, so their t distribution keeps a finite variance.
 LEAST_FREEDOM_OF_ROWS = 3.0
 
 

@@ -1,4 +1,4 @@
-"""The covariance of a fit's total score, and with it the noise in any combination of it."""
+"""The covariance of a fit's total score, and the standard errors of its linear combinations."""
 
 from dataclasses import dataclass, replace
 
@@ -11,11 +11,11 @@ from condustat._inference.serial import Serial
 from condustat._inference.uncertainty import Uncertainty
 from condustat._types import Flags, Floats
 
-# A combination has no standard error if this share of it lies where the scores are silent.
+# A combination has no standard error if this share of it lies in `unknown` directions.
 _UNKNOWN_SHARE = 1e-3
 
-# A variance below this share of the pooled one is a solver's tolerance.
-_SILENT = 1e-12
+# A variance below this share of the pooled one is 0, up to the solver's tolerance.
+_NO_VARIANCE = 1e-12
 _ROUNDING = 1e-15
 
 
@@ -29,7 +29,7 @@ class Noise:
     kurtosis: float
     loadings: Loadings | None  # None if there are plenty of units for every combination
     n_units: int
-    freedom: float  # the most that a variance can have
+    freedom: float  # the most degrees of freedom that a variance can have
     least_freedom: float
     unknown: Floats  # (d, r): `gram` in the directions that lie within one cluster
     gram: Floats
@@ -38,7 +38,7 @@ class Noise:
     description: str = ""
 
     def correlated(self, serial: Serial) -> "Noise":
-        """The same noise, once the units are neighbours in time."""
+        """The covariances, corrected for autocorrelation between the units."""
         stretch, loadings = serial.stretch(np.eye(len(self.gram))), self.loadings
         return replace(
             self,
@@ -58,7 +58,7 @@ class Noise:
         return max(float(gain), 1.0), serial.freedom(np.eye(len(self.gram))[:1]).item()
 
     def most_freedom(self, combinations: Floats, jointly: bool = False) -> Floats:
-        """That of each combination's variance, or of all together, however many units share it."""
+        """An upper limit on the degrees of freedom of each combination, or of all `jointly`."""
         if self.serial is None:
             return np.full(1 if jointly else len(combinations), float(self.freedom))
         return np.minimum(self.serial.freedom(combinations, jointly), self.freedom)
@@ -70,9 +70,9 @@ class Noise:
         return moderate(variance, pooled, units, self.kurtosis, least, self.spent, most)
 
     def stderr(self, combinations: Floats) -> Floats:
-        """Where the rows that decide a combination are fitted exactly, the others lend theirs."""
+        """A combination whose rows are fitted exactly gets the pooled variance."""
         own, pooled = (quadratic_forms(combinations, each) for each in (self.reported, self.pooled))
-        return self._deviation(combinations, np.where(own < _SILENT * pooled, pooled, own))
+        return self._deviation(combinations, np.where(own < _NO_VARIANCE * pooled, pooled, own))
 
     def uncertainty(self, centre: Floats, combinations: Floats) -> Uncertainty:
         variance = quadratic_forms(combinations, self.robust)
@@ -87,7 +87,7 @@ class Noise:
         return np.inf if self.loadings is None else self.loadings.joint_units(combinations)
 
     def is_unknown(self, combinations: Floats) -> Flags:
-        """Whether a combination lies where the scores are silent, or where no row has any say."""
+        """Whether a combination's variance is unknown: one cluster decides it, or no row does."""
         information = quadratic_forms(combinations, self.gram)
         rounding = (
             _ROUNDING * np.trace(self.gram) * np.einsum("ij,ij->i", combinations, combinations)

@@ -1,4 +1,4 @@
-"""A fit's `Noise`: the sandwich of its row scores, and what that variance is worth."""
+"""A fit's `Noise`: the sandwich of its row scores, and what its degrees of freedom need."""
 
 from dataclasses import replace
 
@@ -38,17 +38,17 @@ def row_noise(
     leverages = sandwich.leverages if widest is working else rows.leverages(widest)
     spent = float(np.vdot(bread, gram) / np.vdot(widest, gram))
     shared, loadings = 0.0, None
-    # A heavy row counts twice: in the fit and in its noise.
+    # A sample weight enters a row's variance twice, and its leverage only once.
     shares = leverages if rows.sample_weight is None else leverages * rows.sample_weight
     shares = shares if units.labels is None else np.bincount(units.labels, shares).astype(float)
     if shares.max() * max(kurtosis - 1, 2) >= 2 / _PLENTY:
         if units.labels is not None:
-            shared = _random_effect(rows, units.labels, sandwich.leverages)
+            shared = _random_effect_variance(rows, units.labels, sandwich.leverages)
             totals = replace(rows, values=rows.weights).squares(units)
             pooled += shared * (totals - rows.regressors.gram(np.square(rows.weights)))
         ratio = shared / (sandwich.dispersion or 1.0)
         loadings = Loadings.of(rows, shares, widest, units, ratio)
-    if are_alike and units.labels is not None:  # The total of a brief event shows no noise.
+    if are_alike and units.labels is not None:  # A term for one time has no residual variance.
         scores = np.bincount(units.labels, rows.values)
         borrowed = unknown.T @ unknown * (scores @ scores / rows.weights.sum())
         reported, robust, unknown = reported + borrowed, robust + borrowed, unknown[:0]
@@ -57,9 +57,9 @@ def row_noise(
     return Noise(reported, robust, pooled, kurtosis, loadings, *counts, unknown, gram, spent)
 
 
-def _random_effect(rows: RowScores, labels: Codes, leverages: Floats) -> float:
-    """Its variance is the mean product of two residuals in a cluster. A few huge clusters must not
-    decide it, so a cluster's weight levels off with its size.
+def _random_effect_variance(rows: RowScores, labels: Codes, leverages: Floats) -> float:
+    """The variance of a cluster's random effect: the mean product of two residuals in a cluster.
+    A cluster's weight is bounded, so that a few huge ones don't dominate.
     """
     places = labels.astype(np.intp)
     scores, squares, weights, own, leverage = (

@@ -43,7 +43,7 @@ class RankedColumn:
         return scores
 
     def broken_line(self, knots: Floats, heights: Floats) -> Floats:
-        """A broken line in the normal scores, at every row."""
+        """A piecewise linear function of the normal scores, at every row."""
         n, (_, order, starts) = len(self.y), self._sorted
         # Scores are smooth in the rank but for the tails, so they are needed at few ranks.
         tails = np.unique(np.geomspace(1, n, 4000).round().astype(np.intp)) - 1

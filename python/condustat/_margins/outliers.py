@@ -11,14 +11,13 @@ from condustat._types import Floats
 
 # A box plot's outer fences, in interquartile ranges.
 _FAR_OUT = 3
-# A budget.
-_ROUNDS = 3
+_MOST_ROUNDS = 3
 
 
 def within_fences(
     values: Floats, typical: Floats, stretch: float = 1, tail: float = 0.25
 ) -> Floats:
-    """The values, moved onto the outer fences of the `typical` ones if they lie beyond.
+    """The values, winsorised at the outer fences of a box plot of the `typical` ones.
 
     The box leaves out the share `tail` on each side.
     """
@@ -44,7 +43,7 @@ def winsorised(
 ) -> Floats:
     """Within the fences about their conditional mean. The `weights` are the pilot's."""
     kept = within_fences(values, values[fitter.rows][weights > 0])
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         centre, unit = np.median(kept[fitter.rows]), np.ptp(kept) or 1.0
         scaled = (kept - centre) / unit
         location = fitter.location(scaled[fitter.rows], weights)

@@ -16,10 +16,10 @@ _FAR = 10.0
 def most_additive(
     scores: Floats, rows: RowScores, bread: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """The knots and heights of a broken line in the normal `scores` of y.
+    """The knots and heights of a piecewise linear function of the normal `scores` of y.
 
     It maximises the likelihood of a normal linear model for the result, with its Jacobian.
-    `rows` and `bread` are that model's, and `weights` lack its precisions.
+    `rows` and `bread` are that model's, and `weights` are the sample weights alone.
     """
     used = np.sort(scores[weights > 0])
     tail = min(_ROWS_IN_TAIL, len(used) // 3)
@@ -34,8 +34,8 @@ def most_additive(
     )
     unexplained += np.diag(1 / slopes**2)
     for _ in range(50):  # Newton's method on ½·slopesᵀ·unexplained·slopes − Σ counts·log(slopes)
-        pull = unexplained @ slopes - counts / slopes
-        step = np.linalg.solve(unexplained + np.diag(counts / slopes**2), pull)
+        gradient = unexplained @ slopes - counts / slopes
+        step = np.linalg.solve(unexplained + np.diag(counts / slopes**2), gradient)
         slopes = slopes - step / max(2 * (step / slopes).max(), 1)
         if np.abs(step / slopes).max() < 1e-6:
             break

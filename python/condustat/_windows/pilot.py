@@ -31,7 +31,7 @@ from condustat._windows.support import LEAST_UNITS, TIED_ROWS
 # In standard errors.
 _TOLERANCE = 1.0
 
-# A budget. With far fewer, the noise of sampling would hide the autocorrelation.
+# Sampled tuples for each row. With far fewer, Monte Carlo error would hide the autocorrelation.
 _TUPLES_PER_ROW = 1000
 
 
@@ -56,7 +56,7 @@ def pilot_fit(
 
 
 def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, Data]:
-    """What a comparison of two points goes by, though on the diagonal it is constant."""
+    """The mean of y's ranks, as a proxy for a comparison, which is constant on the diagonal."""
     ranks = _core.midranks(np.ascontiguousarray(data.y[:, column]), n_jobs) / len(data.y)
     return BUILT_INS["mean"], replace(data, y=ranks[:, None], y_names=("rank",))
 
@@ -64,8 +64,8 @@ def mean_rank(data: Data, column: int, n_jobs: int | None) -> tuple[Statistic, D
 def serial_factors(
     statistic: Statistic, data: Data, units: Units, options: Options, n_jobs: int | None
 ) -> SerialFactors:
-    """For variances that add up the squares of the `units`. A narrow window is taken to vary in
-    time as the pilot's terms in the slowest covariate do.
+    """What autocorrelation multiplies a sum of the `units`' squared scores by. A narrow window
+    gets the largest factor among the pilot's terms in one covariate.
     """
     if data.time is None:
         return UNCORRELATED
@@ -101,7 +101,11 @@ def _response(
     options: Options,
     n_jobs: int | None,
 ) -> Response | None:
-    places = [] if statistic.is_linear else [_place(a, columns[j], n_jobs) for j, a in axes.items()]
+    places = (
+        []
+        if statistic.is_linear
+        else [_approximate_quantiles(a, columns[j], n_jobs) for j, a in axes.items()]
+    )
     dimension = min(max(len(places), 1), FEW_COVARIATES)
     try:
         response = pseudo_values(
@@ -120,13 +124,13 @@ def _axes(data: Data) -> tuple[list[Floats], dict[int, Axis]]:
 
 
 def _winsorised(column: Floats) -> Floats:
-    """Without its few most extreme values, which could stretch a spline over empty space."""
+    """Clip the few most extreme values, which could stretch a spline over empty space."""
     tail = min(TIED_ROWS, len(column) // LEAST_UNITS)
     low, high = np.partition(column, [tail, -1 - tail])[[tail, -1 - tail]]
     return np.asarray(column.clip(low, high))
 
 
-def _place(axis: Axis, column: Floats, n_jobs: int | None) -> Floats:
+def _approximate_quantiles(axis: Axis, column: Floats, n_jobs: int | None) -> Floats:
     """About each row's quantile. Categories lie further apart, so cells split on them first."""
     if not isinstance(axis, NumberAxis):
         return 2 * column

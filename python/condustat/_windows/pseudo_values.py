@@ -27,11 +27,11 @@ from condustat._windows.support import LEAST_UNITS, category_cells
 
 # Evaluations of g that automatic windows aim to stay within, if a sum has no fast algorithm.
 MOST_EVALUATIONS = 1e9
-# A budget. An untied rank statistic has no bias, and such a window adds under 1% to its variance.
+# An untied rank statistic is unbiased, and windows of this many rows add under 1% to its variance.
 _ENOUGH_FOR_RANKS = 256
 # So many independent units keep a window's relative bias, about 1/m, to 3%.
 _FEWEST_UNITS = 30
-# If fewer had all the weight, a spline could interpolate them.
+# Events get most of the weight only if there are this many. A spline could interpolate fewer.
 _FEWEST_EVENTS = 4 * CURVE_TERMS
 
 
@@ -75,10 +75,10 @@ def pseudo_values(
         labels = windows(1.0)
     # A window's bias is about the variance of the locations in it, and its noise about 1/√m. Where
     # the first is the greater, as in a long tail, it gets fewer rows and then less weight.
-    excess = _excess(labels, locations)
-    if excess.max() > 1:
-        labels = windows(np.maximum(excess, 1)[labels])
-        excess = _excess(labels, locations)
+    bias = _mixing_bias(labels, locations)
+    if bias.max() > 1:
+        labels = windows(np.maximum(bias, 1)[labels])
+        bias = _mixing_bias(labels, locations)
     request = request_in_cells(statistic, data, labels, None, options, n_jobs)
     step = request.run()
     theta, defined = step.value, np.isfinite(step.value)
@@ -108,14 +108,14 @@ def pseudo_values(
             values, weights = values / shares, weights * shares
     values += np.where(defined, theta, theta[defined][0])[cell]
     information = (
-        np.where(defined, statistic.information_in(step.means), 0) / np.maximum(excess, 1) ** 2
+        np.where(defined, statistic.information_in(step.means), 0) / np.maximum(bias, 1) ** 2
     )
     weights = weights * (information * (len(labels) / (information @ totals)))[cell]
     return Response(without_rounding(values), weights, tie_odds(y))
 
 
 def without_rounding(values: Floats) -> Floats:
-    """Estimates that differ by rounding alone must not pass for a trend."""
+    """Make estimates equal if only rounding separates them, or a test might find a trend."""
     is_rounding = np.ptp(values) < 1e-14 * math.sqrt(len(values) + 100) * abs(values[0])
     return np.full_like(values, values[0]) if is_rounding else values
 
@@ -132,7 +132,7 @@ def is_rarer_class(label: Floats) -> Flags:
 
 
 def rare_values(statistic: Statistic, y: Floats) -> list[Flags]:
-    """Where one value fills most of a column, a ratio rests on the few other rows."""
+    """For each column that is mostly one value, the other rows. A ratio depends on those few."""
     others = [j for j in range(y.shape[1]) if j not in statistic.binary_columns]
     return [rare for j in others for rare in rare_by_column(y[:, j : j + 1]) if rare.any()]
 
@@ -143,9 +143,8 @@ def _shares_of_information(
     """Each row's information, over the mean in its window.
 
     A comparison of two classes takes its variance from each in proportion to the other's size.
-    So a stretch of z without events tells next to
-    nothing. Where the smaller class has less of the variance, as a few censored rows do, the rows
-    count equally.
+    So a stretch of z without events has almost no information. Where the smaller class has less of
+    the variance, as a few censored rows do, the rows count equally.
     """
     classes, size = 2 * cell + label.astype(np.intp), 2 * (cell.max() + 1)
     mass, variance = (
@@ -173,7 +172,7 @@ def _variance_factor(dependence: Dependence, y: Floats, labels: Codes) -> float:
     return max(dependence.variance_factors(each, len(sizes)).along(shares) for each in residuals)
 
 
-def _excess(labels: Codes, locations: Sequence[Location]) -> Floats:
+def _mixing_bias(labels: Codes, locations: Sequence[Location]) -> Floats:
     """Each window's bias from mixing locations, relative to the noise of its estimate."""
     if not locations:
         return np.zeros(int(labels.max()) + 1)
