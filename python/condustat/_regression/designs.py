@@ -17,7 +17,7 @@ from condustat._windows.support import category_cells
 
 # On tuples the cost is rows × points, so both are limited: along an axis, and in all.
 _MOST_STEPS, _MOST_POINTS, _MOST_TUPLES = 32, 400, 6400
-# Beyond this many tuples, each point fills each slot of this many.
+# In a subset of the tuples, each point fills each slot about this many times, or more.
 _PARTNERS = 12
 
 
@@ -67,7 +67,7 @@ def _standardised(column: Floats) -> Floats:
 def automatic_cells(
     statistic: Statistic, data: Data, on_tuples: bool, options: Options, n_jobs: int | None
 ) -> tuple[Cells, Indices | None]:
-    """As many cells as can be afforded, of about √n rows or more; and any tuples of them."""
+    """As many cells as can be afforded, of the order of √n rows or more; and any tuples of them."""
     n, order, exact = len(data.z), statistic.order, data.covariates.exact
     n_categories = len(category_cells(data.z[:, exact])[0]) if exact.any() else 1
     most = _MOST_POINTS

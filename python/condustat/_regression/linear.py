@@ -19,8 +19,8 @@ from condustat.basis._base import check_size
 
 # Directions shorter than this, among columns of unit length, are lost in rounding.
 _RANK_TOLERANCE = 1e-10
-# The square of one rung of a ladder is up to so many times the next.
-_LADDER = 100
+# Among the singular values of a polynomial basis, each one's square is up to this times the next.
+_POLYNOMIAL_DECAY = 100
 # A Gram matrix is accurate enough while its eigenvalues stay above the first, and can't tell one
 # below the second from zero.
 _WELL_CONDITIONED, _SINGULAR = 1e-5, 1e-11
@@ -276,7 +276,7 @@ def _residuals(rows: Floats, contrasts: Regressors, weights: Floats) -> tuple[Fl
 
 
 def _preconditioned(rows: Floats, weights: Floats, sizes: Floats) -> tuple[Floats, Floats, Indices]:
-    """Orthonormal rows, the factor that gives the old ones, and the terms lost.
+    """Orthonormal rows, the factor that gives the old ones, and the ill-conditioned terms.
 
     Each direction is measured against the rounding of its terms, so that an offset in a covariate
     hides no exact dependence.
@@ -287,10 +287,10 @@ def _preconditioned(rows: Floats, weights: Floats, sizes: Floats) -> tuple[Float
     kept = values > _ROUNDING
     factor = right[kept] * values[kept, None] * sizes
     rank, lost = len(TruncatedSVD.of(factor).values), np.empty(0, np.intp)
-    # Powers make a ladder of ever shorter directions, and a lost one may be its next rung. Repeated
-    # terms lose nothing: they leave a clear gap.
+    # The singular values of powers decay steadily, so one that was dropped may be real. Exactly
+    # collinear terms leave a clear gap instead, and dropping those loses nothing.
     if 0 < rank < len(values):
-        weak = values**2 <= _LADDER * max(values[rank], _MACHINE)
+        weak = values**2 <= _POLYNOMIAL_DECAY * max(values[rank], _MACHINE)
         if weak[rank - 1]:
             lost = np.flatnonzero(np.linalg.norm(right[weak], axis=0) > 0.01)
     return (right[kept] / values[kept, None] / sizes) @ rows, factor, lost

@@ -28,7 +28,7 @@ from condustat._types import Flags, Floats
 
 # A level with this share of the others' information per row has only the grid's rounding.
 _NO_INFORMATION = 1e-9
-# At so many logits, a chance is 1 but for rounding.
+# At this logit, a probability rounds to 1.
 _CERTAIN = 37
 # The rank of a table grows with its grid. Beyond the first size, a convolution for each of a few
 # levels is cheaper than one sweep, and beyond the second `low_rank` loses its accuracy.
@@ -73,12 +73,12 @@ class Stratification:
         return values - self.levels.means(values, self.weights)[self.levels.codes]
 
     def varies(self, column: Floats) -> bool:
-        """Whether it does within some level."""
+        """Whether the column varies within some level."""
         return bool(np.diff(column)[np.diff(self.levels.codes) == 0].any())
 
-    def lost(self, rows: RowScores, units: Units) -> Floats:
-        """What to add to values that sum to 0 in each level, so that the units' squared scores have
-        the right mean. It leaves out what the overall mean took, as a fit without levels does.
+    def centring_correction(self, rows: RowScores, units: Units) -> Floats:
+        """What to add to values that sum to 0 in each level, so that the units' squared scores are
+        unbiased. As in a fit without levels, centring on the overall mean is not corrected.
         """
         rows, whole = replace(rows, weights=self.paired), Levels(0 * self.levels.codes, 1)
         within, overall = (
@@ -88,15 +88,15 @@ class Stratification:
         return within - overall
 
     def idle(self, information: Floats) -> Flags:
-        """The levels whose rows have none: a row alone, or only ties that are dropped."""
+        """The levels without information: those of one row, or with only ties that are dropped."""
         means = ratio(self.levels.totals(information), self.levels.totals(self.paired))
         return np.asarray(means < _NO_INFORMATION * means.max())
 
     def as_clusters(self, rows: RowScores) -> Floats:
         """The share of each level's variance to take from the square of its total score.
 
-        That square is unbiased, where the squares of a few rows' scores are too large. It serves as
-        far as the levels outnumber the rows of each, and not at all for one that decides a term.
+        That square is unbiased, while the squared scores of a few rows are too large. The share is
+        near 1 if the levels far outnumber the rows of each, and 0 for a level with leverage 1.
         """
         dependence, levels = self.dependence, self.levels
         if dependence.is_correlated or dependence.strata is not None:
@@ -111,14 +111,14 @@ class Stratification:
         x = Within.of(frame.regressors(plan.with_products()), self.levels, self.weights)
         rows = RowScores(x, self.paired, self.weights * ranks, frame.sample_weight)
         total = x.sums(rows.values)
-        rows = replace(rows, values=rows.values + self.lost(rows, units))
+        rows = replace(rows, values=rows.values + self.centring_correction(rows, units))
         serial, widths = self.dependence.serial(rows), (frame.fixed.width, x.width)
         return constancy_test(rows, units, serial, widths, total)
 
 
 @dataclass(frozen=True)
 class StratifiedEquations(PairEquations):
-    """They are `mirrored`, and their `weights` are those `in_pairs`."""
+    """The equations over pairs within levels. Always `mirrored`, with `strata.in_pairs` weights."""
 
     strata: Stratification = field(kw_only=True)
 
@@ -175,23 +175,23 @@ class StratifiedEquations(PairEquations):
         weights = weights.clip(min=0) * informs
         regressors = Within.of(self.regressors, strata.levels, weights).mapped(self.maps[1])
         rows = RowScores(regressors, weights, values, self.sample_weight)
-        values = (values + strata.lost(rows, Units(len(values)))) * informs
+        values = (values + strata.centring_correction(rows, Units(len(values)))) * informs
         return replace(rows, values=values, exact=partial(self._exact, rows, exact))
 
     def _exact(self, rows: RowScores, over_pairs: Scores) -> Iterator[tuple[slice, Floats]]:
-        """The sums over each row's pairs count a level's score twice. But a row's weight is also in
-        W, which takes its share of that score out once.
+        """The derivative of the equations by the log of each row's weight: the sum over the row's
+        pairs, less its share of the level's score, since that weight is also part of W.
         """
         strata, levels = self.strata, self.strata.levels
         x = Within.of(self.regressors, levels, strata.weights).mapped(self.maps[1])
         totals = rows.sums_by_label(rows.values, levels.labels, levels.size)
-        # Their sum is a spline's penalty, which a fit without levels leaves in too.
+        # The totals add up to the penalty's gradient. As without levels, that part isn't removed.
         totals -= np.outer(levels.totals(strata.paired) / strata.paired.sum(), totals.sum(axis=0))
-        lost = strata.lost(rows, strata.dependence.units)
+        correction = strata.centring_correction(rows, strata.dependence.units)
         clustered = strata.as_clusters(rows)
         for part, scores in over_pairs():
             codes, shares = levels.codes[part], strata.shares[part, None]
-            scores += lost[part, None] * x.take(part).dense() - shares * totals[codes]
+            scores += correction[part, None] * x.take(part).dense() - shares * totals[codes]
             yield part, np.sqrt(1 - clustered[codes, None]) * scores
-            if clustered.any():  # Independent rows' scores are only squared, so these add to those.
+            if clustered.any():  # The caller sums squares, so this adds the levels' squared totals.
                 yield part, np.sqrt(clustered[codes, None] * shares) * totals[codes]

@@ -24,7 +24,7 @@ from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels
 from condustat._types import Codes, Floats
 
-# A budget: the numbers that one product takes.
+# The most values to pass to one product, which limits its memory.
 _MOST_VALUES = 1 << 23
 
 
@@ -133,10 +133,8 @@ class Unordered:
         return (1 + won - lost) / 2, float(shares @ won)
 
     def sums(self, f: Summand, x: Regressors, weights: Floats) -> DenseSums:
-        (own, other), dense = (
-            (grid.rows.raw for grid in f.grids),
-            x.raw.times(np.eye(len(x.transform))),
-        )
+        own, other = (grid.rows.raw for grid in f.grids)
+        dense = x.raw.times(np.eye(len(x.transform)))
         sums = np.zeros(dense.shape) if f.expected is None else -own.times(f.expected)
         at_once = max(_MOST_VALUES // dense.size, 1)
         for (counts, _), group in groupby(

@@ -15,8 +15,8 @@ from condustat._types import Floats
 # From some values and the factors of g(i, j) and g(j, i), to their `products`.
 Times = Callable[[Floats, tuple[float, float]], Floats]
 
-# A budget: the values of g that are kept for each row. A call of the core costs more than they do.
-_MOST_KEPT = 32
+# Levels of up to this many rows store their table of g, which is faster than calling the core.
+_MOST_TABULATED = 32
 
 
 def products_within(
@@ -25,9 +25,11 @@ def products_within(
     """The rows are in the order of their levels."""
     counts = levels.counts
     starts, of_each = np.cumsum(counts) - counts, partial(_of_each, statistic, options, n_jobs)
-    large = [slice(starts[s], starts[s] + counts[s]) for s in np.flatnonzero(counts > _MOST_KEPT)]
+    large = [
+        slice(starts[s], starts[s] + counts[s]) for s in np.flatnonzero(counts > _MOST_TABULATED)
+    ]
     small = []  # For each size, the (levels, size) rows and their tables of g.
-    for size in np.unique(counts[(counts > 1) & (counts <= _MOST_KEPT)]):
+    for size in np.unique(counts[(counts > 1) & (counts <= _MOST_TABULATED)]):
         rows, identity = starts[counts == size, None] + np.arange(size), np.eye(size)
         small.append((rows, np.array(of_each([(own, identity) for own in y[rows]], (1.0, 0.0)))))
 

@@ -1,7 +1,7 @@
 """Pseudo-values about the fit itself, for a statistic that shifts and scales with y.
 
 Rows then share a window however steep θ is. For a quantile, each round is a step of Newton's method
-for quantile regression, and as there a row counts by one over its noise.
+for quantile regression, in which a row's weight is one over its residual scale.
 """
 
 from collections.abc import Mapping
@@ -24,8 +24,7 @@ from condustat._sums.local import Options
 from condustat._types import Floats
 from condustat._windows.pseudo_values import pseudo_values
 
-# A budget.
-_ROUNDS = 8
+_MOST_ROUNDS = 8
 
 
 def recentred(
@@ -39,7 +38,8 @@ def recentred(
     options: Options,
 ) -> tuple[Response, AdditiveFit]:
     """From first pseudo-values to better ones and their rough fit, until a round moves the fit by
-    less than its noise. Heaped y only gets the weights: the rounds would sharpen its heaps.
+    less than its standard error. A y with many ties keeps its pseudo-values, and only gets the
+    weights, since the rounds would pull the fit onto the tied values.
     """
     y, n_jobs = data.y[:, 0], frame.fixed.n_jobs
     # A quantile's pseudo-values reach about y's spread over its tail's share. Those far beyond come
@@ -52,11 +52,11 @@ def recentred(
     # Newton's steps reach a quantile's fit with one pooled density. Outliers that cluster would
     # raise the scale, and so fill a window along it.
     index = [] if statistic.is_robust else [np.log(scale)]
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         rows, before = fit.rows, fit.fitted
         leverages = rows.leverages(fit.bread)
         residuals = np.divide(rows.values, rows.weights, out=0 * y, where=rows.weights > 0)
-        # Each row is left out of its own θ, which it would draw near and so overstate the density.
+        # Leave-one-out fitted values. Ordinary residuals are too small, and overstate the density.
         theta = link.inverse(before - residuals * leverages / np.maximum(1 - leverages, leverages))
         values, weights, _ = response
         if not is_heaped:
@@ -75,7 +75,7 @@ def recentred(
 
 
 def _scale(residuals: Floats, fitter: MarginFitter, weights: Floats | None) -> Floats:
-    """Each row's typical noise, which outliers don't move."""
+    """Each row's residual scale, fitted to the winsorised residuals."""
     response = within_fences(residuals[fitter.rows], residuals[fitter.rows])
     if not (unit := np.ptp(response)):
         return np.ones(len(residuals))

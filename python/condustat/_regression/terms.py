@@ -54,7 +54,7 @@ class Specification(ABC):
 
 @dataclass(frozen=True)
 class _Trend(Features):
-    """The covariate itself, level beyond the data."""
+    """The covariate itself, held constant beyond the data."""
 
     position: Position
     origin: float

@@ -124,7 +124,7 @@ def solve_in_windows(
     response, margin = Response(values, weights), edge_margin(len(data.z))
     frame = ModelFrame(columns, fixed, Dependence(len(theta)), None, settings.fit_intercept)
     counts /= influence.factors[used]
-    # A window's own estimate takes one unit out of its influence values.
+    # Bessel's correction, since influence values are centred on their window's estimate.
     correction = np.sum(1 / np.maximum(counts - 1, counts / 2)) / np.sum(1 / counts)
 
     def maps_at(coef: Floats | None, margin: float) -> Floats:
@@ -149,22 +149,22 @@ def solve_in_windows(
     maps = maps_at(solution.coef, solution.margin)
     reported, maps = influence.covariance(maps), maps[used]
     # Welch's formula, with a variance in each window that falls with its size.
-    stands_for = np.maximum(counts - 1, 0.5)
-    loadings = Loadings(maps[:, None] / stands_for[:, None, None], stands_for)
+    window_freedom = np.maximum(counts - 1, 0.5)
+    loadings = Loadings(maps[:, None] / window_freedom[:, None, None], window_freedom)
     gram = solution.normal.gram
-    # Windows have no pooled variance, and their estimates have the kurtosis of a normal law.
+    # Windows have no pooled variance, and their estimates are taken to have a normal kurtosis.
     least = LEAST_FREEDOM_OF_ROWS if data.groups is None else 1
     noise = Noise(
-        reported,
-        reported * correction,
-        0 * gram,
-        3.0,
-        loadings,
-        units.size,
-        influence.freedom.min(),
-        least,
-        np.empty((0, len(gram))),
-        gram,
+        reported=reported,
+        robust=reported * correction,
+        pooled=0 * gram,
+        kurtosis=3.0,
+        loadings=loadings,
+        n_units=units.size,
+        freedom=influence.freedom.min(),
+        least_freedom=least,
+        unknown=np.empty((0, len(gram))),
+        gram=gram,
         description=dependence.description,
     )
     model = Model(linear, plan.smooths, settings.fit_intercept)

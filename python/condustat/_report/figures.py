@@ -178,9 +178,8 @@ class Figures:
             settings |= dict.fromkeys(fitted.positions(j)[:-1], np.full(len(queries), start))
             title += "\nagainst " + drawing.setting(covariates.names[j], scale, start)
         weights = np.full(len(self.profiles), 1 / len(self.profiles))
-        result = Averages(fitted, list(self.profiles.T) * fitted.n_slots, weights, True).at(
-            settings
-        )
+        columns = list(self.profiles.T) * fitted.n_slots
+        result = Averages(fitted, columns, weights, are_profiles=True).at(settings)
         limits = None if level is None else result.inference(fitted, level)[1]
         dimensions = [
             Dimension(covariates.names[k], covariates.scales[k], [i]) for i, k in enumerate(shown)

@@ -13,31 +13,27 @@ _MOST_ROWS = 1 << 15
 
 def profiles_of(data: Data, fitted: Fitted) -> Floats:
     """Each column holds the means of equal slices of a covariate, or the categories at their
-    middles. They are paired as the ranks of some rows are, so dependence is kept and no row is.
+    middles. The columns are joined in the order of some sampled rows' ranks. That preserves their
+    dependence, without storing any observation.
     """
     weights = data.sample_weight
     if len(data.z) > _MOST_ROWS:
         z, weights = data.z[stratified_rows(weights, len(data.z), _MOST_ROWS)], None
     else:
         z = data.z
-    if (
-        own := fitted.model.intercepts
-    ) is not None:  # A few levels stand for all, by their quantiles.
+    intercepts = fitted.model.intercepts
+    if intercepts is not None:  # Code the levels by the rank of their effect, to take quantiles.
         z, ranked = z.copy(), np.argsort(fitted.level_shifts)
-        z[:, own.category.position] = np.argsort(ranked)[own.codes(list(z.T))]
+        z[:, intercepts.category.position] = np.argsort(ranked)[intercepts.codes(list(z.T))]
     count = min(_PROFILES, max(len(z) // _LEAST_ROWS_EACH, 1))
     # An arbitrary order that doesn't depend on the rows' own.
     scaled = z / np.maximum(np.abs(z).max(axis=0), 1e-300)
     order = np.argsort(np.sin(1e4 * scaled) @ np.sqrt(2.0 + np.arange(z.shape[1])))
     z, weights = z[order], None if weights is None else weights[order]
-    some, profiles = (
-        z[stratified_rows(weights, len(z), _PROFILES)],
-        np.empty((_PROFILES, z.shape[1])),
-    )
-    edges, places = (
-        np.linspace(0, 1, count + 1),
-        (2 * np.arange(_PROFILES) + 1) * count // (2 * _PROFILES),
-    )
+    some = z[stratified_rows(weights, len(z), _PROFILES)]
+    profiles = np.empty((_PROFILES, z.shape[1]))
+    edges = np.linspace(0, 1, count + 1)
+    places = (2 * np.arange(_PROFILES) + 1) * count // (2 * _PROFILES)
     for j, (column, exact) in enumerate(zip(z.T, data.covariates.exact, strict=True)):
         if weights is None:
             values, shares = np.sort(column), np.full(len(z), 1 / len(z))
@@ -51,8 +47,8 @@ def profiles_of(data: Data, fitted: Fitted) -> Floats:
             totals = np.interp(edges, below, np.r_[0, np.cumsum(shares * (values - values[0]))])
             slices = (np.diff(totals) * count + values[0]).clip(values[0], values[-1])
         profiles[np.argsort(some[:, j], kind="stable"), j] = slices[places]
-    if own is not None:
-        profiles[:, own.category.position] = ranked[own.codes(list(profiles.T))]
+    if intercepts is not None:
+        profiles[:, intercepts.category.position] = ranked[intercepts.codes(list(profiles.T))]
     return profiles
 
 

@@ -11,9 +11,9 @@ from condustat._regression.linear import Linear
 from condustat._types import Columns, Floats
 
 # The first step is this share of the variable's spread, unless rounding needs a longer one.
-_STEP, _LEAST_FIRST = 1e-5, 1e-8
+_STEP, _LEAST_FIRST_STEP = 1e-5, 1e-8
 # A step shrinks by this factor until the slope settles, down to that share of the row's value.
-_SHRINK, _SETTLED, _LEAST = 8, 1e-5, 1e-13
+_SHRINK, _SETTLED, _LEAST_STEP = 8, 1e-5, 1e-13
 # A slope that moves by this much at every step is infinite.
 _UNSETTLED = 0.02
 # The relative error that differences may have.
@@ -22,8 +22,8 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Steps:
-    """A step stays within the data's `ends`: beyond them a spline is level, and a transform may be
-    undefined. Rows outside the `limits` are extrapolations, and step freely.
+    """A step stays within the data's `ends`: beyond them a spline is constant, and a transform may
+    be undefined. Rows outside the `limits` are extrapolations, and step freely.
     """
 
     linear: Linear
@@ -44,8 +44,8 @@ class Steps:
     def around(self, columns: Columns) -> tuple[Columns, Columns, Floats]:
         """The rows a step below and above, and the distances between them."""
         sizes = np.abs(columns[self.position])
-        steps = np.maximum(_STEP * self.spread, _LEAST_FIRST * sizes)
-        least = _LEAST * np.where(sizes > 0, sizes, self.spread)
+        steps = np.maximum(_STEP * self.spread, _LEAST_FIRST_STEP * sizes)
+        least = _LEAST_STEP * np.where(sizes > 0, sizes, self.spread)
         rows, trial, changes = np.arange(len(steps)), steps.copy(), np.full(len(steps), np.inf)
         some, slopes = columns, self._slopes(columns, steps)
         # Where a slope is 0, its change is judged against those of the other rows.
@@ -67,7 +67,7 @@ class Steps:
         return self._sides(columns, steps)
 
     def without_rounding(self, derivatives: Floats) -> Floats:
-        """Keep the error of differences from passing for a dependence on undetermined terms."""
+        """Remove a component in the design's null space, if it is only finite-difference error."""
         linear, count = self.linear, len(self.linear.centre)
         scaled = derivatives[:count] / linear.length
         lost = linear.undetermined @ (scaled @ linear.undetermined) * linear.factor.any(axis=0)
