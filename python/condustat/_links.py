@@ -61,8 +61,10 @@ class Link(HoldsFunctions):
 
     @property
     def is_log(self) -> bool:
-        """Whether it is the built-in ``"log"``, under which noise counts as relative."""
-        return self.function is np.log
+        """Whether it is the logarithm, under which noise counts as relative."""
+        if self.function is np.log or tuple(self.domain) != (0, math.inf):
+            return self.function is np.log
+        return bool(np.allclose(self(np.exp([-1.0, 2.0])), [-1, 2]))
 
     def slope(self, theta: Floats) -> Floats:
         """Return Λ'(θ)."""
@@ -123,7 +125,7 @@ def _probit_slope(p: Floats) -> Floats:
 
 
 def _tanh(eta: Floats) -> Floats:
-    """`np.tanh` would be most of a prediction."""
+    """`np.tanh` would take most of a prediction's time."""
     return _core.tanh(np.asarray(eta, np.float64))
 
 

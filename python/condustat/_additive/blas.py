@@ -1,6 +1,6 @@
 """Keeps BLAS on one thread during a fit.
 
-The matrices of step 2 are small. More threads gain nothing on them, make the bits depend on their
+A fit's matrices are small. More threads gain nothing on them, make the bits depend on their
 number, and spin against the core's own workers or any other load.
 """
 

@@ -142,7 +142,7 @@ class Plan:
     degrees: Mapping[Pair, int] = field(default_factory=dict)
     trends: bool = False
     screens: bool = False
-    selects: bool = True  # whether a penalised block must earn its place
+    selects: bool = True  # whether to drop a block that adds little to the restricted likelihood
     copies: int = 1  # of each smooth: a comparison may have one for each of its points
 
     @classmethod

@@ -8,7 +8,7 @@ import numpy as np
 
 from condustat._additive.fit import fit_additive
 from condustat._additive.frame import ModelFrame
-from condustat._additive.intercepts import WithIntercepts
+from condustat._additive.intercepts import intercept_equations
 from condustat._additive.plan import Plan
 from condustat._additive.quasi import QuasiLikelihood
 from condustat._additive.solve import AdditiveFit
@@ -38,7 +38,7 @@ def equations_of(
     kind = (
         QuasiLikelihood
         if frame.levels is None
-        else partial(WithIntercepts, frame.levels, frame.level_noise)
+        else partial(intercept_equations, frame.levels, frame.level_noise)
     )
     return kind(
         regressors,

@@ -9,14 +9,13 @@ from condustat._types import Floats
 
 
 class LevelMeans(NamedTuple):
-    """Each estimate has the variance `dispersion` / `information`, or is 0 if it has none."""
+    """An estimate has the variance `dispersion` / `information`. Without information it is 0."""
 
     estimates: Floats
     information: Floats
     dispersion: float
-    units: Floats | float = (
-        1.0  # the size of each level's scores, over that of its estimate's error
-    )
+    # The scale of each level's scores, relative to that of its estimate's error.
+    units: Floats | float = 1.0
 
     @classmethod
     def of(cls, levels: Levels, values: Floats, weights: Floats) -> "LevelMeans":
@@ -40,10 +39,10 @@ class LevelMeans(NamedTuple):
 
     @property
     def reliability(self) -> Floats:
-        """The share of each estimate's variance that is no noise."""
+        """The share of each estimate's variance that lies between the levels' true values."""
         signal = self.between * self.information
         return ratio(signal, signal + self.dispersion)
 
     def shrunk(self, shares: Floats) -> Floats:
-        """Each keeps its share of its distance from the centre."""
+        """The estimates, with their distances from the centre multiplied by `shares`."""
         return self.centre + shares * (self.estimates - self.centre)

@@ -8,7 +8,7 @@ from condustat._sums.within import Levels, ratio
 from condustat._types import Codes, Floats
 
 
-def test_by_units(
+def agreement_of_units(
     levels: Levels,
     scores: Floats,
     weights: Floats,
@@ -38,7 +38,7 @@ def test_by_units(
     return WaldTest(statistic * (count - 1), count - 1, float(pvalue))
 
 
-def test_by_halves(halves: Floats, weights: Floats, spent: float) -> WaldTest | None:
+def agreement_of_halves(halves: Floats, weights: Floats, spent: float) -> WaldTest | None:
     """Student's test that the (splits, 2, levels) scores of independent halves have a positive
     product. The scores are centred, or 0 if unknown. None if too few are known.
     """

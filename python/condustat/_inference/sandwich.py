@@ -126,7 +126,7 @@ class Sandwich:
         self.dispersion = float(rows.values @ rows.values / spare) if spare > 0 else 0.0
 
     def covariances(self) -> tuple[Floats, Floats, Floats]:
-        """The reported and the corrected covariance, and the directions that show no noise."""
+        """The reported and the corrected covariance, and the directions with unknown variance."""
         unknown = np.empty((0, len(self.bread)))
         if self.units.strata is not None:
             plain = corrected = self._within_strata()

@@ -20,7 +20,7 @@ _SMOOTHINGS = np.array([[0.2], [0.4], [0.6], [0.8]])
 # Neighbouring cosines are pooled, in bands whose edges grow by this ratio.
 _BAND_RATIO = 1.2
 
-# The chance that noise alone shows a wave, and a budget.
+# The significance level for a peak in the spectrum, and the most peaks to remove.
 _LEVEL, _MOST_WAVES = 0.05, 8
 
 

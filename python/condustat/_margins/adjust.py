@@ -166,6 +166,7 @@ def _adjusted(
         kept = winsorised(fitter, values, weights, all_weights) if is_robust else values
         excess = values - kept if is_robust else excess
         values, centre, unit = _standardised(kept, kept[rows][weights > 0])
+        weights = fitter.tempered(values[rows], weights)
         margin = _fitted(fitter, values, weights)
     margin = _refined(margin, learners, weights)
 

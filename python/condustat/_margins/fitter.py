@@ -29,6 +29,8 @@ _PILOT_ROWS, _ROWS_IN_CATEGORY = 1 << 15, 64
 _TOLERANCE = 1.0
 # No row's scale counts as less than this share of the typical one.
 _LEAST_SCALE = 0.03
+# A level with this many times the median spread is far out, as in a box plot.
+_FAR_OUT = 3
 # A term with fewer effective degrees of freedom changes nothing.
 _NEGLIGIBLE = 0.05
 
@@ -69,6 +71,19 @@ class MarginFitter:
         """A canonical order of the pilot's rows."""
         data = self._data if isinstance(self.rows, slice) else self._data.take(self.rows)
         return canonical_order(data, self.frame.fixed.n_jobs)
+
+    def tempered(self, response: Floats, weights: Floats) -> Floats:
+        """The pilot's weights, lowered for levels that would drown the others by their spread.
+
+        No level gains weight, since its few rows may be alike by chance.
+        """
+        if (levels := self.frame.levels) is None:
+            return weights
+        sizes = levels.means(
+            np.abs(response - levels.means(response, weights)[levels.codes]), weights
+        )
+        most = _FAR_OUT * np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+        return np.asarray(weights / np.square(np.maximum(sizes / most, 1))[levels.codes])
 
     def location(
         self, response: Floats, weights: Floats, start: AdditiveFit | None = None
@@ -205,14 +220,9 @@ def _floored(sizes: Floats, weights: Floats) -> Floats:
 
 
 def _precisions(scale: AdditiveFit) -> Floats:
-    """One over the pilot's squared scales. No level counts for more than a typical one, since its
-    few residuals may be small by chance, or because y is constant in it.
-    """
-    rows = scale.rows
-    if rows.levels is None or (own := rows.intercepts) is None:
-        return np.asarray(np.exp(-2 * scale.fitted))
-    logs = own.shrunk(own.reliability).clip(min=own.centre)
-    return np.asarray(np.exp(-2 * (rows.regressors.times(scale.coef) + logs[rows.levels.codes])))
+    """One over the pilot's squared scales, apart from what their levels add."""
+    logs = scale.fitted if scale.rows.levels is None else scale.rows.regressors.times(scale.coef)
+    return np.asarray(np.exp(-2 * logs))
 
 
 def mean_square(fit: AdditiveFit) -> float:

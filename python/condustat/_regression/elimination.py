@@ -64,8 +64,8 @@ def with_intercepts(
     frame: ModelFrame,
     dependence: Dependence,
 ) -> Solved:
-    """The fit with its levels. One that lies within a cluster shows no noise, so it counts as drawn
-    at random: all of the levels' spread may be noise.
+    """The fit with its levels' intercepts. The variance of a level that lies within one cluster
+    can't be estimated, so it is treated as a random effect, with the variance between levels.
 
     `dependence` is the user's. The `frame` may have the levels as clusters instead.
     """

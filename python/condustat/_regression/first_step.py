@@ -21,8 +21,8 @@ from condustat._links import Link
 from condustat._regression.model import Model
 from condustat._types import Floats, Indices
 
-# Intervals allow for detail that the data can't establish. Their splines have half of REML's
-# bandwidth, which is the fourth root of the penalty, and at least so many curves.
+# Intervals undersmooth, to reduce bias. Their splines have half of REML's bandwidth, which is the
+# fourth root of the penalty, and leave at least so many basis functions lightly penalised.
 _LEAST_DETAIL = CURVE_TERMS - 2
 # In standard errors. The last step is still taken, so the error is far smaller.
 TOLERANCE = 0.03

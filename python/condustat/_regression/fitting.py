@@ -20,7 +20,7 @@ from condustat._regression.designs import Cells, balanced_tuples, cells_in_z
 from condustat._regression.elimination import with_intercepts
 from condustat._regression.first_step import Edge, Estimates, Solved
 from condustat._regression.fitted import Fitted
-from condustat._regression.level_tests import test_of_levels
+from condustat._regression.level_tests import equality_of_levels
 from condustat._regression.marginal import solve_marginal
 from condustat._regression.model import Model
 from condustat._regression.pairs import solve_on_pairs
@@ -155,7 +155,7 @@ def _solve_on_rows(
     solved = replace(solved, noise=noise)
     if category is not None:
         solved = with_intercepts(solved, category, solution, fit.frame, frame.dependence)
-        test = test_of_levels(
+        test = equality_of_levels(
             replace(solved, link=its_link), frame, fit.response, solution, fit.halves
         )
         solved = replace(solved, level_test=test)
@@ -183,7 +183,7 @@ def _mostly(flags: Flags, data: Data, axes: Mapping[int, Axis]) -> tuple[str, ..
 
 def _warn_of_edge(solved: Solved, settings: Settings, total: int) -> None:
     edge = solved.edge
-    # A spline may chase a stray row to the edge, and that is no news.
+    # A spline may reach the edge at a few outlying rows, which needs no warning.
     strays = total**0.5 if settings.route == "rows" and solved.model.smooths else 0
     if edge.n_held <= strays and not edge.categories:
         return

@@ -11,7 +11,7 @@ from condustat._additive.reml import bread_of
 from condustat._additive.response import Response, equations_of
 from condustat._additive.solve import AdditiveFit
 from condustat._inference.hypotheses import WaldTest, constancy_test
-from condustat._inference.level_test import test_by_halves, test_by_units
+from condustat._inference.level_test import agreement_of_halves, agreement_of_units
 from condustat._links import Link
 from condustat._regression.first_step import Solved
 from condustat._sums.within import ratio
@@ -19,7 +19,7 @@ from condustat._types import Floats, Indices
 from condustat._windows.within_levels import Halves
 
 
-def test_of_terms(
+def constancy_within(
     frame: ModelFrame, first: Plan, response: Response, link: Link, fit: AdditiveFit
 ) -> WaldTest:
     """As `score_test`, but θ need only be constant within each level."""
@@ -38,7 +38,7 @@ def test_of_terms(
     return constancy_test(rows, units, frame.dependence.serial(rows), widths, total)
 
 
-def test_of_levels(
+def equality_of_levels(
     solved: Solved,
     frame: ModelFrame,
     response: Response,
@@ -70,7 +70,7 @@ def test_of_levels(
     if splits is None:
         scores -= weights * steps[levels.codes]
         units = frame.dependence.exact_units.labels
-        return test_by_units(levels, scores, weights, units, spent, solved.noise.serial_gain)
+        return agreement_of_units(levels, scores, weights, units, spent, solved.noise.serial_gain)
     residuals = []
     for halves, estimates in splits:
         scores, weights = scores_of(
@@ -79,7 +79,7 @@ def test_of_levels(
         information = halves.totals(weights) * np.isfinite(estimates)
         own = ratio(halves.totals(scores), information) - steps.repeat(2)
         residuals.append(_winsorised(own, halves.counts * (information > 0)).reshape(-1, 2).T)
-    return test_by_halves(np.array(residuals), levels.counts.astype(np.float64), spent)
+    return agreement_of_halves(np.array(residuals), levels.counts.astype(np.float64), spent)
 
 
 def _winsorised(residuals: Floats, sizes: Indices) -> Floats:

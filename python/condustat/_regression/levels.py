@@ -88,7 +88,7 @@ class Intercepts:
         return csr_array((rates, codes, np.arange(len(codes) + 1)), (len(codes), len(self.shares)))
 
     def widened(self, uncertainty: Uncertainty, gradient: csr_array) -> Uncertainty:
-        """With the estimates' noise, but for its common part, which the constant has already."""
+        """Add the variance of the levels' estimates, less the part that is in the constant's."""
         squares, before = gradient.power(2), np.square(uncertainty.stderr)
         own = squares @ self.variances
         common = gradient.sum(axis=1) ** 2 * (self.shares**2 @ self.variances)

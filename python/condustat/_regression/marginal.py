@@ -16,7 +16,7 @@ from condustat._inputs.data import Data
 from condustat._links import LINKS
 from condustat._regression.elimination import with_intercepts
 from condustat._regression.first_step import TOLERANCE, Edge, Solved
-from condustat._regression.level_tests import test_of_levels
+from condustat._regression.level_tests import equality_of_levels
 from condustat._regression.model import Model
 from condustat._regression.row_design import RowDesign
 from condustat._regression.settings import Settings
@@ -60,7 +60,7 @@ def solve_marginal(settings: Settings, data: Data, flat: bool) -> tuple[Solved, 
     solved = Solved.of(model, link, fit, frame, None, Edge())
     if category is not None:
         solved = with_intercepts(solved, category, fit, frame, frame.dependence)
-        solved = replace(solved, level_test=test_of_levels(solved, frame, response, fit))
+        solved = replace(solved, level_test=equality_of_levels(solved, frame, response, fit))
     return solved, response
 
 

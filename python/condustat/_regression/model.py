@@ -1,7 +1,7 @@
 """A model's terms, and the parameters in which its equations are solved.
 
-The parameters are the level if there is an intercept, the coordinates of the linear terms, and the
-coefficients of the smooths.
+The parameters are the constant if there is an intercept, the coordinates of the linear terms, and
+the coefficients of the smooths.
 """
 
 from collections.abc import Iterable, Sequence

@@ -32,13 +32,13 @@ def respond_within_levels(
     plan: Plan,
     options: Options,
 ) -> tuple[ModelFrame, Response, AdditiveFit | None]:
-    """The frame for the pseudo-values, those, and any rough fit to them."""
+    """The model frame, the pseudo-values, and any rough fit to them."""
     levels, n_jobs = frame.levels, frame.fixed.n_jobs
     assert levels is not None
     respond = partial(pseudo_values_within, statistic, data, unadjusted, options, n_jobs)
     whole = respond(levels.labels)
     check_link(link, statistic, unadjusted, whole)
-    # About their common mean, unlike rows have the mean of their moments.
+    # With the mean removed, a mixture's moment is the average of its rows', so mixing adds no bias.
     is_moment = statistic.func is None and all(term.smooth for term in statistic.terms)
     if is_moment or levels.counts.max() < 2 * FEWEST_ROWS * statistic.order:
         return frame, whole, None

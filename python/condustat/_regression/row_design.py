@@ -1,4 +1,4 @@
-"""The terms of a fit on rows, laid out on those rows."""
+"""The design matrix of a fit on rows, and the category that it eliminates."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -19,7 +19,7 @@ from condustat._margins.adjust import Margins, remove_margins
 from condustat._margins.column import RankedColumn
 from condustat._margins.outliers import for_pilot
 from condustat._regression.first_step import TOLERANCE, check_link, rough_tolerance, score_test
-from condustat._regression.level_tests import test_of_terms
+from condustat._regression.level_tests import constancy_within
 from condustat._regression.nested import respond_within_levels
 from condustat._regression.recentring import recentred
 from condustat._regression.row_design import RowDesign
@@ -122,7 +122,9 @@ def fit_rows(
     if levels is None:
         constancy = score_test(frame, first, fitted, solution)
     else:
-        constancy = test_of_terms(frame, first, fitted, link, solution) if first.smooths else None
+        constancy = (
+            constancy_within(frame, first, fitted, link, solution) if first.smooths else None
+        )
     halves = (
         halves_of_levels(statistic, adjusted, levels, options, n_jobs)
         if levels and is_small

@@ -1,6 +1,6 @@
 """The Lasso on a model's linear terms, its path, and the choice of lam.
 
-With the level and the smooths profiled out, the first step's equations leave the criterion
+With the constant and the smooths profiled out, the first step's equations leave the criterion
 |target − factor·b|², where b is each coefficient times its term's length.
 """
 

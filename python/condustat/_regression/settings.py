@@ -122,6 +122,11 @@ class Settings:
             raise ValueError(
                 "A formula with | fits the rows themselves, so it takes no design or bandwidth."
             )
+        if has_formula and model.basis.absorbed and not (fit_intercept or on_tuples):
+            raise ValueError(
+                "fit_intercept must be True for a formula with |, which gives each level an "
+                "intercept; got False."
+            )
         return settings
 
 

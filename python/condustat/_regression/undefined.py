@@ -1,4 +1,4 @@
-"""Categories that have no θ. Their rows would echo whatever shares their windows."""
+"""Categories where θ is undefined. Their rows would get the θ of the others in their windows."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -92,7 +92,7 @@ def without_undefined_categories(
 
 
 def with_borrowed_noise(noise: Noise, rows: RowScores, undefined: Flags) -> Noise:
-    """Those rows show no noise of their own, so they take the other rows'."""
+    """The `undefined` rows have no residual variance, so they get that of the other rows."""
     if not undefined.any():
         return noise
     dispersion = rows.values @ rows.values / rows.weights.sum()

@@ -45,8 +45,7 @@ class Tests:
                 )
             return self.of_terms(None if terms is None else self.flags(terms), terms)
         if terms is None:
-            has_terms = self.model.linear.spread.any() or self.model.smooths
-            tests = [self.of_terms(None)] if has_terms else []
+            tests = [self.of_terms(None)] if self.model.names else []
             has_levels = own.category.names and self.solved.level_test is not None
             return _jointly(tests + ([self.of_levels()] if has_levels or not tests else []))
         tested, levels = np.split(self.flags(terms), [len(self.model.names)])
@@ -89,7 +88,7 @@ class Tests:
                 "other terms reproduce on the design. Test the collinear terms together."
             )
         test = self._test_both(straight, smooth, np.zeros(len(straight)))
-        is_lost = not test.df and (free & model.free.absorbed).any()
+        is_lost = not test.df and ((free | (not is_given)) & model.free.absorbed).any()
         return WaldTest(np.nan, 0, np.nan) if is_lost else test
 
     def test_value(self, value: Any) -> WaldTest:
@@ -214,7 +213,7 @@ class Tests:
 
 def _jointly(tests: list[WaldTest]) -> WaldTest:
     """Tests of separate restrictions, as one."""
-    if len(tests) == 1:
+    if len(tests := [test for test in tests if not np.isnan(test.pvalue)] or tests[:1]) == 1:
         return tests[0]
     statistic, df = sum(test.statistic for test in tests), sum(test.df for test in tests)
     return WaldTest(statistic, df, combined(tests).pvalue)

@@ -14,7 +14,7 @@ from condustat._lazy import lazy
 from condustat._sums.regressors import Factor, Regressors
 from condustat._types import Codes, Flags, Floats, Indices
 
-# Raw columns are of order 1, so such means show that they were centred already.
+# Raw columns are of order 1, so level means below this show that they are already centred.
 _ROUNDING = 1e-13
 
 

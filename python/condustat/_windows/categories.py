@@ -11,11 +11,12 @@ from condustat._sums.within import Levels
 from condustat._types import Codes, Flags, Indices
 from condustat._windows.support import category_cells
 
-# Up to here each level can have a slope and a bend in a product, so a pilot keeps their columns.
+# Up to this many levels, a product of `MOST_IN_PRODUCT` columns has room for a linear and a
+# quadratic term for each contrast, so the margins and pilots keep the category as a term.
 _MANY_LEVELS = 61
 # Up to here a category's columns cost little, and their leverage is slight beside the noise.
 FEW_LEVELS = 12
-# Among so many rows of a level, its mean takes little from the slopes.
+# A subsample keeps this many rows of a level, so that centring them loses little information.
 _ROWS_TOGETHER = 32
 
 
@@ -54,8 +55,9 @@ def with_categories_crossed(data: Data) -> Data:
 def sampled_by_level(
     levels: Levels, order: Codes, step: float, needed: Flags, together: int = _ROWS_TOGETHER
 ) -> Flags:
-    """About one row in `step`, keeping at least so many of a level `together`; and
-    the `needed` rows, with others of their levels. The rows' canonical `order` decides the draws.
+    """About one row in `step`, by sampling levels and then thinning each to no fewer than about
+    `together` rows. The `needed` rows and their levels are always drawn. The rows' canonical
+    `order` decides the draws.
     """
     ranks = np.empty(len(order), np.intp)
     ranks[order] = np.arange(len(order))

@@ -48,8 +48,8 @@ def levels_suffice(statistic: Statistic, y: Floats) -> bool:
 
 
 def levels_are_alike(levels: Levels, locations: Sequence[Location]) -> bool:
-    """Whether the locations of unadjusted columns vary less within a level than its estimated
-    location errs, which is what a window across the levels would mix.
+    """Whether the fitted locations of unadjusted columns vary less within a level than the
+    sampling variance of a level's mean. A window within a level then mixes less than one across.
     """
     ones = np.ones(len(levels.codes))
     spreads = [
@@ -135,8 +135,8 @@ def pseudo_values_within(
 def halves_of_levels(
     statistic: Statistic, data: Data, levels: Levels, options: Options, n_jobs: int | None
 ) -> list[Halves]:
-    """Splits of each level: in time, between its clusters, or else at random. The rows of a window
-    share their tuples, so only such halves can show whether a level agrees with itself.
+    """Splits of each level: in time, between its clusters, or else at random. The pseudo-values of
+    a window are dependent, so the test of the levels needs independent estimates from two halves.
     """
     n, rng, splits = len(data.y), np.random.default_rng(0), []
     order = canonical_order(data, n_jobs)
