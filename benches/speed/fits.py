@@ -1,7 +1,11 @@
 """Cases of the regression: fits from arrays and from formulas, and predictions."""
 
+import shutil
+import subprocess
+import tempfile
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import formulas
 import matplotlib.pyplot as plt
@@ -11,7 +15,7 @@ import peers
 import statsmodels.api as sm
 import table
 from measure import best_time, isolated, profile, timed
-from scipy import special, stats
+from scipy import signal, special, stats
 from table import Case, check, faster, relative
 from workloads import BUILT_INS, Job
 
@@ -19,6 +23,13 @@ import condustat as cs
 
 MILLION = 10**6
 _LINES = cs.basis.Polynomial(1)
+_BAM = """
+suppressMessages(library(mgcv))
+rows <- read.csv("rows.csv")
+model <- reformulate(sprintf("s(%s)", setdiff(names(rows), "y")), "y")
+fit <- function(threads) system.time(bam(model, data = rows, discrete = TRUE, nthreads = threads))
+cat(min(sapply(c(1, 2, 1, 2), function(threads) fit(threads)[["elapsed"]])))
+"""
 
 
 def _controls():
@@ -50,6 +61,21 @@ def _statsmodels_time():
     return timed(fit)[0]
 
 
+def _glum_time():
+    """The same two steps as for statsmodels, by NumPy and glum."""
+    from glum import GeneralizedLinearRegressor
+
+    z, y, _ = _controls()
+
+    def fit():
+        x = np.column_stack([np.ones(len(z)), z])
+        squares = np.square(y[:, 0] - x @ np.linalg.solve(x.T @ x, y[:, 0] @ x))
+        model = GeneralizedLinearRegressor(family="gamma", link="log", alpha=0)
+        return model.fit(z, squares).std_errors(z, squares, robust=True)
+
+    return best_time(fit, 3)
+
+
 def _linear_fit(name):
     z, y, truths = _controls()
     y = y if name == "kendall_tau" else y[:, 0].copy()
@@ -68,6 +94,76 @@ def ten_covariates():
         seconds, peak = isolated(_linear_fit, name)
         rows.append(faster(seconds, "statsmodels", peer)._replace(aspect=name))
         rows.append(table.memory(peak, 600 * MILLION)._replace(aspect=f"{name} memory"))
+    return rows
+
+
+def variance_against_glum():
+    return [faster(isolated(_linear_fit, "variance")[0], "glum", isolated(_glum_time))]
+
+
+def _wide(n, p, means="curves", dependence=None):
+    """Covariates that all move two columns, their labels, and Kendall's tau.
+
+    Tangled means also interact and jump, and their covariates are correlated, skewed, tied or
+    categories.
+    """
+    rng, labels = np.random.default_rng(1), {}
+    x, noise = rng.normal(size=(n, p)), rng.normal(size=(n, 2))
+    if dependence == "groups":
+        labels["groups"] = rng.integers(n // 40, size=n)
+        noise += rng.normal(size=(n // 40, 2))[labels["groups"]] / 2
+    elif dependence == "time":
+        labels["time"], noise = np.arange(n), signal.lfilter([1], [1, -0.4], noise, axis=0)
+    x = x + rng.normal(size=(n, 1)) if means == "tangled" else x
+    z, slope = pd.DataFrame(x).add_prefix("z"), 0.5 + 0.1 * x[:, 0]
+    shapes = x if means == "lines" else np.sin(x * rng.uniform(0.3, 2, p) + rng.uniform(0, 6, p))
+    level = shapes @ rng.uniform(-0.5, 0.5, (p, 2))
+    if means == "tangled":
+        level += (x[:, 0] * x[:, 4] / 2 + np.sin(x[:, 8] * x[:, 12]) + (x[:, 16] > 1))[:, None]
+        for j, name in enumerate(z):
+            binned = pd.Categorical(pd.qcut(x[:, j], 2 + j // 2, labels=False))
+            z[name] = [x[:, j], np.exp(x[:, j] / 2), np.round(2 * x[:, j]), binned][j % 4]
+    noise[:, 1] += slope * noise[:, 0]
+    return z, level + noise, labels, 2 / np.pi * np.arctan(slope)
+
+
+def _bam_time(z, y):
+    with tempfile.TemporaryDirectory() as folder:
+        z.assign(y=y).to_csv(Path(folder) / "rows.csv", index=False)
+        options = {"input": _BAM, "text": True, "cwd": folder}
+        return float(subprocess.check_output(["Rscript", "-"], **options))
+
+
+def wide_default_fit():
+    """mgcv fits one mean, with a spline in each covariate. It needs Rscript on the path."""
+    z, y, _, tau = _wide(15_000, 25)
+    model = cs.UStatRegression("kendall_tau")
+    seconds = best_time(partial(model.fit, z, y), 3)
+    check(np.abs(model.predict(z) - tau).mean(), 0, 0.05)
+    if shutil.which("Rscript") is None:
+        return [table.within(seconds)]
+    return [faster(seconds, "mgcv", _bam_time(z, y[:, 0]), least=1)]
+
+
+def wide_formula():
+    z, y, _, tau = _wide(20_000, 100, "lines")
+    data = z.assign(a=y[:, 0], b=y[:, 1])
+    seconds, _, fit = profile(partial(cs.regress, "kendall_tau", f"a + b ~ {' + '.join(z)}", data))
+    check(np.abs(fit.predict(z) - tau).mean(), 0, 0.06)
+    return [table.within(seconds, most=13 / 6)]  # The last release took 13 s.
+
+
+def tangled_fits():
+    """A default fit by each route. No truth is known, so the fits need only be finite."""
+    rows = []
+    for name, dependence, is_tied in _TANGLED:
+        z, y, labels, _ = _wide(20_000, 25, "tangled", dependence)
+        y = np.round(y) if is_tied else y
+        model = cs.UStatRegression(cs.quantile(0.5) if name == "median" else name)
+        seconds = timed(partial(model.fit, z, y if "tau" in name else y[:, 0], **labels))[0]
+        check(np.isfinite(model.coef_), 1)
+        aspect = " ".join([name, *labels, *["ties"] * is_tied])
+        rows.append(table.within(seconds, most=10)._replace(aspect=aspect))
     return rows
 
 
@@ -195,6 +291,14 @@ _FORMULAS = {
     "probabilistic_index 1e6": ("probabilistic_index", "y", "a + b + g", "abg", _LINES),
     "mean 1e6 categories=500": ("mean", "y", "a + b + g", "abg", _LINES, 500),
 }
+_TANGLED = [
+    ("kendall_tau", "time", False),
+    ("kendall_tau", "groups", True),
+    ("variance", None, False),
+    ("median", None, False),
+    ("probabilistic_index", "groups", False),
+    ("win_ratio", None, True),
+]
 _DEFAULTS = [
     Job("rank_probability", 10**5),
     Job("gini_mean_difference", 10**5, covariates=2),
@@ -208,6 +312,10 @@ _PREDICTED = [
 
 CASES = [
     Case("fit 1e6 covariates=10", ten_covariates),
+    Case("fit variance 1e6 covariates=10", variance_against_glum),
+    Case("fit kendall_tau 2e4 covariates=100", wide_formula),
+    Case("default fit kendall_tau 15000 covariates=25", wide_default_fit),
+    Case("default fit 2e4 covariates=25", tangled_fits),
     Case("default fit 1e3", small_default_fit),
     Case("default fit 1e6", large_default_fit),
     *(Case(f"default fit {job}", partial(default_fit, job)) for job in _DEFAULTS),

@@ -34,6 +34,27 @@ def test_the_penalties_maximise_the_restricted_likelihood(rng):
     assert deviance(found) == pytest.approx(minimize(deviance, [3, 3]).fun, abs=0.01)
 
 
+@pytest.mark.parametrize("selects", [False, True])
+def test_setting_weak_columns_apart_changes_no_fit(rng, monkeypatch, selects):
+    x = rng.normal(size=(3000, 160)) + rng.normal(size=(3000, 1)) / 2
+    each, block = np.tile(np.arange(1.0, 9) ** 4, 20), np.arange(20).repeat(8)
+    noise = rng.normal(size=3000) * np.exp(x[:, 0] / 4)
+    y = x @ (rng.normal(size=160) / np.sqrt(each) * (block < 6) / 5) + noise
+    gram, meat, penalties = (
+        x.T @ x,
+        x.T * noise**2 @ x,
+        Penalties(each, block, np.ones(20), selects),
+    )
+
+    def fitted():
+        lams = reml(gram, y @ x, penalties, penalties.halving(gram)[0], noise.var(), meat)
+        return x @ np.linalg.solve(gram + np.diag(penalties.scaled(lams)), y @ x)
+
+    quick = fitted()
+    monkeypatch.setattr("condustat._additive.reml._FEWEST_WEAK", 1000)
+    assert np.linalg.norm(quick - fitted()) < 0.2 * noise.std()  # a fifth of one standard error
+
+
 def test_knots_double_for_a_fast_cycle():
     assert error(Z, np.sin(2 * np.pi * Z) + 0.6 * np.sin(24 * np.pi * Z)) < 0.07
 

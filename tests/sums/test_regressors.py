@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.regressors import Factor, Regressors, block_diagonal
 from condustat._windows.cells import cells
 
 
@@ -31,7 +31,8 @@ FACTORS = st.tuples(st.sampled_from(["dense", "levels", "cubic"]), st.integers(1
 
 
 @given(
-    st.lists(st.lists(FACTORS, min_size=1, max_size=2), min_size=1, max_size=3), st.integers(1, 200)
+    st.lists(st.lists(FACTORS, min_size=1, max_size=2), min_size=1, max_size=7),
+    st.integers(1, 200) | st.just(1100),
 )
 def test_every_pass_matches_the_dense_matrix(layout, n):
     rng = np.random.default_rng(n)
@@ -57,6 +58,44 @@ def test_every_pass_matches_the_dense_matrix(layout, n):
         (totals, (np.eye(5)[labels].T * values)[1:] @ dense),
     ]:
         assert_allclose(found, expected, atol=1e-9)
+
+
+def wide(n, rng, n_jobs=1):
+    """Splines and lone columns, each with its own part of the transform; and their dense matrix."""
+    kinds = [("cubic", 5)] * 10 + [("dense", 1)] * 6 + [("levels", 40), ("dense", 1)]
+    factors, columns = zip(*(factor(*each, n, rng) for each in kinds), strict=True)
+    parts = [rng.normal(size=(each.shape[1], max(each.shape[1] - 1, 1))) for each in columns]
+    x = Regressors.constant(n, n_jobs).joined([[each] for each in factors], parts)
+    return x, np.hstack([np.ones((n, 1)), np.hstack(columns) @ block_diagonal(parts)])
+
+
+def test_a_wide_model_matches_the_dense_matrix_whatever_it_remembers(rng):
+    x, dense = wide(1500, rng)
+    weights, square = np.ones(1500), np.cov(rng.normal(size=(x.width, 300)))
+    assert_allclose(x.dense(), dense, atol=1e-9)
+    assert_allclose(x.quadratic(square), np.sum(dense @ square * dense, axis=1))
+    for change in 0, 0, 1, 0, 1, -2:
+        weights[7] += change
+        gram = x.gram(weights)
+        assert_allclose(gram, (dense.T * weights) @ dense, atol=1e-8)
+        gram[:] = 0
+
+
+def test_the_scores_of_products_match_the_dense_matrix(rng):
+    (x, dense), values, chosen = wide(1500, rng), rng.normal(size=1500), [3, 50, 9]
+    scores, variances = x.raw.product_scores(x.transform, chosen, values)
+    terms = dense[:, :, None] * dense[:, None, chosen] * values[:, None, None]
+    assert_allclose(variances, np.square(terms).sum(axis=0), rtol=1e-5)
+    assert_allclose((scores - terms.sum(axis=0)) / np.sqrt(variances), 0, atol=1e-4)
+
+
+def test_threads_change_no_bit_of_a_wide_model():
+    def passes(n_jobs):
+        x, values = wide(20_000, np.random.default_rng(0), n_jobs)[0], np.linspace(0, 1, 20_000)
+        return x.gram(values), x.sums(values), x.raw.product_scores(x.transform, [1], values)
+
+    for one, three in zip(passes(1), passes(3), strict=True):
+        assert_array_equal(one, three)
 
 
 def test_threads_change_no_bit():

@@ -158,7 +158,10 @@ def _screen(
     degrees = np.concatenate([each[each < _DETAILED] for _, each in graded.values()])
     blocks = [[frame.factor(each.functions)] for each in shapes.values()]
     raw = Regressors(blocks, np.empty((0, 0)), rows.regressors.n_jobs).raw
-    transform, values = block_diagonal([*tried.values()]), rows.values / (np.abs(rows.values).max() or 1.0)
+    transform, values = (
+        block_diagonal([*tried.values()]),
+        rows.values / (np.abs(rows.values).max() or 1.0),
+    )
     ratios = np.zeros((len(degrees), len(degrees)))
     # A trend is tried with every shape, and a bend with the other bends.
     for degree, others in (1, np.arange(len(degrees))), (2, np.flatnonzero(degrees == 2)):
@@ -167,7 +170,7 @@ def _screen(
             ratios[np.ix_(others, others[chosen])] = scores**2 / variances.clip(min=_LEAST_SINGLE)
     ratios = np.maximum(ratios, ratios.T)
     inflations = np.array([variance_factors[j] for j in tried])
-    member = np.repeat(np.eye(len(tried)), [each.shape[1] for each in tried.values()], axis=0)
+    firsts = np.cumsum([0, *(each.shape[1] for each in tried.values())])[:-1]
     least, most = np.minimum.outer(degrees, degrees), np.maximum.outer(degrees, degrees)
     tests = {_STRAIGHT: most == 1, _CURVED: most == 2, _DETAILED: (least == 1) & (most > 2)}
     keys, pvalues = [], []
@@ -175,7 +178,8 @@ def _screen(
     upper = np.triu_indices(len(tried), 1)  # in the order of the pairs
     present = np.array([plan.degrees.get(pair, 0) for pair in pairs])
     for degree, tested in tests.items():
-        counts, totals = ((member.T @ each @ member)[upper] for each in (tested, ratios * tested))
+        by_column = np.add.reduceat([tested, ratios * tested], firsts, axis=2)
+        counts, totals = np.add.reduceat(by_column, firsts, axis=1)[:, *upper]
         lacking = np.flatnonzero((counts > 0) & (present < degree))
         totals /= np.minimum.outer(inflations, inflations)[upper]
         keys += [(pairs[k], degree) for k in lacking.tolist()]

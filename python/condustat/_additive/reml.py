@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dlauum, dpotrf, dtrtri
 
 from condustat._types import Flags, Floats, Indices
 
@@ -15,7 +15,7 @@ _TOLERANCE, _ROUGHLY = 0.02, 0.2
 _RELATED = 0.02
 # Relative to the weakest useful penalty, and to the one that halves a block's smoothest column.
 _LEAST, _SHUT, _MOST = 1e-7, 1e3, 1e5
-# A column is weak if its penalty is so many times its information. Setting fewer apart saves nothing.
+# A column is weak if its penalty is so many times its information. Fewer are not worth sorting out.
 _WEAK, _FEWEST_WEAK = 20, 48
 
 
@@ -68,8 +68,15 @@ def inverse_root(gram: Floats, penalty: Floats) -> Floats:
 
 
 def bread_of(gram: Floats, penalty: Floats) -> Floats:
-    root = inverse_root(gram, penalty)
-    return root.T @ root
+    return _squared(inverse_root(gram, penalty))
+
+
+def _squared(root: Floats) -> Floats:
+    """RᵀR, for a lower triangle R."""
+    lower = dlauum(root, lower=1)[0]
+    whole = np.add(lower, lower.T, order="C")
+    whole.reshape(-1)[:: len(whole) + 1] /= 2
+    return np.asarray(whole)
 
 
 class _Inverse:
@@ -105,7 +112,7 @@ class _Inverse:
     def dispersions(self, meat: Floats, penalties: Penalties) -> Floats:
         """The ratio of B·meat·B to B·gram·B, in the directions that each penalty shrinks."""
         (real, working), (own, shared) = np.empty((2, len(meat))), self._parts(meat)
-        bread, strong, weak = self._root.T @ self._root, self._strong, self._weak
+        bread, strong, weak = _squared(self._root), self._strong, self._weak
         real[strong] = np.einsum("ij,ij->j", bread, own @ bread)
         working[strong] = bread.diagonal() - self._penalty[strong] @ np.square(bread)
         if len(weak):

@@ -104,9 +104,12 @@ def solve(
     normal = equations.at(coef)
     # A new term's first step is hardly penalised, so that REML starts from residuals without its
     # signal. REML then starts afresh, since that signal may have hidden the others' detail.
-    n_rows, weakest, is_warm = normal.rows.n_free, penalties.halving(normal.gram)[0], lams.all()
-    afresh = within(normal.gram, penalties, lams if is_warm else weakest, _MOST_FREEDOM * n_rows)
-    lams = np.where(lams > 0, np.maximum(lams, afresh), afresh)
+    (weakest, strongest), is_warm = penalties.halving(normal.gram), lams.all()
+    most = _MOST_FREEDOM * normal.rows.n_free
+    afresh = within(normal.gram, penalties, lams if is_warm else weakest, most)
+    # The weakest penalty still halves a block whose columns are all alike, such as a line.
+    is_freed = (weakest == strongest) & (not penalties.selects and len(coef) <= most)
+    lams = np.where(lams > 0, np.maximum(lams, afresh), np.where(is_freed, afresh / 1000, afresh))
     first, step_scale, drifting, last_move = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
@@ -120,9 +123,17 @@ def solve(
             if noise is None and penalties.selects:  # A noisy stretch must not pass for detail.
                 noise = normal.rows.regressors.gram(np.square(normal.rows.values))
             target = normal.score + normal.gram @ coef
-            lams = reml(normal.gram, target, penalties, lams if iteration > 1 or is_warm else afresh, least, noise, reopens)
+            lams = reml(
+                normal.gram,
+                target,
+                penalties,
+                lams if iteration > 1 or is_warm else afresh,
+                least,
+                noise,
+                reopens,
+            )
             if not is_exact:
-                lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
+                lams = within(normal.gram, penalties, lams, most)
         penalty = penalties.scaled(lams)
         if tunes_now or normal.gram is not factorised:
             root, factorised = inverse_root(normal.gram, penalty), normal.gram

@@ -14,6 +14,8 @@ from condustat._types import Floats
 
 # Budgets: the hidden units, and the steps in all and before the fit must show promise.
 _UNITS, _STEPS, _FIRST_STEPS = 8, 40, 10
+# The steps between two looks at its progress.
+_LOOK = 5
 
 # That of a weight, for inputs and residuals of variance 1.
 _PRIOR_VARIANCE = 10.0
@@ -66,6 +68,7 @@ def _least_squares(
 
     parameters = _start(x, target)
     hidden, residuals = evaluate(parameters)
+    gains: dict[int, float] = {}  # at each look, as a multiple of what chance gives
     first, damping = residuals @ residuals, len(target) / 10
     by_unit, weighted = np.empty((_UNITS, 1 + len(x), len(root))), x * root
     jacobian = by_unit.reshape(parameters.size, -1)
@@ -78,11 +81,16 @@ def _least_squares(
         np.multiply(slopes[:, None], weighted, out=by_unit[:, 1:])
         along_lines = jacobian @ lines
         gram = jacobian @ jacobian.T - along_lines @ along_lines.T
-        if step in (_FIRST_STEPS, _STEPS):
+        if step % _LOOK == 0:
             bread = bread_of(gram, penalty)
             # The noise is measured before the fit, whose own residuals understate it.
             by_chance = np.vdot(bread, gram) * variance_factor * first / len(target)
-            if first - squares <= by_chance * (_CHARGE if step == _STEPS else 1):
+            gains[step] = (first - squares) / by_chance
+            # Progress slows down, so the recent pace bounds what the remaining steps can add.
+            pace = max(gains[step] - gains.get(step - _FIRST_STEPS, -np.inf), 0) / _FIRST_STEPS
+            if gains[step] + pace * (_STEPS - step) <= _CHARGE or (
+                step == _FIRST_STEPS and gains[step] <= 1
+            ):
                 return None
         pull = jacobian @ residuals - penalty * parameters.ravel()
         loss = squares + penalty @ np.square(parameters.ravel())
