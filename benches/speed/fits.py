@@ -1,5 +1,6 @@
 """Cases of the regression: fits from arrays and from formulas, and predictions."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -130,7 +131,9 @@ def _wide(n, p, means="curves", dependence=None):
 def _bam_time(z, y):
     with tempfile.TemporaryDirectory() as folder:
         z.assign(y=y).to_csv(Path(folder) / "rows.csv", index=False)
-        options = {"input": _BAM, "text": True, "cwd": folder}
+        # BLAS's threads would fight those of mgcv.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        options = {"input": _BAM, "text": True, "cwd": folder, "env": environment}
         return float(subprocess.check_output(["Rscript", "-"], **options))
 
 

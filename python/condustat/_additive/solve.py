@@ -146,7 +146,7 @@ def solve(
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
         # Once a step is small beside the residuals, the choice of terms is settled. So are the
         # penalties, unless it takes more than a few rows far along the link's bend.
-        change = step @ normal.gram @ step / dispersion
+        change = float(step @ normal.gram @ step) / dispersion
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))

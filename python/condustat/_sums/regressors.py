@@ -132,7 +132,7 @@ class Regressors:
             lasts = np.maximum.accumulate(height - is_used[::-1].argmax(axis=0))
             for j in np.flatnonzero(lasts[:-1] <= firsts[1:]):
                 if j + 1 - ends[-1][1] >= _WIDE // 4:
-                    ends.append((lasts[j], j + 1))
+                    ends.append((int(lasts[j]), int(j) + 1))
         ends.append((height, self.width))
         return [(slice(a, c), slice(b, d)) for (a, b), (c, d) in itertools.pairwise(ends)]
 
