@@ -141,12 +141,13 @@ def solve(
         pull = normal.score - penalty * coef
         step = (root @ pull) @ root
         gain, move = step @ pull, equations.largest_move(step)
-        if gain < tolerance**2 * dispersion + floor and move < 0.1 and tunes_now == tuning:
+        # Unlike the gain, this ignores directions without rows, where rounding slows the steps.
+        change = float(step @ normal.gram @ step) / dispersion
+        if change < tolerance**2 + floor / dispersion and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
         # Once a step is small beside the residuals, the choice of terms is settled. So are the
         # penalties, unless it takes more than a few rows far along the link's bend.
-        change = float(step @ normal.gram @ step) / dispersion
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from condustat._inference.sandwich import RowScores, cluster_roots, principal
 from condustat._inference.units import Units
@@ -75,6 +74,8 @@ class Loadings(NamedTuple):
         """Each unit joins the nearest seed, and each seed is the unit farthest from those before.
         A lone one is averaged with its nearest neighbour, so that no kind is a row.
         """
+        from scipy.sparse import csr_array
+
         flat = self.vectors.reshape(len(self.counts), -1)
         turned = (self.vectors.reshape(-1, len(bread)) @ bread).reshape(flat.shape)
         products = flat @ turned.T
