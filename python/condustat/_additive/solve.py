@@ -104,9 +104,12 @@ def solve(
     normal = equations.at(coef)
     # A new term's first step is hardly penalised, so that REML starts from residuals without its
     # signal. REML then starts afresh, since that signal may have hidden the others' detail.
-    n_rows, weakest, is_warm = normal.rows.n_free, penalties.halving(normal.gram)[0], lams.all()
-    afresh = within(normal.gram, penalties, lams if is_warm else weakest, _MOST_FREEDOM * n_rows)
-    lams = np.where(lams > 0, np.maximum(lams, afresh), afresh)
+    (weakest, strongest), is_warm = penalties.halving(normal.gram), lams.all()
+    most = _MOST_FREEDOM * normal.rows.n_free
+    afresh = within(normal.gram, penalties, lams if is_warm else weakest, most)
+    # The weakest penalty still halves a block whose columns are all alike, such as a line.
+    is_freed = (weakest == strongest) & (not penalties.selects and len(coef) <= most)
+    lams = np.where(lams > 0, np.maximum(lams, afresh), np.where(is_freed, afresh / 1000, afresh))
     first, step_scale, drifting, last_move = _dispersion(normal, 0), 1.0, 0, 0.0
     floor = (
         1e-20 * first + 1e-26 * abs(coef @ normal.gram @ coef) / normal.rows.weights.sum() or 1e-300
@@ -130,7 +133,7 @@ def solve(
                 reopens,
             )
             if not is_exact:
-                lams = within(normal.gram, penalties, lams, _MOST_FREEDOM * n_rows)
+                lams = within(normal.gram, penalties, lams, most)
         penalty = penalties.scaled(lams)
         if tunes_now or normal.gram is not factorised:
             root, factorised = inverse_root(normal.gram, penalty), normal.gram
@@ -138,12 +141,13 @@ def solve(
         pull = normal.score - penalty * coef
         step = (root @ pull) @ root
         gain, move = step @ pull, equations.largest_move(step)
-        if gain < tolerance**2 * dispersion + floor and move < 0.1 and tunes_now == tuning:
+        # Unlike the gain, this ignores directions without rows, where rounding slows the steps.
+        change = float(step @ normal.gram @ step) / dispersion
+        if change < tolerance**2 + floor / dispersion and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
         # Once a step is small beside the residuals, the choice of terms is settled. So are the
         # penalties, unless it takes more than a few rows far along the link's bend.
-        change = step @ normal.gram @ step / dispersion
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))
