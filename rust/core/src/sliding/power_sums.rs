@@ -65,7 +65,8 @@ pub fn flat<M: Moment<N, R>, const N: usize, const R: usize>(
     y: Columns,
     out: &mut [f64],
 ) {
-    const PART: usize = 256;
+    // An odd number of cache lines, so that the sums of a window fall in different sets.
+    const PART: usize = 248;
     let mut totals = [[0.0; PART]; N];
     let plus = |a: [f64; N], b: [f64; N]| -> [f64; N] { from_fn(|m| a[m] + b[m]) };
     let (mut first, mut suffixes) = (0, vec![[0.0; N]; stretch.longest()]);
