@@ -1,12 +1,13 @@
-"""Cases of `rolling`, against pandas, Numba and a loop over the windows."""
+"""Cases of `rolling`, against pandas, numbagg, Numba and a loop over the windows."""
 
 from functools import partial
 
 import formulas
 import numba
+import numbagg
 import numpy as np
 import pandas as pd
-from measure import best_time, time_peer, timed
+from measure import best_time, best_times, time_peer, timed
 from table import Case, check, faster, relative
 from workloads import ON_THE_DIAGONAL, Job
 
@@ -50,14 +51,24 @@ def against_numba(window, least):
     return [faster(seconds, "Numba", best_time(theirs, known=[first]), least=least)]
 
 
-def against_pandas(name, **options):
+def moments(name, **options):
+    """pandas checks the values. numbagg is faster, but takes no spans of time."""
     frame = pd.DataFrame(dependent_pair(10**6))
     frame.index = pd.date_range("2000", periods=len(frame), freq="min")
     windows = frame[0].ewm(**options) if "halflife" in options else frame[0].rolling(**options)
     theirs = windows.var if name == "variance" else partial(windows.corr, frame[1])
     ours = partial(cs.rolling, name, frame[0] if name == "variance" else frame, **options)
     check(ours().value[251:], theirs().to_numpy()[251:])
-    return [faster(best_time(ours), "pandas", best_time(theirs))]
+    if isinstance(options.get("window"), str):
+        return [faster(best_time(ours), "pandas", best_time(theirs))]
+    columns = frame.to_numpy().T[: 1 if name == "variance" else 2].copy()
+    if "halflife" in options:
+        moving = numbagg.move_exp_nanvar if name == "variance" else numbagg.move_exp_nancorr
+        theirs = partial(moving, *columns, alpha=1 - 0.5 ** (1 / options["halflife"]))
+    else:
+        theirs = partial(numbagg.move_var, *columns, **options)
+    seconds, peer_seconds = best_times(ours, theirs)
+    return [faster(seconds, "numbagg", peer_seconds, least=1)]
 
 
 def _gini_by_sorting(y, window):
@@ -141,10 +152,10 @@ CASES = [
         for window, least in [(251, 1), (2501, 3), (25_001, 8)]
     ),
     *(
-        Case(f"rolling {name} 1e6 {key}={value}", partial(against_pandas, name, **{key: value}))
+        Case(f"rolling {name} 1e6 {key}={value}", partial(moments, name, **{key: value}))
         for name in ("variance", "correlation")
         for key, value in _MOMENT_WINDOWS
-        if (name, value) != ("correlation", 251)  # That has a faster peer, among the plain jobs.
+        if (name, value) != ("correlation", 251)  # That is among the plain jobs.
     ),
     *(
         Case(f"rolling {job} window=251", partial(against_apply, job))
