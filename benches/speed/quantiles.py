@@ -1,9 +1,10 @@
-"""Cases of quantiles, against NumPy, statsmodels and pandas."""
+"""Cases of quantiles, against NumPy, statsmodels and Polars."""
 
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import statsmodels.api as sm
 from measure import best_time, timed
 from scipy.special import ndtri
@@ -49,9 +50,9 @@ def rolling(window):
     y = pd.Series(np.random.default_rng(0).normal(size=ROWS))
     ours = partial(cs.rolling, cs.quantile(LEVEL), y, window)
     # In these windows, the next higher row is the quantile by either definition.
-    theirs = partial(y.rolling(window).quantile, LEVEL, interpolation="higher")
+    theirs = partial(pl.Series(y).rolling_quantile, LEVEL, "higher", window_size=window)
     check(ours().value[window:], theirs().to_numpy()[window:])
-    return [faster(best_time(ours), "pandas", best_time(theirs))]
+    return [faster(best_time(ours), "Polars", best_time(theirs), least=1)]
 
 
 CASES = [
