@@ -43,8 +43,8 @@ def richer_plan(fit: AdditiveFit, frame: ModelFrame, factors: Mapping[int, float
     intervals = _finer_knots(plan, fit.rows, frame)
     crowded = {smooth.key for smooth in _crowded(plan, fit)}
     for j in _spare_doublings(plan, fit.rows, frame):
-        # Residuals don't show what a spline with too few knots half fits.
-        # In time, that is what persistent noise looks like too.
+        # If a spline uses over half of its degrees of freedom, double its knots. A spline in time
+        # is exempt, since autocorrelated errors have the same effect.
         if (j,) in crowded and j != frame.dependence.clock:
             intervals[j] = max(intervals[j], 2 * plan.intervals[j])
     degrees = _richer_products(plan, fit, frame, factors)

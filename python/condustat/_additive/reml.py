@@ -15,7 +15,7 @@ _TOLERANCE, _ROUGHLY = 0.02, 0.2
 _RELATED = 0.02
 # Relative to the weakest useful penalty, and to the one that halves a block's smoothest column.
 _LEAST, _SHUT, _MOST = 1e-7, 1e3, 1e5
-# A column is weak if its penalty is so many times its information. Fewer are not worth sorting out.
+# A column is weak if its penalty is so many times its information. Only enough of them save time.
 _WEAK, _FEWEST_WEAK = 20, 48
 
 

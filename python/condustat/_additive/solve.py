@@ -38,7 +38,7 @@ class Start(NamedTuple):
 
 
 class Equations(Protocol):
-    """What a first step gives the second."""
+    """The estimating equations that `solve` takes."""
 
     @property
     def start(self) -> Floats:
@@ -146,8 +146,9 @@ def solve(
         if change < tolerance**2 + floor / dispersion and move < 0.1 and tunes_now == tuning:
             left = normal._replace(score=normal.score - normal.gram @ step)
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
-        # Once a step is small beside the residuals, the choice of terms is settled. So are the
-        # penalties, unless it takes more than a few rows far along the link's bend.
+        # Once a step is small relative to the residuals, stop reconsidering dropped terms. Stop
+        # REML too, unless the step is large on the link's scale for more than a few rows.
+        change = step @ normal.gram @ step / dispersion
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))

@@ -119,7 +119,8 @@ def _of_clusters(
     totals = rows.sums_by_label(rows.weights, places[units.labels], len(chosen))
     work = totals.size * min(len(rows.values) / units.size, len(bread)) ** 2
     if len(chosen) >= _SAMPLED_UNITS and work > _MOST_WORK:
-        # Among so many, only a term that a few decide lacks freedom, and the totals show those.
+        # With this many clusters, degrees of freedom are low only for a term that a few of them
+        # decide, and the totals suffice to find those.
         return totals[:, None]
     of_variances = RowScores(rows.regressors, rows.variances, rows.values)
     vectors = np.zeros((len(chosen), 1 + min(_MOST_DIRECTIONS, len(bread)), len(bread)))
