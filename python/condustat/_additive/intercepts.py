@@ -24,6 +24,8 @@ _ROUNDING = 1e-20
 # The least share of the slopes' information that the log's intercepts leave. Only levels of 2 or 3
 # rows come near it.
 _LEAST_KEPT = 0.25
+# Slopes that move by less than this share of their length change that information little.
+_NEAR = 0.03
 
 
 def intercept_equations(
@@ -67,7 +69,7 @@ class _Linear(QuasiLikelihood):
         information = self._totals if weights is self._weights else levels.totals(weights)
         # The constant keeps its own score, and sets the mean of the working values.
         means = ratio(scores, self._totals) - scores.sum() / self._totals.sum()
-        values -= means[levels.codes] * self._weights
+        values -= means.take(levels.codes) * self._weights
         working = np.asarray(self._link.inverse(coef[0] + offsets))
         own = self._intercepts(working, ratio(scores, information), information, values)
         own = own._replace(estimates=own.estimates - coef[0])
@@ -138,6 +140,8 @@ class _Log(_Linear):
         self._levels, self._weights, self._totals = levels, weights, levels.totals(weights)
         self._is_mixed = bool(response.min() < 0)
         self._own = 1 - self._is_mixed / (levels.counts - 1).clip(min=2)  # a row's share of its mix
+        self._own_of_rows, self._known = self._own.take(levels.codes), np.zeros(x.width)
+        self._shown = (float(np.average(self._own, weights=self._totals)),) * 2
         response = self._mixed(response)
         self._sizes = weights * np.abs(response)
         sizes = ratio(levels.totals(self._sizes), self._totals)
@@ -154,35 +158,44 @@ class _Log(_Linear):
         assert rows.intercepts is not None
         lost = rows.intercepts.dispersion * self._shares.sum() / self._totals.sum()
         kept, slopes = max(1 - lost, _LEAST_KEPT), np.r_[0, coef[1:]]
-        across, along = self._shown if self._is_mixed else (1.0, 1.0)
+        if self._is_mixed and np.linalg.norm(slopes - self._known) > _NEAR * np.linalg.norm(slopes):
+            self._known, self._shown = slopes, self._shown_by_mixing(slopes)
+        across, along = self._shown
         pull, kept = gram @ slopes, kept * across
         gram = gram - np.outer(pull, pull) * (1 - along / across) / (pull @ slopes or np.inf)
         return Normal(kept * gram, score, replace(rows, weights=kept * rows.weights))
 
     def _working(self, coef: Floats) -> tuple[Floats, Floats]:
-        levels, weights, index = self._levels, self._weights, self.regressors.times(coef)
-        index -= coef[0]
-        mixed = self._mixed(theta := np.exp(index))
+        levels, index = self._levels, self.regressors.times(np.r_[0, coef[1:]])
+        mixed = self._mixed(np.exp(index))
         if self._is_mixed:
-            # The share of a change in the slopes that the mixed θ shows: in general, and along the
-            # slopes themselves, where the lowest rows are all but lost in their level's mean.
-            shares, squares = weights / mixed, weights @ np.square(index)
-            across = self._own @ levels.totals(shares * theta) / self._totals.sum()
-            along = (shares * index) @ self._mixed(theta * index)
-            self._shown = float(across), float(along / squares if squares > _ROUNDING else across)
             np.log(mixed, out=index)
-        sizes = ratio(levels.totals(self._sizes / mixed), self._totals)
+        sizes = ratio(levels.totals(np.divide(self._sizes, mixed, out=mixed)), self._totals)
         logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-        offsets = self._shares * (logs - self._totals @ logs / self._totals.sum())
-        index += (coef[0] + offsets)[levels.codes]
+        logs -= self._totals @ logs / self._totals.sum()
+        offsets = np.maximum(
+            self._shares * logs, logs - 1
+        )  # No level outweighs a typical one by far.
+        index += (coef[0] + offsets).take(levels.codes)
         return index, offsets
+
+    def _shown_by_mixing(self, slopes: Floats) -> tuple[float, float]:
+        """The share of a change in the slopes that the mixed θ shows: in general, and along the
+        slopes themselves, where the lowest rows are all but lost in their level's mean.
+        """
+        weights, theta = self._weights, np.exp(index := self.regressors.times(slopes))
+        shares, squares = weights / self._mixed(theta), weights @ np.square(index)
+        across = self._own @ self._levels.totals(shares * theta) / self._totals.sum()
+        along = (shares * index) @ self._mixed(theta * index)
+        return float(across), float(along / squares if squares > _ROUNDING else across)
 
     def _mixed(self, values: Floats) -> Floats:
         if not self._is_mixed:
             return values
-        means = ratio(self._levels.totals(self._weights * values), self._totals)
-        mixed: Floats = self._own[self._levels.codes] * values
-        mixed += ((1 - self._own) * means)[self._levels.codes]
+        mixed = self._weights * values
+        rests = (1 - self._own) * ratio(self._levels.totals(mixed), self._totals)
+        np.multiply(self._own_of_rows, values, out=mixed)
+        mixed += rests.take(self._levels.codes)
         return mixed
 
     def _intercepts(

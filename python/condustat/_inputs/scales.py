@@ -140,7 +140,7 @@ class Categories:
         return np.array([code_of[label] for label in labels], np.float64).take(positions)
 
     def decode(self, values: Floats) -> NDArray[Any]:
-        plain = all(isinstance(level, int | float) for level in self.levels)
+        plain = all(issubclass(kind, int | float) for kind in {*map(type, self.levels)})
         levels = np.array(self.levels) if plain else np.fromiter(self.levels, object)
         return levels[values.astype(np.intp)]
 

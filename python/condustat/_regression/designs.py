@@ -41,7 +41,7 @@ class Cells(NamedTuple):
             centroids[:, j] += (
                 np.bincount(labels, weights * (data.z[:, j] - centroids[labels, j])) / sizes
             )
-        in_category = len(sizes) / len(np.unique(centroids[:, exact], axis=0))
+        in_category = len(sizes) / len(category_cells(centroids[:, exact])[0])
         steps = in_category ** (1 / max((~exact).sum(), 1))
         extent = np.ptp(centroids, axis=0)
         return cls(labels, centroids, sizes, np.where(extent > 0, extent, 1) / steps / 2 * ~exact)

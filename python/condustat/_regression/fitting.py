@@ -52,6 +52,8 @@ class Outcome(NamedTuple):
 def fit_model(settings: Settings, data: Data, flat: bool) -> Outcome:
     """`flat` says that z came as one plain column."""
     statistic, covariates = settings.statistic, data.covariates
+    if settings.route != "windows":  # Those routes pass over whole columns.
+        data = replace(data, z=np.asfortranarray(data.z))
     _check_data(settings, data)
     if data.sample_weight is not None:
         relative = data.sample_weight / data.sample_weight.max()
@@ -130,8 +132,7 @@ def _check_data(settings: Settings, data: Data) -> None:
 def _solve_on_rows(
     settings: Settings, data: Data, link: Link, flat: bool
 ) -> tuple[Solved, Estimates, list[bool]]:
-    statistic, data = settings.statistic, replace(data, z=np.asfortranarray(data.z))
-    columns = list(data.z.T)
+    statistic, columns = settings.statistic, list(data.z.T)
     is_one_spline = settings.has_formula and len(columns) == 1 and settings.basis.splines
     needs_axes = settings.basis is None or not statistic.is_linear or is_one_spline
     axes = axes_of(columns, data.covariates) if needs_axes else {}

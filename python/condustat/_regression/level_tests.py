@@ -7,6 +7,7 @@ import numpy as np
 
 from condustat._additive.frame import ModelFrame
 from condustat._additive.plan import Plan
+from condustat._additive.quasi import QuasiLikelihood
 from condustat._additive.reml import bread_of
 from condustat._additive.response import Response, equations_of
 from condustat._additive.solve import AdditiveFit
@@ -14,6 +15,7 @@ from condustat._inference.hypotheses import WaldTest, constancy_test
 from condustat._inference.level_test import agreement_of_halves, agreement_of_units
 from condustat._links import Link
 from condustat._regression.first_step import Solved
+from condustat._sums.regressors import Regressors
 from condustat._sums.within import ratio
 from condustat._types import Floats, Indices
 from condustat._windows.within_levels import Halves
@@ -48,38 +50,39 @@ def equality_of_levels(
     """From the residuals of a model with one intercept, which is a step of Newton's method away.
     The pseudo-values of a small level depend on each other, so such levels need `splits`.
     """
-    model, levels, plain = solved.model, frame.levels, replace(frame, levels=None)
+    model, levels = solved.model, frame.levels
     assert levels is not None
     assert model.intercepts is not None
 
-    def scores_of(response: Response) -> tuple[Floats, Floats]:
-        equations = equations_of(plain, response, solved.link, fit.plan)
-        return equations.scores_at(index.copy(), walled=False)
+    def scores_of(values: Floats, weights: Floats, index: Floats) -> tuple[Floats, Floats]:
+        x, odds = Regressors.constant(len(values), 1), response.tie_odds
+        return QuasiLikelihood(x, values, weights, solved.link, tie_odds=odds).scores_at(
+            index, False
+        )
 
     between = model.by_parameters(np.zeros(levels.size), model.intercepts.means)[0]
     index = fit.rows.regressors.times(fit.coef) + (between @ fit.coef)[levels.codes]
-    scores, weights = scores_of(response)
+    scores, weights = scores_of(response.values, response.weights, index.copy())
     between[:, 0] = 1
     gram, within = (between.T * levels.totals(weights)) @ between, fit.normal.gram.copy()
     within[0] = within[:, 0] = 0
     bread = bread_of(gram + within, fit.penalties.scaled(fit.lams))
-    steps, spent = (
-        between @ (bread @ (levels.totals(scores) @ between)),
-        float(np.vdot(bread, gram)),
-    )
+    steps = between @ (bread @ (levels.totals(scores) @ between))
+    spent = float(np.vdot(bread, gram))
     if splits is None:
         scores -= weights * steps[levels.codes]
         units = frame.dependence.exact_units.labels
         return agreement_of_units(levels, scores, weights, units, spent, solved.noise.serial_gain)
     residuals = []
-    for halves, estimates in splits:
-        scores, weights = scores_of(
-            response._replace(values=np.nan_to_num(estimates)[halves.codes])
-        )
+    for rows, step, halves, estimates in splits:
+        values = np.nan_to_num(estimates)[halves.codes]
+        scores, weights = scores_of(values, response.weights[rows], index[rows])
         information = halves.totals(weights) * np.isfinite(estimates)
-        own = ratio(halves.totals(scores), information) - steps.repeat(2)
+        own = ratio(halves.totals(scores), information) - steps[::step].repeat(2)
         residuals.append(_winsorised(own, halves.counts * (information > 0)).reshape(-1, 2).T)
-    return agreement_of_halves(np.array(residuals), levels.counts.astype(np.float64), spent)
+    return agreement_of_halves(
+        np.array(residuals), levels.counts[::step].astype(np.float64), spent / step
+    )
 
 
 def _winsorised(residuals: Floats, sizes: Indices) -> Floats:
@@ -90,7 +93,6 @@ def _winsorised(residuals: Floats, sizes: Indices) -> Floats:
     for kind in np.unique(kinds[sizes > 0]):
         own = residuals[kinds == kind]
         own = own.clip(*own.mean() + own.std() * np.array([-2, 2]))
-        scores[kinds == kind] = (own - own.mean()) / (
-            own.std() if np.ptp(own) > 1e-9 * np.abs(own).max() else np.inf
-        )
+        if np.ptp(own) > 1e-9 * np.abs(own).max():
+            scores[kinds == kind] = (own - own.mean()) / own.std()
     return scores

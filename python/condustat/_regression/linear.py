@@ -220,7 +220,8 @@ def _standardised(
     terms: Joined, columns: Columns, weights: Floats, intercept: bool
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """A row of ones, then a row for each term; and the terms' centres, lengths and spreads."""
-    table = np.ones((1 + len(terms.names), len(weights)))
+    table = np.empty((1 + len(terms.names), len(weights)))
+    table[0] = 1
     with np.errstate(all="ignore"):
         for rows, part in chunks(columns, _ENTRIES // len(table)) if terms.names else ():
             table[1:, rows] = terms.matrix(part).T

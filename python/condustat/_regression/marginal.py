@@ -40,7 +40,7 @@ def solve_marginal(settings: Settings, data: Data, flat: bool) -> tuple[Solved, 
     response = Response(np.empty(n), weights)
     response.values[order] = population.recentred(0)
 
-    data, link = replace(data, z=np.asfortranarray(data.z)), LINKS["identity"]
+    link = LINKS["identity"]
     axes = axes_of(list(data.z.T), data.covariates) if settings.basis is None else {}
     linear, frame, plan, category = RowDesign.of(settings, data, axes, flat)
     fit = fit_response(frame, response, link, plan, TOLERANCE)

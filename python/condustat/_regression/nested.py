@@ -35,7 +35,7 @@ def respond_within_levels(
     """The model frame, the pseudo-values, and any rough fit to them."""
     levels, n_jobs = frame.levels, frame.fixed.n_jobs
     assert levels is not None
-    respond = partial(pseudo_values_within, statistic, data, unadjusted, options, n_jobs)
+    respond = partial(pseudo_values_within, statistic, data, unadjusted, levels, options, n_jobs)
     whole = respond(levels.labels)
     check_link(link, statistic, unadjusted, whole)
     # With the mean removed, a mixture's moment is the average of its rows', so mixing adds no bias.

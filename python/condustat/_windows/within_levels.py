@@ -17,7 +17,7 @@ from condustat._functionals.statistic import Statistic
 from condustat._inputs.data import Data, renumbered
 from condustat._sums.local import Options
 from condustat._sums.request import request_in_cells
-from condustat._sums.within import Levels, ratio
+from condustat._sums.within import Levels
 from condustat._types import Codes, Floats, Indices
 from condustat._windows.cells import canonical_order
 from condustat._windows.pseudo_values import (
@@ -32,11 +32,17 @@ from condustat._windows.pseudo_values import (
 FEWEST_ROWS = 3
 # Budgets: the random splits of the levels, and the rows in all of them.
 _SPLITS, _SPLIT_ROWS = 6, 1 << 16
+# A budget: the rows of the levels that are tested.
+_MOST_TESTED = 1 << 17
 
 
 class Halves(NamedTuple):
-    """Level l has the halves 2·l and 2·l + 1. An estimate is NaN if its half is too small."""
+    """Of the `rows` of one level in `step`. The l-th of those has the halves 2·l and 2·l + 1, and
+    an estimate is NaN if its half is too small.
+    """
 
+    rows: Indices
+    step: int
     halves: Levels
     estimates: Floats
 
@@ -84,6 +90,7 @@ def pseudo_values_within(
     statistic: Statistic,
     data: Data,
     unadjusted: Floats,
+    levels: Levels,
     options: Options,
     n_jobs: int | None,
     labels: Codes,
@@ -105,9 +112,8 @@ def pseudo_values_within(
     pulls = np.empty((len(statistic.terms), len(labels)))
     for j, term in enumerate(statistic.terms):
         factor = (sizes - 1).clip(min=1) / (sizes - term.order).clip(min=1)
-        pulls[j, request.sample.original_rows] = step.term_scores(j, (totals * factor)[:, None])[
-            :, 0
-        ]
+        scores = step.term_scores(j, (totals * factor)[:, None])
+        pulls[j, request.sample.original_rows] = scores[:, 0]
     slopes = np.nan_to_num(statistic.gradient(step.means)).T
     linear = total_of(
         (slope[codes] * pull for slope, pull in zip(slopes, pulls, strict=True)), len(codes)
@@ -120,15 +126,16 @@ def pseudo_values_within(
         ]
         changes = (theta - statistic.value_by_term(without).clip(*statistic.bounds)) * others
         linear = np.where(np.isfinite(changes), changes, linear)
-        # A dominant row would take the correction past a bound, so it goes half-way at most.
-        shifts, gaps = (
-            ratio(cells.totals(linear), totals),
-            np.subtract.outer(statistic.bounds, step.value),
-        )
-        linear -= weights * np.nan_to_num(shifts - shifts.clip(*gaps / 2))[codes]
     information = np.where(defined, statistic.information_in(step.means), 0)
     values = np.where(defined[codes], theta + linear / weights, step.value[defined][0])
     weights = weights * information[codes]
+    if statistic.func is not None:
+        # A dominant row would take its level's correction past a bound. So that goes half-way at
+        # most, and further only in a level so small that its bias is of that size.
+        plain, corrected = (levels.means(each, weights) for each in (theta, values))
+        reach = (0.5 + statistic.order / levels.counts.clip(min=1)).clip(max=1)
+        limits = plain + reach * np.subtract.outer(statistic.bounds, plain)
+        values += (corrected.clip(*limits) - corrected)[levels.codes]
     return Response(without_rounding(values), weights / weights.mean(), tie_odds(unadjusted))
 
 
@@ -138,7 +145,13 @@ def halves_of_levels(
     """Splits of each level: in time, between its clusters, or else at random. The pseudo-values of
     a window are dependent, so the test of the levels needs independent estimates from two halves.
     """
-    n, rng, splits = len(data.y), np.random.default_rng(0), []
+    step, rng, splits = -(-len(data.y) // _MOST_TESTED), np.random.default_rng(0), []
+    rows = np.flatnonzero((np.arange(levels.size) % step == 0)[levels.codes])
+    data, levels, n = (
+        data.take(rows),
+        Levels(levels.codes[rows] // step, -(-levels.size // step)),
+        len(rows),
+    )
     order = canonical_order(data, n_jobs)
     for _ in range(np.clip(_SPLIT_ROWS // n, 1, _SPLITS) if data.time is None else 1):
         keys: Floats = np.empty(n)
@@ -149,13 +162,9 @@ def halves_of_levels(
             keys = Levels.of(data.groups).totals(keys)[data.groups] % 1
         labels = 2 * levels.codes + (_shares_below(levels, keys, n_jobs) > 0.5)
         estimates = np.full(2 * levels.size, np.nan)
-        found = (
-            request_in_cells(statistic, data, labels.astype(np.uint32), None, options, n_jobs)
-            .run()
-            .value
-        )
-        estimates[: len(found)] = found
-        splits.append(Halves(Levels(labels, len(estimates)), estimates))
+        request = request_in_cells(statistic, data, labels.astype(np.uint32), None, options, n_jobs)
+        estimates[: labels.max() + 1] = request.run().value
+        splits.append(Halves(rows, step, Levels(labels, len(estimates)), estimates))
     return splits
 
 
