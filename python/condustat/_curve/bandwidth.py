@@ -42,8 +42,9 @@ from condustat._windows.support import LEAST_UNITS
 
 # The search runs on a subsample of at most so many rows, and for a costly g on at least so many.
 _MOST_ROWS, _FEWEST_ROWS = 2**15, 500
-# With p smoothed covariates, the error is measured at p + 1 times this many rows.
-_PROBES = 32
+# The rows at which the error is measured, for one, two or three smoothed covariates. With fewer,
+# the draw of those rows would decide between bandwidths.
+_PROBES = 64, 192, 256
 # A category with many levels is subsampled to about so many rows, but at least so many levels.
 _ROWS_OF_LEVELS, _FEWEST_LEVELS = 2**12, 48
 # In doublings of the bandwidth.
@@ -92,7 +93,7 @@ def _nearest(
     if pilot is None:
         return high
     rows = pilot.normal.rows
-    probes = representative_rows(data, _PROBES * (1 + smooth.sum()), chances)
+    probes = representative_rows(data, _PROBES[min(smooth.sum(), 3) - 1], chances)
     # Where y has no events θ is undefined, and no window should stretch to give it a value.
     if (is_defined := rows.weights[probes] > 0).any():
         probes = probes[is_defined]

@@ -140,7 +140,7 @@ def summarise(fitted: Fitted, description: Description, confidence_level: float)
         )
     test, constancy = (
         test_if_possible(partial(Tests(fitted).wald_test, None)),
-        "too little information to test",
+        "too few clusters or rows to test",
     )
     if test.df or test.pvalue == 1:
         constancy = f"p-value {pvalue_text(test.pvalue)}, on {test.df} df"

@@ -130,12 +130,11 @@ def pseudo_values_within(
     values = np.where(defined[codes], theta + linear / weights, step.value[defined][0])
     weights = weights * information[codes]
     if statistic.func is not None:
-        # A dominant row would take its level's correction past a bound. So that goes half-way at
-        # most, and further only in a level so small that its bias is of that size.
+        # A dominant row would take its level's correction past a bound, so that goes half-way at
+        # most. The smallest levels need all of theirs.
         plain, corrected = (levels.means(each, weights) for each in (theta, values))
-        reach = (0.5 + statistic.order / levels.counts.clip(min=1)).clip(max=1)
-        limits = plain + reach * np.subtract.outer(statistic.bounds, plain)
-        values += (corrected.clip(*limits) - corrected)[levels.codes]
+        excess = corrected - corrected.clip(*np.add.outer(statistic.bounds, plain) / 2)
+        values -= (excess * (levels.counts > FEWEST_ROWS * statistic.order))[levels.codes]
     return Response(without_rounding(values), weights / weights.mean(), tie_odds(unadjusted))
 
 
