@@ -21,6 +21,7 @@ from condustat._inputs.data import Data
 from condustat._margins.outliers import for_pilot
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
+from condustat._sums.progress import elapsed_bar
 from condustat._sums.sample import Sample
 from condustat._sums.step import FirstStep
 from condustat._sums.within import Levels
@@ -68,7 +69,7 @@ def choose_bandwidth(
     targets = [] if statistic.comparison else [(statistic, for_pilot(statistic, data))]
     if on_tuples or statistic.comparison:  # There θ also depends on the location of y.
         targets += [mean_rank(data, j, n_jobs) for j in range(data.y.shape[1])]
-    with ONE_BLAS_THREAD:
+    with ONE_BLAS_THREAD, elapsed_bar(options.progress):
         low, high, spread = _extents(data, options.kernel)
         choices = [
             _nearest(*target, chances, (low, high, spread), options, n_jobs) for target in targets

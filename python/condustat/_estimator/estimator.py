@@ -297,7 +297,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         ndarray of shape (N, 2)
         """
         check_is_fitted(self)
-        return self._fitted.predict_interval((z, *others), confidence_level)
+        with elapsed_bar(self.progress):
+            return self._fitted.predict_interval((z, *others), confidence_level)
 
     def score(self, z: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the mean squared gap between `predict` and these rows' pseudo-values.
@@ -374,8 +375,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         ----------
         terms : str, int or list of them, optional
             Names from `terms_` or `to_frame`, or positions. A covariate's name stands for all its
-            terms, unless a `basis` of yours has a term of that name. By default, test that θ is
-            constant.
+            terms, unless a `basis` of yours has a term of that name. The category after ``|`` tests
+            that its levels are alike. By default, test that θ is constant, within any such levels.
         value : float, optional
             Test instead that θ equals this everywhere, such as 0 for a correlation.
 
@@ -386,7 +387,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         if value is None:
-            return Tests(self._fitted).wald_test(terms)
+            with elapsed_bar(self.progress):
+                return Tests(self._fitted).wald_test(terms)
         if terms is not None:
             raise ValueError("value is a test of the whole model, so terms must be None with it.")
         with ONE_BLAS_THREAD:
@@ -407,7 +409,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             test. After a Lasso, all but ``coef`` belong to the refit on the selected terms.
         """
         check_is_fitted(self)
-        rows = linear_rows(self._fitted, confidence_level) + spline_rows(self._fitted)
+        with elapsed_bar(self.progress):
+            rows = linear_rows(self._fitted, confidence_level) + spline_rows(self._fitted)
         names = "term", "coef", "stderr", "statistic", "pvalue", "lower", "upper"
         return build_frame({n: [getattr(row, n) for row in rows] for n in names}, self._library)
 
@@ -481,7 +484,8 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
             ``as_html()`` and ``as_latex()``.
         """
         check_is_fitted(self)
-        return summarise(self._fitted, self._facts, confidence_level)
+        with elapsed_bar(self.progress):
+            return summarise(self._fitted, self._facts, confidence_level)
 
     def design_matrix(self) -> Floats:
         """Return the terms at each row of `design_`, without the intercept.
@@ -525,7 +529,7 @@ class UStatRegression(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if hasattr(covariate, "figure"):
             covariate, ax = ax, covariate
-        with ONE_BLAS_THREAD:
+        with ONE_BLAS_THREAD, elapsed_bar(self.progress):
             return self._figures.plot(covariate, ax, by, **options)
 
     def plot_coefficients(
