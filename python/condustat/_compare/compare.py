@@ -25,6 +25,7 @@ from condustat._inputs.tables import read_parts
 from condustat._plots._drawing import quantity
 from condustat._sums.local import Options
 from condustat._sums.population import Population, sorted_rows
+from condustat._sums.progress import elapsed_bar
 from condustat._sums.regressors import Regressors
 from condustat._types import Floats
 from condustat._warnings import warn
@@ -114,7 +115,7 @@ def compare(
     if len(labels) < 2:
         raise ValueError(f"by must have at least 2 groups with complete rows; got only {names[0]}.")
 
-    with ONE_BLAS_THREAD:
+    with ONE_BLAS_THREAD, elapsed_bar(progress):
         weights = np.ones(len(codes)) if rows.sample_weight is None else rows.sample_weight
         weights = weights / weights.max()
         in_target = weights if goal is None else weights * (codes == goal)

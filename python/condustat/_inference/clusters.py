@@ -12,6 +12,7 @@ import numpy as np
 from condustat._lazy import lazy
 from condustat._sums.kernels import KERNELS
 from condustat._sums.local import Options
+from condustat._sums.progress import elapsed_bar
 from condustat._sums.request import Request
 from condustat._sums.sample import Sample
 from condustat._types import Floats, Indices
@@ -61,10 +62,12 @@ class WindowClusters:
         figures = np.repeat([[np.inf], [1.0], [np.inf]], len(points), axis=1)
         if self._sample.data.groups is not None:
             widths = np.broadcast_to(bandwidth, points.shape)
-            for j in np.flatnonzero(n_effective < self._plenty * self._largest):
-                offsets, weights, labels = self._window(points[j], widths[j], options.kernel)
-                if len(labels):
-                    figures[:, j] = _overlap(_monomials(offsets, options.degree), weights, labels)
+            with elapsed_bar(options.progress):
+                for j in np.flatnonzero(n_effective < self._plenty * self._largest):
+                    offsets, weights, labels = self._window(points[j], widths[j], options.kernel)
+                    if len(labels):
+                        x = _monomials(offsets, options.degree)
+                        figures[:, j] = _overlap(x, weights, labels)
         return Overlap(*figures)
 
     @lazy

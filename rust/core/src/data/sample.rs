@@ -33,6 +33,8 @@ pub struct Sample {
     clusters: Option<Vec<u32>>,
     original_rows: Vec<u32>,
     slabs: Slab,
+    /// The covariates that the slabs sort by. Categories go first, so each is one range of rows.
+    axes: Vec<usize>,
     index: Vec<f64>,
     /// 0 for a covariate that doesn't wrap round.
     periods: Vec<f64>,
@@ -53,12 +55,14 @@ impl Sample {
             "every array needs a row for each z",
         )?;
 
-        let columns: Vec<Cow<[f64]>> = (0..n_covariates)
-            .map(|j| z.index_axis_move(Axis(1), j))
+        let axes = (0..n_covariates).sorted_by_key(|&j| !categorical[j]).collect_vec();
+        let kinds = axes.iter().map(|&j| categorical[j]).collect_vec();
+        let columns: Vec<Cow<[f64]>> = (axes.iter())
+            .map(|&j| z.index_axis_move(Axis(1), j))
             .map(|z| z.to_slice().map_or_else(|| parallel::tabulate(n, |i| z[i]).into(), Cow::from))
             .collect();
         let (slabs, sorted) =
-            Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>(), categorical);
+            Slab::arrange(&columns.iter().map(|z| &z[..]).collect::<Vec<_>>(), &kinds);
         drop(columns);
         let order = sorted.order;
 
@@ -75,6 +79,7 @@ impl Sample {
             clusters: clusters.map(|c| parallel::tabulate(n, |i| c[order[i] as usize])),
             original_rows: order,
             slabs,
+            axes,
             periods: vec![0.0; n_covariates],
             sorted_y: (0..y.ncols()).map(|_| OnceLock::new()).collect(),
         })
@@ -165,8 +170,8 @@ impl Sample {
     /// The rows in a box, and with several covariates a few around it.
     pub(crate) fn search(&self, centre: &[f64], reach: &[f64]) -> Rows {
         let mut found = Rows::default();
-        let last = Indexed { values: self.z(self.n_covariates - 1), index: &self.index };
-        self.slabs.search(last, centre, reach, &self.periods, &mut found);
+        let last = Indexed { values: self.z(self.axes[self.n_covariates - 1]), index: &self.index };
+        self.slabs.search(last, &self.axes, centre, reach, &self.periods, &mut found);
         found
     }
 

@@ -80,28 +80,29 @@ impl Slab {
 
     /// Adds every row with |z − centre| ≤ reach in all covariates. With several covariates, rows
     /// just outside come too. Along a covariate with a period, a row's images a period either side
-    /// count too.
+    /// count too. `axes` lists the covariates in the order that they were sorted in.
     pub fn search(
         &self,
         last: Indexed,
+        axes: &[usize],
         centre: &[f64],
         reach: &[f64],
         periods: &[f64],
         found: &mut Rows,
     ) {
-        let period = periods[0];
+        let (axis, period) = (axes[0], periods[axes[0]]);
         let shifts = if period > 0.0 { &[period, 0.0, -period][..] } else { &[0.0] };
         let mut searched = 0;
         for &shift in shifts {
-            let before = |z: f64| centre[0] - (z + shift) > reach[0];
-            let not_after = |z: f64| (z + shift) - centre[0] <= reach[0];
-            if centre.len() == 1 {
+            let before = |z: f64| centre[axis] - (z + shift) > reach[axis];
+            let not_after = |z: f64| (z + shift) - centre[axis] <= reach[axis];
+            if axes.len() == 1 {
                 found.push(last.bisect(&self.rows, before)..last.bisect(&self.rows, not_after));
                 continue;
             }
             searched = searched.max(self.children.partition_point(|child| before(child.high)));
             for child in self.children[searched..].iter().take_while(|child| not_after(child.low)) {
-                child.search(last, &centre[1..], &reach[1..], &periods[1..], found);
+                child.search(last, &axes[1..], centre, reach, periods, found);
                 searched += 1;
             }
         }
