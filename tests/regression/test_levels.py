@@ -64,6 +64,30 @@ def test_clustered_errors_are_those_of_the_within_estimator(rng):
             fit.wald_test("firm")
 
 
+def test_the_clusters_are_eliminated_before_a_category_with_more_levels(rng):
+    data = panel(rng, np.full(15, 30)).assign(year=np.tile(np.arange(30), 15))
+    fit = cs.regress("mean", "a ~ x + C(firm) + C(year)", data, groups="firm")
+    assert np.isfinite([*fit.stderr_, fit.average(data)["stderr"][0]]).all()
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_median_takes_levels_of_very_few_rows(rng, size):
+    fit = cs.regress("median", "b ~ x | firm", panel(rng, np.full(500, size)))
+    assert fit.coef_[0] == pytest.approx(0.5, abs=min(3 * fit.stderr_[0], 0.2))
+
+
+def test_a_steep_variance_converges_on_four_rows_a_level(rng):
+    fits = [cs.regress("variance", "a ~ x | firm", panel(rng, [4] * 100, 1.2)) for _ in range(10)]
+    assert_allclose([fit.coef_[0] for fit in fits], 1.2, atol=0.7)
+
+
+def test_the_margins_give_each_level_its_own_trend(rng):
+    firm, year = np.divmod(np.arange(50 * 20), 20)
+    data = {"firm": firm, "year": year, "y": rng.normal(rng.normal(size=50)[firm] * year)}
+    fit = cs.regress("variance", "y ~ year | firm", data)
+    assert fit.average(data)["value"][0] == pytest.approx(1, abs=0.2)
+
+
 @pytest.mark.parametrize(("name", "y"), [("variance", "a"), ("correlation", "b + c")])
 def test_slopes_from_twelve_rows_a_level_have_little_bias(rng, name, y):
     fit = cs.regress(name, f"{y} ~ x | firm", panel(rng, np.full(4000, 12)))

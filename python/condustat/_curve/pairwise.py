@@ -207,7 +207,8 @@ def _distinct_pairs(statistic: Statistic, d: int) -> Flags:
 
 def _in_canonical_order(entries: Flags, data: Data) -> Indices:
     """The flagged pairs, in an order that the order and the units of y's columns don't decide."""
-    scores = np.nan_to_num(data.y - np.nanmean(data.y, axis=0))
+    means = np.nansum(data.y, axis=0) / (~np.isnan(data.y)).sum(axis=0).clip(min=1)
+    scores = np.nan_to_num(data.y - means)
     scores /= np.abs(scores).max(axis=0).clip(min=1e-300)
     places = np.argsort(np.argsort(np.square(scores).sum(axis=0)))
     pairs = np.argwhere(entries)

@@ -25,9 +25,9 @@ from condustat._windows.categories import FEW_LEVELS, has_small_levels
 
 
 def eliminate(settings: Settings, data: Data, terms: Joined) -> tuple[Joined, Eliminated | None]:
-    """The absorbed category; or else the ordinary one with the most levels, if they are small, too
-    many for a dense system, the clusters, or best shrunk by the default basis. The terms come back
-    without its contrasts.
+    """The absorbed category; or else an ordinary one whose levels are too many for a dense system,
+    the clusters, small, or best shrunk by the default basis. The terms come back without its
+    contrasts.
     """
     order = 1 if settings.marginal else settings.statistic.order
     absorbed = settings.absorbed(data.covariates)
@@ -41,20 +41,27 @@ def eliminate(settings: Settings, data: Data, terms: Joined) -> tuple[Joined, El
         return terms, Eliminated(absorbed, [])
     if not found or not settings.fit_intercept:
         return terms, None
-    widest = max(found, key=lambda part: len(part.names))
-    levels = Levels.of(data.z[:, widest.position])
-    are_clusters = data.groups is not None and levels.lie_within(data.groups).all()
-    is_shrunk = settings.basis is None and settings.lam != 0 and levels.size > FEW_LEVELS
-    is_wanted = is_shrunk or (
-        are_clusters or has_small_levels(levels.size, len(data.z)) or levels.size > MOST_COLUMNS
+
+    def reasons(part: Contrasts) -> tuple[bool, ...]:
+        levels = Levels.of(data.z[:, part.position])
+        return (
+            levels.size > MOST_COLUMNS,
+            data.groups is not None and bool(levels.lie_within(data.groups).all()),
+            has_small_levels(levels.size, len(data.z)),
+            settings.basis is None and settings.lam != 0 and levels.size > FEW_LEVELS,
+        )
+
+    why, _, chosen = max(
+        ((reasons(part), len(part.names), part) for part in found), key=lambda each: each[:2]
     )
+    counts = np.bincount(data.z[:, chosen.position].astype(np.intp))
     # Where most rows lie in levels that can't inform θ, only dense columns let them share a window.
-    if not is_wanted or 2 * levels.counts[levels.counts > order].sum() <= len(data.z):
+    if not any(why) or 2 * counts[counts > order].sum() <= len(data.z):
         return terms, None
-    at = [part is widest for part in terms.parts].index(True)
+    at = [part is chosen for part in terms.parts].index(True)
     place = sum(len(part.names) for part in terms.parts[:at])
     rest = Joined(terms.parts[:at] + terms.parts[at + 1 :])
-    return rest, Eliminated(widest.position, widest.names, place)
+    return rest, Eliminated(chosen.position, chosen.names, place)
 
 
 def with_intercepts(

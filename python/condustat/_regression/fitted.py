@@ -73,16 +73,12 @@ class Fitted:
         estimates[0] += model.offset
         combinations, names, gradient = to_coefficients @ solved.fit.bread, model.names, None
         if (own := model.intercepts) is not None and own.category.names:
-            names, gradient = (
-                own.category.spliced(np.array(names, object), own.category.names).tolist(),
-                own.of_contrasts(len(estimates)),
-            )
+            names = own.category.spliced(np.array(names, object), own.category.names).tolist()
+            gradient = own.of_contrasts(len(estimates))
             estimates = own.listed(estimates, own.own.estimates)
             combinations = own.listed(combinations, 0.0)
-        stderr, uncertainty = (
-            solved.noise.stderr(combinations),
-            solved.noise.uncertainty(estimates, combinations),
-        )
+        stderr = solved.noise.stderr(combinations)
+        uncertainty = solved.noise.uncertainty(estimates, combinations)
         if own is not None and gradient is not None:
             stderr = own.widened(uncertainty._replace(stderr=stderr), gradient).stderr
             uncertainty = own.widened(uncertainty, gradient)
@@ -109,11 +105,9 @@ class Fitted:
     def places(self) -> Indices:
         """Where the intercept and each of the model's own terms are in the table."""
         places, own = np.arange(1 + len(self.model.names)), self.model.intercepts
-        return (
-            places
-            if own is None
-            else places + len(own.category.names) * (places > own.category.place)
-        )
+        if own is not None:
+            places[1 + own.category.place :] += len(own.category.names)
+        return places
 
     def listed(self, coefficients: Floats) -> Floats:
         """The intercept and the model's own coefficients, as the table lists them."""
@@ -148,9 +142,8 @@ class Fitted:
         """In place of the Lasso, the levels of an ordinary category shrink towards their mean."""
         own = self.model.intercepts
         assert own is not None
-        return (
-            own.shrunk(coefficients[1:], for_intervals) if self.lam and own.category.names else own
-        )
+        is_penalised = self.lam and own.category.names
+        return own.shrunk(coefficients[1:], for_intervals) if is_penalised else own
 
     @lazy
     def level_shifts(self) -> Floats:
@@ -167,11 +160,9 @@ class Fitted:
         return self._widened(self.solved.noise.uncertainty(centre, combinations), by_level)
 
     def _widened(self, uncertainty: Uncertainty, by_level: ByLevel) -> Uncertainty:
-        return (
-            uncertainty
-            if by_level is None
-            else self.reference_levels.widened(uncertainty, by_level)
-        )
+        if by_level is None:
+            return uncertainty
+        return self.reference_levels.widened(uncertainty, by_level)
 
     @lazy
     def splines(self) -> dict[str, Flags]:

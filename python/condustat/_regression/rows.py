@@ -93,9 +93,7 @@ def fit_rows(
 
     guess, bins, first = None, None, plan
     if levels is not None and is_nested and levels_are_alike(levels, margins.locations):
-        undefined = np.zeros(
-            n, np.bool_
-        )  # Such levels have no weight, and the summary counts them.
+        undefined = np.zeros(n, np.bool_)  # Such levels get no weight, and are counted.
         frame, response, guess = respond_within_levels(
             statistic, adjusted, data.y, frame, link, plan, options
         )
@@ -118,16 +116,11 @@ def fit_rows(
         frame, fitted, solution = fit_in_bins(frame, response, link, plan, TOLERANCE, bins)
     else:
         fitted, solution = response, fit_response(frame, response, link, plan, TOLERANCE, guess)
-    constancy: WaldTest | None
+    constancy, halves = None, None
     if levels is None:
         constancy = score_test(frame, first, fitted, solution)
-    else:
-        constancy = (
-            constancy_within(frame, first, fitted, link, solution) if first.smooths else None
-        )
-    halves = (
-        halves_of_levels(statistic, adjusted, levels, options, n_jobs)
-        if levels and is_small
-        else None
-    )
+    elif first.smooths:  # Linear terms are left to a Wald test, which takes no pass over the rows.
+        constancy = constancy_within(frame, first, fitted, link, solution)
+    if levels is not None and is_small:
+        halves = halves_of_levels(statistic, adjusted, levels, options, n_jobs)
     return RowFit(frame, solution, constancy, response, margins, undefined, halves)
