@@ -16,7 +16,7 @@ from condustat._functionals.traits import Win
 from condustat._inference.sandwich import RowScores
 from condustat._lazy import lazy
 from condustat._links import Link
-from condustat._regression.pair_grid import Grid, convolved
+from condustat._regression.pair_grid import Grid, bilinear, convolved
 from condustat._regression.pair_outcomes import Ordered, Summand, Sums, Unordered
 from condustat._sums.regressors import Regressors
 from condustat._types import Floats
@@ -135,9 +135,9 @@ class PairEquations:
                 tied = Summand.of(own, [(tables[2], 0.0, 1.0)], upwards)
                 total -= self._sums(tied, constant).by_row()
                 if upwards:
-                    cross -= self._sums(tied, x).cross()
+                    cross -= self.outcomes.tied_cross(tied, x, w)
         informations = [total[:, 0] for total in totals]
-        cross = first.T @ x.transform.T @ cross @ x.transform @ second
+        cross = first.T @ x.from_raw(x.from_raw(cross).T).T @ second
         if self.mirrored:
             weights, values = 2 * w * informations[0], -2 * w * excesses[0]
             gram, score = second.T @ x.gram(weights) @ second, x.sums(values) @ second
@@ -175,11 +175,10 @@ class PairEquations:
         totals = []
         for (grids, upwards), of_other in zip(sides, moments, strict=True):
             observed = self._observed(grids, tables, upwards)
-            expected = convolved(tables[1], of_other)
-            residuals.append(partial(self._sums, observed._replace(expected=expected)))
+            residuals.append(partial(self._residual, observed, tables[1], of_other))
             totals.append(grids[0].rows.raw.times(convolved(tables[2], of_other[:, :1])))
         of_a = moments[0][::-1] if self.mirrored else moments[1]
-        return residuals, totals, of_a.T @ convolved(tables[2], moments[0])
+        return residuals, totals, bilinear(tables[2], of_a, moments[0])
 
     @property
     def _drops_ties(self) -> bool:
@@ -197,8 +196,12 @@ class PairEquations:
 
     def _sums(self, f: Summand, x: Regressors) -> Sums:
         """For each row, Σ w·f times the other row's raw `x`: all the regressors, or the first."""
-        expected = None if f.expected is None else f.expected[:, : len(x.transform)]
-        return self.outcomes.sums(f._replace(expected=expected), x, self.weights)
+        return self.outcomes.sums(f, x, self.weights)
+
+    def _residual(self, observed: Summand, table: Floats, moments: Floats, x: Regressors) -> Sums:
+        """Only the last step's scores need more than the first of the `moments`."""
+        expected = convolved(table, moments[:, : len(x.transform)])
+        return self._sums(observed._replace(expected=expected), x)
 
     def _with_itself(self, a: Floats, b: Floats) -> tuple[Floats | float, Floats | float]:
         """What the sums hold for each row's pair with itself, which is no observation."""

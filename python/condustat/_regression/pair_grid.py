@@ -16,6 +16,8 @@ from condustat._types import Floats, Indices
 # The cubics through the nodes −1, 0, 1 and 2, on the interval from 0 to 1.
 _LAGRANGE = np.linalg.inv(np.vander(np.arange(-1.0, 3), increasing=True))[None].copy()
 _RANK_TOLERANCE = 1e-13
+# The rank of a table grows with its grid. Beyond this size, `low_rank` loses its accuracy.
+RESOLVED_NODES = 30_000
 
 
 class Grid(NamedTuple):
@@ -44,6 +46,15 @@ def convolved(table: Floats, moments: Floats) -> Floats:
     size = fft.next_fast_len(len(table), real=True)
     spectrum = fft.rfft(table, size)[:, None] * fft.rfft(moments[::-1], size, axis=0)
     return np.asarray(fft.irfft(spectrum, size, axis=0)[len(moments) - 1 : len(table)])
+
+
+def bilinear(table: Floats, own: Floats, other: Floats) -> Floats:
+    """Σ_kl table[k + l]·own[k]·other[l]ᵀ."""
+    # Factorising the table pays if the moments have more columns than it has Chebyshev nodes.
+    if len(own) > RESOLVED_NODES or other.shape[1] < len(_chebyshev_nodes(len(own))):
+        return own.T @ convolved(table, other)
+    u, v = low_rank(table, len(own))
+    return (u.T @ np.ascontiguousarray(own)).T @ (v.T @ other)
 
 
 def low_rank(table: Floats, n_own: int) -> tuple[Floats, Floats]:

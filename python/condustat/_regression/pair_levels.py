@@ -20,7 +20,7 @@ from condustat._inference.units import Units
 from condustat._inputs.data import Data
 from condustat._lazy import lazy
 from condustat._regression.pair_equations import PairEquations, Residual, Scores, Side
-from condustat._regression.pair_grid import Grid, convolved
+from condustat._regression.pair_grid import RESOLVED_NODES, Grid, convolved
 from condustat._regression.pair_outcomes import DenseSums, Less, Summand, Sums
 from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels, Within, ratio
@@ -30,9 +30,8 @@ from condustat._types import Flags, Floats
 _NO_INFORMATION = 1e-9
 # At this logit, a probability rounds to 1.
 _CERTAIN = 37
-# The rank of a table grows with its grid. Beyond the first size, a convolution for each of a few
-# levels is cheaper than one sweep, and beyond the second `low_rank` loses its accuracy.
-_CHEAP_NODES, _RESOLVED_NODES, _FEW_LEVELS = 1 << 13, 30_000, 200
+# On a larger grid, a convolution for each of a few levels is cheaper than one sweep.
+_CHEAP_NODES, _FEW_LEVELS = 1 << 13, 200
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class StratifiedEquations(PairEquations):
     def _in_levels(self, grids: tuple[Grid, Grid], table: Floats) -> Callable[[Regressors], Sums]:
         """For each row, Σ w·f·x over all the rows of its level."""
         levels, w = self.strata.levels, self.weights
-        if grids[0].size <= (_CHEAP_NODES if levels.size <= _FEW_LEVELS else _RESOLVED_NODES):
+        if grids[0].size <= (_CHEAP_NODES if levels.size <= _FEW_LEVELS else RESOLVED_NODES):
             # In a sweep along the levels, a row is tied with just those of its own.
             tied = Summand.of(grids, [(table, 0.0, 1.0)], upwards=True)
             return partial(tied.sweep, levels.labels, weights=w)
