@@ -127,3 +127,18 @@ def test_a_link_that_takes_a_tied_win_ratio_below_zero_is_refused():
     z, y, _ = sample(tied=True)
     with pytest.raises(ValueError, match="win ratio of some pairs of rows to 0 or below"):
         fit("win_ratio", "identity", z, y + z[:, 0].round())
+
+
+@pytest.mark.parametrize("name", ["win_ratio", "probabilistic_index"])
+def test_steps_by_a_rough_information_reach_the_same_fit(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    z, weights = rng.normal(size=(1500, 3)), rng.uniform(0.5, 2, 1500)
+    y = 2 * np.sin(2 * z[:, 0]) + z[:, 1] + rng.normal(size=1500)
+    y = np.where(y < 1, y.round(), y.round(2))  # long runs of ties, and short ones
+    fits = []
+    for columns in 0, np.inf:
+        monkeypatch.setattr("condustat._regression.pairs._ROUGH_COLUMNS", columns)
+        fits.append(cs.UStatRegression(name).fit(z, y, sample_weight=weights))
+    rough, exact = (each.link_(each.predict(z[:50], z[50:100])) for each in fits)
+    assert_allclose(rough, exact, atol=5e-3)
+    assert_allclose(fits[0].stderr_, fits[1].stderr_, rtol=1e-2, atol=1e-5)

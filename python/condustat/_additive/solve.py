@@ -148,7 +148,6 @@ def solve(
             return AdditiveFit(plan, coef + step, left, penalties, lams, True)
         # Once a step is small relative to the residuals, stop reconsidering dropped terms. Stop
         # REML too, unless the step is large on the link's scale for more than a few rows.
-        change = step @ normal.gram @ step / dispersion
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))

@@ -8,8 +8,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.linalg import toeplitz
+from scipy.sparse import csr_array
 
 from condustat._additive.solve import Normal
 from condustat._functionals.traits import Win
@@ -18,12 +21,16 @@ from condustat._lazy import lazy
 from condustat._links import Link
 from condustat._regression.pair_grid import Grid, bilinear, convolved
 from condustat._regression.pair_outcomes import Ordered, Summand, Sums, Unordered
-from condustat._sums.regressors import Regressors
+from condustat._sums.regressors import WIDE, Regressors
 from condustat._types import Floats
 
 # Cubics with this many nodes to a logit interpolate the logistic function to 1e-11.
 _NODES_PER_LOGIT = 128
 _MOST_NODES = 1 << 16
+# Cubics with this many give about three digits of the information, which is enough for a step.
+_ROUGH_NODES_PER_LOGIT = 4
+# Budgets of that rough information: the range of b in logits, and the runs of ties.
+_ROUGH_RANGE, _MOST_RUNS = 500, 256
 # Row scores come in blocks of about this many numbers, and of whole multiples of these rows.
 _BLOCK_SIZE, _BLOCK_ROWS = 1 << 18, 2048
 
@@ -31,6 +38,9 @@ _BLOCK_SIZE, _BLOCK_ROWS = 1 << 18, 2048
 Side = tuple[tuple[Grid, Grid], bool]
 # From the other rows' regressors to their sums, times ω·(I − p).
 Residual = Callable[[Regressors], Sums]
+# For each side, those sums and each row's Σ w·ω·p'; then Σ w·w·ω·p'·x·xᵀ on demand, with the raw
+# regressors of a pair's two rows.
+OverPairs = tuple[list[Residual], list[Floats], Callable[[], Floats]]
 # The rows' scores, for some rows at a time.
 Scores = Callable[[], Iterator[tuple[slice, Floats]]]
 
@@ -87,7 +97,8 @@ class PairEquations:
     """The rows are in the order of the `outcomes`, and the first regressor is 1.
 
     `maps` take the parameters to the coefficients of a and of b. If `mirrored`, one is minus the
-    other and so are the pairs (i, j) and (j, i). `margin` pulls each I that far towards ½.
+    other and so are the pairs (i, j) and (j, i). `margin` pulls each I that far towards ½. If
+    `rough`, the scores are exact but the information may only be good enough to take steps by.
     """
 
     regressors: Regressors
@@ -101,6 +112,7 @@ class PairEquations:
     start: Floats
     margin: float = 0.0
     on_pass: Callable[[], None] = lambda: None
+    rough: bool = False
 
     def largest_move(self, step: Floats) -> float:
         moves = [self._index(each @ step) for each in self.maps[self.mirrored :]]
@@ -109,7 +121,7 @@ class PairEquations:
         return float(largest) / self.chance.unit
 
     def at(self, coef: Floats) -> Normal:
-        x, w, (first, second) = self.regressors, self.weights, self.maps
+        x, w, (first, second) = self.regressors, self.weights, self._product_maps
         self.on_pass()
         b = self._index(second @ coef)
         a = -b if self.mirrored else self._index(first @ coef)
@@ -130,27 +142,42 @@ class PairEquations:
         itself, own_information = self._with_itself(a, b)
         constant = Regressors.constant(len(w), x.n_jobs)
         excesses = [residual(constant).by_row()[:, 0] - itself for residual in residuals]
-        if self._drops_ties:
-            for (own, upwards), total in zip(sides, totals, strict=True):
-                tied = Summand.of(own, [(tables[2], 0.0, 1.0)], upwards)
-                total -= self._sums(tied, constant).by_row()
-                if upwards:
-                    cross -= self.outcomes.tied_cross(tied, x, w)
+        ties = [
+            Summand.of(own, [(tables[2], 0.0, 1.0)], upwards)
+            for own, upwards in sides
+            if self._drops_ties
+        ]
+        for tied, total in zip(ties, totals, strict=False):
+            total -= self._sums(tied, constant).by_row()
         informations = [total[:, 0] for total in totals]
-        cross = first.T @ x.from_raw(x.from_raw(cross).T).T @ second
+
+        def between_rows() -> Floats:
+            raw = cross() - (self._sums(ties[0], x).cross() if ties else 0)
+            half = first.T @ x.from_raw(x.from_raw(raw).T).T @ second
+            return np.asarray(half + half.T)
+
         if self.mirrored:
             weights, values = 2 * w * informations[0], -2 * w * excesses[0]
-            gram, score = second.T @ x.gram(weights) @ second, x.sums(values) @ second
+            score = x.sums(values) @ second
+            if self.rough and np.ptp(b) < _ROUGH_RANGE * self.chance.unit:
+                gram = second.T @ self._rough_information(b) @ second
+            else:
+                gram = second.T @ x.gram(weights) @ second + between_rows()
         else:
             weights = w * (informations[0] + informations[1])
             values = w * (excesses[1] - excesses[0])
-            gram = first.T @ x.gram(w * informations[0]) @ first
+            gram = first.T @ x.gram(w * informations[0]) @ first + between_rows()
             gram += second.T @ x.gram(w * informations[1]) @ second
             gram -= (first + second).T @ x.gram(w * own_information) @ (first + second)
             score = x.sums(w * excesses[0]) @ first + x.sums(w * excesses[1]) @ second
         exact = partial(self._scores, residuals, excesses, itself)
         rows = self._rows(weights, values, exact)
-        return Normal(gram + cross + cross.T, np.asarray(score), rows)
+        return Normal(gram, np.asarray(score), rows)
+
+    @lazy
+    def _product_maps(self) -> list[Any]:
+        """The maps only pick columns, which in a wide model is faster as a sparse product."""
+        return [csr_array(each) if len(each) >= WIDE else each for each in self.maps]
 
     def _index(self, coef: Floats) -> Floats:
         return self.regressors.times(coef)
@@ -158,27 +185,50 @@ class PairEquations:
     def _rows(self, weights: Floats, values: Floats, exact: Scores) -> RowScores:
         """A row's score is mostly its excess of wins, times its distance from the mean row."""
         x, (first, second) = self.regressors, self.maps
-        centring = np.eye(x.width)
-        centring[0] -= x.sums(weights) / weights.sum()
-        regressors = x.mapped(centring @ (second - first) / 2)
-        return RowScores(regressors, weights.clip(min=0), values, self.sample_weight, exact)
+        centred = (second - first) / 2
+        centred[0] -= x.sums(weights) @ centred / weights.sum()
+        return RowScores(x.mapped(centred), weights.clip(min=0), values, self.sample_weight, exact)
 
-    def _over_pairs(
-        self, sides: list[Side], tables: tuple[Floats, ...]
-    ) -> tuple[list[Residual], list[Floats], Floats]:
-        """For each side, the sums of ω·(I − p) and each row's Σ w·ω·p'; then Σ w·w·ω·p'·x·xᵀ, with
-        the raw regressors of a pair's two rows. The last two count ties, even if they are dropped.
-        """
+    def _over_pairs(self, sides: list[Side], tables: tuple[Floats, ...]) -> OverPairs:
+        """The totals and the cross products count ties, even if they are dropped."""
         x, w = self.regressors, self.weights
-        moments = [grids[1].rows.raw.cross(x.raw, w) for grids, _ in sides]
         residuals: list[Residual] = []
         totals = []
-        for (grids, upwards), of_other in zip(sides, moments, strict=True):
+        for grids, upwards in sides:
             observed = self._observed(grids, tables, upwards)
-            residuals.append(partial(self._residual, observed, tables[1], of_other))
-            totals.append(grids[0].rows.raw.times(convolved(tables[2], of_other[:, :1])))
-        of_a = moments[0][::-1] if self.mirrored else moments[1]
-        return residuals, totals, bilinear(tables[2], of_a, moments[0])
+            residuals.append(partial(self._residual, observed, tables[1]))
+            others = grids[1].rows.raw.sums(w)[:, None]
+            totals.append(grids[0].rows.raw.times(convolved(tables[2], others)))
+
+        def cross() -> Floats:
+            moments = [grids[1].rows.raw.cross(x.raw, w) for grids, _ in sides]
+            return bilinear(
+                tables[2], moments[0][::-1] if self.mirrored else moments[1], moments[0]
+            )
+
+        return residuals, totals, cross
+
+    def _rough_information(self, b: Floats) -> Floats:
+        """Σ w·w·ω·p'·(x_i − x_j)·(x_i − x_j)ᵀ on a coarse grid, for `mirrored` pairs.
+
+        Of the ties that are dropped, it leaves out only the long runs.
+        """
+        x, w, step = self.regressors, self.weights, self.chance.unit / _ROUGH_NODES_PER_LOGIT
+        grid = Grid.of(b, step, x.n_jobs)
+        _, rate, omega = self.chance(self.offset + np.arange(grid.size) * step)
+        table, parts = toeplitz(omega * rate), [(slice(None), 1)]
+        if self._drops_ties:
+            assert isinstance(self.outcomes, Ordered)
+            parts += [(run, -1) for run in self.outcomes.runs(len(b) / _MOST_RUNS)]
+        totals, moments, products = np.zeros(len(b)), [], []
+        for rows, sign in parts:
+            own = grid.take(rows)
+            near = sign * table[: own.size, : own.size]
+            totals[rows] += own.rows.raw.times(near @ own.rows.raw.sums(w[rows])[:, None])[:, 0]
+            moments.append(x.from_raw(own.rows.raw.cross(x.take(rows).raw, w[rows])))
+            products.append(near @ moments[-1])
+        half = x.gram(w * totals) - np.vstack(moments).T @ np.vstack(products)
+        return np.asarray(half + half.T)
 
     @property
     def _drops_ties(self) -> bool:
@@ -198,9 +248,8 @@ class PairEquations:
         """For each row, Σ w·f times the other row's raw `x`: all the regressors, or the first."""
         return self.outcomes.sums(f, x, self.weights)
 
-    def _residual(self, observed: Summand, table: Floats, moments: Floats, x: Regressors) -> Sums:
-        """Only the last step's scores need more than the first of the `moments`."""
-        expected = convolved(table, moments[:, : len(x.transform)])
+    def _residual(self, observed: Summand, table: Floats, x: Regressors) -> Sums:
+        expected = convolved(table, observed.grids[1].rows.raw.cross(x.raw, self.weights))
         return self._sums(observed._replace(expected=expected), x)
 
     def _with_itself(self, a: Floats, b: Floats) -> tuple[Floats | float, Floats | float]:

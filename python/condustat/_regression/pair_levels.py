@@ -19,7 +19,7 @@ from condustat._inference.sandwich import RowScores, whitening_of
 from condustat._inference.units import Units
 from condustat._inputs.data import Data
 from condustat._lazy import lazy
-from condustat._regression.pair_equations import PairEquations, Residual, Scores, Side
+from condustat._regression.pair_equations import OverPairs, PairEquations, Scores, Side
 from condustat._regression.pair_grid import RESOLVED_NODES, Grid, convolved
 from condustat._regression.pair_outcomes import DenseSums, Less, Summand, Sums
 from condustat._sums.regressors import Regressors
@@ -133,9 +133,7 @@ class StratifiedEquations(PairEquations):
         index[order] -= np.cumsum(excess)
         return self.strata.centred(index)
 
-    def _over_pairs(
-        self, sides: list[Side], tables: tuple[Floats, ...]
-    ) -> tuple[list[Residual], list[Floats], Floats]:
+    def _over_pairs(self, sides: list[Side], tables: tuple[Floats, ...]) -> OverPairs:
         ((grids, upwards),), x = sides, self.regressors
         observed = self._observed(grids, tables, upwards)
         expected, information = (self._in_levels(grids, table) for table in tables[1:])
@@ -144,7 +142,7 @@ class StratifiedEquations(PairEquations):
             return Less(self._sums(observed, x), expected(x))
 
         totals = information(Regressors.constant(x.n_rows, x.n_jobs)).by_row()
-        return [residual], [totals], information(x).cross()
+        return [residual], [totals], lambda: information(x).cross()
 
     def _in_levels(self, grids: tuple[Grid, Grid], table: Floats) -> Callable[[Regressors], Sums]:
         """For each row, Σ w·f·x over all the rows of its level."""

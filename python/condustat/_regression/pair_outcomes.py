@@ -5,7 +5,6 @@ wins by the columns to be summed. With levels, the rows are in their order, and 
 level make a pair.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -21,14 +20,12 @@ from condustat._regression.pair_grid import Grid, low_rank
 from condustat._regression.pair_products import Times, products_within
 from condustat._sums.local import Options
 from condustat._sums.products import products
-from condustat._sums.regressors import Factor, Regressors
+from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels
-from condustat._types import Codes, Floats, Indices
+from condustat._types import Codes, Floats
 
 # The most values to pass to one product, which limits its memory.
 _MOST_VALUES = 1 << 23
-# About so many multiplications take as long as the calls that total one run of ties.
-_WORK_OF_A_CALL = 1 << 23
 
 
 class Summand(NamedTuple):
@@ -52,16 +49,6 @@ class Summand(NamedTuple):
         counts = [part[1:] for part, own in zip(parts, u, strict=True) for _ in own.T]
         return cls(grids, (np.hstack(u), np.hstack(v)), counts, upwards)
 
-    def take(self, rows: Indices | slice) -> "Summand":
-        own, other = (grid._replace(rows=grid.rows.take(rows)) for grid in self.grids)
-        return self._replace(grids=(own, other))
-
-    def values(self) -> Iterator[Regressors]:
-        """u and v at the rows."""
-        for grid, factor in zip(self.grids, self.factors, strict=True):
-            dense = Factor.dense(grid.rows.raw.times(factor).T)
-            yield Regressors([[dense]], np.empty((0, 0)), grid.rows.n_jobs)
-
     def sweep(self, codes: Codes, x: Regressors, weights: Floats) -> _core.PairSums:
         """The sums if the larger of the sorted `codes` wins."""
         rows = x.raw, (self.grids[0].rows.raw, self.grids[1].rows.raw), codes, weights
@@ -83,6 +70,12 @@ class Ordered(NamedTuple):
         tied = (shares @ shares - weights @ weights / weights.sum() ** 2) * self.has_ties
         return (np.cumsum(shares) - shares / 2)[self.codes], 0.5 + (tie - 0.5) * tied
 
+    def runs(self, least: float) -> list[slice]:
+        """The runs of more than `least` tied rows."""
+        sizes = np.bincount(self.codes)
+        ends, is_long = np.cumsum(sizes), sizes > max(least, 1)
+        return list(map(slice, (ends - sizes)[is_long], ends[is_long]))
+
     def sums(self, f: Summand, x: Regressors, weights: Floats) -> "Sums":
         sums = f.sweep(self.codes, x, weights)
         if self.levels is None or not (won := [r for r, (win, _) in enumerate(f.counts) if win]):
@@ -91,26 +84,6 @@ class Ordered(NamedTuple):
         factors = f.factors[0][:, won], f.factors[1][:, won]
         others = Summand(f.grids, factors, [(f.counts[r][0], 0.0) for r in won], f.upwards)
         return Less(sums, others.sweep(self.levels.labels, x, weights))
-
-    def tied_cross(self, f: Summand, x: Regressors, weights: Floats) -> Floats:
-        """Σ w·w·f·x·xᵀ for the raw regressors, if f counts just the tied pairs.
-
-        A sweep costs a product of two rows of x for each row. A run of ties needs only one for each
-        of f's factors, so long runs are totalled instead.
-        """
-        sizes, width = np.bincount(self.codes), len(x.transform)
-        is_long = sizes > max(len(f.counts), _WORK_OF_A_CALL / width**2)
-        if not is_long.any():
-            return self.sums(f, x, weights).cross()
-        ends, totals = np.cumsum(sizes), []
-        for run in map(slice, (ends - sizes)[is_long], ends[is_long]):
-            own = x.take(run).raw
-            totals.append([each.raw.cross(own, weights[run]) for each in f.take(run).values()])
-        u, v = map(np.vstack, zip(*totals, strict=True))
-        cross = u.T @ v
-        if len(rest := np.flatnonzero(~is_long[self.codes])):
-            cross += f.take(rest).sweep(self.codes[rest], x.take(rest), weights[rest]).cross()
-        return cross
 
 
 class DenseSums(NamedTuple):
@@ -179,9 +152,6 @@ class Unordered:
             counted = self._counted(values.reshape(len(v), -1), counts, f.upwards)
             sums += np.einsum("ir,irk->ik", u, counted.reshape(values.shape))
         return DenseSums(sums, dense, weights)
-
-    def tied_cross(self, f: Summand, x: Regressors, weights: Floats) -> Floats:
-        return self.sums(f, x, weights).cross()
 
     def _counted(self, values: Floats, counts: tuple[float, float], upwards: bool) -> Floats:
         """For each row, the values of those that beat it (`upwards`) or that it beats, and of those

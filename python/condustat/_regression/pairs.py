@@ -20,7 +20,7 @@ from condustat._regression.linear import Linear, orthonormalise
 from condustat._regression.model import Mirror, Model, on_differences, on_two_points
 from condustat._regression.pair_equations import Chance, PairEquations
 from condustat._regression.pair_levels import Stratification, StratifiedEquations
-from condustat._regression.pair_outcomes import read_pairs
+from condustat._regression.pair_outcomes import Ordered, read_pairs
 from condustat._regression.settings import Settings
 from condustat._regression.terms import expand_basis, variables_of
 from condustat._sums.progress import progress_bar
@@ -28,6 +28,8 @@ from condustat._types import Floats
 
 # In standard errors. Under the logit the steps are Newton's, so the last one squares the error.
 _LOGIT_TOLERANCE, _LINEAR_TOLERANCE = 1e-4, 1e-9
+# A penalised model with so many columns takes its steps by a rough information.
+_ROUGH_COLUMNS = 128
 
 
 def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
@@ -81,6 +83,8 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
     frame = ModelFrame(columns, fixed, dependence, data.sample_weight)
     plan = replace(plan, copies=1 if mirrored else 2)
 
+    is_pooled = strata is None and isinstance(outcomes, Ordered)
+
     def equations(plan: Plan, margin: float) -> PairEquations:
         regressors = frame.regressors(plan)
         maps = _maps(fixed.width - 1, regressors.width - fixed.width, mirrored, intercept)
@@ -88,6 +92,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
         start[: intercept and not mirrored] = chance.index(overall)
         offset = chance.index(0.5) * mirrored
         kind = PairEquations if strata is None else partial(StratifiedEquations, strata=strata)
+        is_wide = bool(plan.smooths) and regressors.width >= _ROUGH_COLUMNS
         return kind(
             regressors,
             outcomes,
@@ -100,6 +105,7 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
             start,
             margin,
             on_pass,
+            rough=is_wide and mirrored and chance.is_bounded and is_pooled,
         )
 
     is_logit = np.ptp(chance(np.array([-1.0, 0.5]))[2]) < 1e-12 and link.domain[0] == 0
@@ -112,6 +118,9 @@ def solve_on_pairs(settings: Settings, data: Data, link: Link) -> Solved:
                 report(1 - 0.7 ** next(passes))
 
         solution = fit_additive(equations, frame, plan, tolerance, margin=edge_margin(len(data.y)))
+        if solution.plan.smooths and (last := equations(solution.plan, solution.margin)).rough:
+            gram = replace(last, rough=False).at(solution.coef).gram
+            solution = replace(solution, normal=solution.normal._replace(gram=gram))
     is_held = solution.margin > 0 and solution.converged
     richer, edge = solution.plan, Edge(len(data.y) * is_held, solution.margin)
 

@@ -13,7 +13,7 @@ from condustat._types import Codes, Floats, Indices
 # The most totals by label to hold at a time.
 _MOST_TOTALS = 1 << 23
 # With so many columns, a Gram matrix costs far more than the bookkeeping that saves work on it.
-_WIDE = 64
+WIDE = 64
 
 
 class Factor(NamedTuple):
@@ -49,7 +49,7 @@ class Regressors:
 
     def mapped(self, transform: Floats) -> "Regressors":
         """X·`transform`."""
-        return Regressors(self.blocks, self.transform @ transform, self.n_jobs)
+        return Regressors(self.blocks, self._to_raw(transform), self.n_jobs)
 
     def joined(self, blocks: Sequence[Sequence[Factor]], parts: Sequence[Floats]) -> "Regressors":
         """With more blocks, each with its own part of the transform.
@@ -86,7 +86,7 @@ class Regressors:
 
     def gram(self, weights: Floats) -> Floats:
         """XᵀWX."""
-        if self.width < _WIDE:
+        if self.width < WIDE:
             return self.transform.T @ self.raw.gram(weights) @ self.transform
         for known, gram in self._grams:
             if np.array_equal(known, weights):
@@ -126,12 +126,12 @@ class Regressors:
     def _pieces(self) -> list[tuple[slice, slice]]:
         """The rows and columns of the blocks on the transform's diagonal, outside which it is 0."""
         height, ends = len(self.transform), [(0, 0)]
-        if self.width >= _WIDE:
+        if self.width >= WIDE:
             is_used = self.transform != 0
             firsts = np.minimum.accumulate(is_used.argmax(axis=0)[::-1])[::-1]
             lasts = np.maximum.accumulate(height - is_used[::-1].argmax(axis=0))
             for j in np.flatnonzero(lasts[:-1] <= firsts[1:]):
-                if j + 1 - ends[-1][1] >= _WIDE // 4:
+                if j + 1 - ends[-1][1] >= WIDE // 4:
                     ends.append((int(lasts[j]), int(j) + 1))
         ends.append((height, self.width))
         return [(slice(a, c), slice(b, d)) for (a, b), (c, d) in itertools.pairwise(ends)]
