@@ -142,3 +142,11 @@ def test_steps_by_a_rough_information_reach_the_same_fit(name, monkeypatch):
     rough, exact = (each.link_(each.predict(z[:50], z[50:100])) for each in fits)
     assert_allclose(rough, exact, atol=5e-3)
     assert_allclose(fits[0].stderr_, fits[1].stderr_, rtol=1e-2, atol=1e-5)
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 0, 1]])
+def test_a_tied_win_ratio_with_perfect_separation_is_held_at_the_edge(cuts):
+    z = np.random.default_rng(0).normal(size=60)
+    with pytest.warns(cs.CondustatWarning, match="on the edge"):
+        model = fit("win_ratio", "auto", z, np.digitize(z, cuts))
+    assert 1 < model.coef_[1] < 20

@@ -19,7 +19,7 @@ _MOST_FREEDOM = 0.25
 # After so many long steps that gain nothing, a fit is running off to the edge of its domain.
 _DRIFTING_STEPS = 3
 # A step that is so long comes from rows at the edge, whatever it seems to gain.
-_RUNAWAY = 1e6
+RUNAWAY = 1e6
 
 
 class Normal(NamedTuple):
@@ -151,7 +151,7 @@ def solve(
         reopens = not tunes_now or change > 0.05 * len(normal.rows.values)
         is_small = not reopens and (move < 0.5 or change < 1)
         tuning &= not (tunes_now and (is_small or iteration > _ITERATIONS / 4))
-        is_idle = move > _RUNAWAY or (move > max(0.5, 0.8 * last_move) and gain < 1e-3 * first)
+        is_idle = move > RUNAWAY or (move > max(0.5, 0.8 * last_move) and gain < 1e-3 * first)
         drifting = drifting + 1 if is_idle else 0
         last_move = move
         if drifting == _DRIFTING_STEPS:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import toeplitz
 from scipy.sparse import csr_array
 
-from condustat._additive.solve import Normal
+from condustat._additive.solve import RUNAWAY, Normal
 from condustat._functionals.traits import Win
 from condustat._inference.sandwich import RowScores
 from condustat._lazy import lazy
@@ -116,6 +116,9 @@ class PairEquations:
 
     def largest_move(self, step: Floats) -> float:
         moves = [self._index(each @ step) for each in self.maps[self.mirrored :]]
+        # Such a step has no end, and the sums over dropped ties would lose their digits on the way.
+        if self.mirrored and self._drops_ties and not self.margin and self._separates(moves[0]):
+            return 2 * RUNAWAY
         moves.append(-moves[0] if self.mirrored else np.zeros(1))
         largest = max(sum(m.max() for m in moves), -sum(m.min() for m in moves))
         return float(largest) / self.chance.unit
@@ -181,6 +184,14 @@ class PairEquations:
 
     def _index(self, coef: Floats) -> Floats:
         return self.regressors.times(coef)
+
+    def _separates(self, b: Floats) -> bool:
+        """Whether b is larger for the winner of every pair that has one."""
+        if not (isinstance(self.outcomes, Ordered) and self.chance.is_bounded):
+            return False
+        starts = np.flatnonzero(np.diff(self.outcomes.codes, prepend=-1))
+        low, high = (extreme.reduceat(b, starts) for extreme in (np.minimum, np.maximum))
+        return bool((high[:-1] < low[1:]).all() or (low[:-1] > high[1:]).all())
 
     def _rows(self, weights: Floats, values: Floats, exact: Scores) -> RowScores:
         """A row's score is mostly its excess of wins, times its distance from the mean row."""
