@@ -70,6 +70,12 @@ class Ordered(NamedTuple):
         tied = (shares @ shares - weights @ weights / weights.sum() ** 2) * self.has_ties
         return (np.cumsum(shares) - shares / 2)[self.codes], 0.5 + (tie - 0.5) * tied
 
+    def runs(self, least: float) -> list[slice]:
+        """The runs of more than `least` tied rows."""
+        sizes = np.bincount(self.codes)
+        ends, is_long = np.cumsum(sizes), sizes > max(least, 1)
+        return list(map(slice, (ends - sizes)[is_long], ends[is_long]))
+
     def sums(self, f: Summand, x: Regressors, weights: Floats) -> "Sums":
         sums = f.sweep(self.codes, x, weights)
         if self.levels is None or not (won := [r for r, (win, _) in enumerate(f.counts) if win]):
