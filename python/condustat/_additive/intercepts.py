@@ -14,6 +14,7 @@ from condustat._additive.quasi import QuasiLikelihood
 from condustat._additive.solve import Normal
 from condustat._inference.level_means import LevelMeans
 from condustat._inference.sandwich import RowScores
+from condustat._lazy import lazy
 from condustat._links import LINKS, Link
 from condustat._sums.regressors import Regressors
 from condustat._sums.within import Levels, Within, ratio
@@ -24,8 +25,8 @@ _ROUNDING = 1e-20
 # The least share of the slopes' information that the log's intercepts leave. Only levels of 2 or 3
 # rows come near it.
 _LEAST_KEPT = 0.25
-# Slopes that move by less than this share of their length change that information little.
-_NEAR = 0.03
+# A budget: the rows that measure what mixing takes of that information.
+_SAMPLED_ROWS = 1 << 15
 
 
 def intercept_equations(
@@ -121,6 +122,35 @@ class _Curved(_Linear):
         return centred + (coef[0] + offsets)[levels.codes], offsets
 
 
+class _Mixing:
+    """Mixes each row's value with its level's mean, in which the row keeps its `own` share."""
+
+    def __init__(self, levels: Levels, weights: Floats) -> None:
+        self.levels, self.weights = levels, weights
+        self.own = 1 - 1 / (levels.counts - 1).clip(min=2)
+        self._of_rows, self._rests = (
+            self.own.take(levels.codes),
+            ratio(1 - self.own, levels.totals(weights)),
+        )
+
+    def __call__(self, values: Floats) -> Floats:
+        mixed = self.weights * values
+        rests = self._rests * self.levels.totals(mixed)
+        np.multiply(self._of_rows, values, out=mixed)
+        mixed += rests.take(self.levels.codes)
+        return mixed
+
+    def shown(self, index: Floats) -> tuple[float, float]:
+        """The share of a change in the slopes that a mixed θ shows: in general, and along the
+        slopes themselves, where the lowest rows are all but lost in their level's mean.
+        """
+        theta, squares = np.exp(index), self.weights @ np.square(index)
+        shares = self.weights / self(theta)
+        across = shares @ (self._of_rows * theta) / self.weights.sum()
+        along = (shares * index) @ self(theta * index)
+        return float(across), float(along / squares if squares > _ROUNDING else across)
+
+
 class _Log(_Linear):
     """A working intercept only weighs its level, by one over its shrunken mean size.
 
@@ -137,15 +167,13 @@ class _Log(_Linear):
         weights: Floats,
         *others: Any,
     ) -> None:
-        self._levels, self._weights, self._totals = levels, weights, levels.totals(weights)
-        self._is_mixed = bool(response.min() < 0)
-        self._own = 1 - self._is_mixed / (levels.counts - 1).clip(min=2)  # a row's share of its mix
-        self._own_of_rows, self._known = self._own.take(levels.codes), np.zeros(x.width)
-        self._shown = (float(np.average(self._own, weights=self._totals)),) * 2
-        response = self._mixed(response)
+        totals, self._mixing = levels.totals(weights), None
+        if response.min() < 0:
+            self._mixing = _Mixing(levels, weights)
+            response = self._mixing(response)
         self._sizes = weights * np.abs(response)
-        sizes = ratio(levels.totals(self._sizes), self._totals)
-        self._is_zero = (sizes < _ROUNDING * sizes.max()) & (self._totals > 0)
+        sizes = ratio(levels.totals(self._sizes), totals)
+        self._is_zero = (sizes < _ROUNDING * sizes.max()) & (totals > 0)
         if self._is_zero.any():  # Every slope fits such a level.
             weights = weights * ~self._is_zero[levels.codes]
         own = LevelMeans.of(levels, response * ratio(sizes**0, sizes)[levels.codes], weights)
@@ -158,18 +186,19 @@ class _Log(_Linear):
         assert rows.intercepts is not None
         lost = rows.intercepts.dispersion * self._shares.sum() / self._totals.sum()
         kept, slopes = max(1 - lost, _LEAST_KEPT), np.r_[0, coef[1:]]
-        if self._is_mixed and np.linalg.norm(slopes - self._known) > _NEAR * np.linalg.norm(slopes):
-            self._known, self._shown = slopes, self._shown_by_mixing(slopes)
-        across, along = self._shown
+        across, along = 1.0, 1.0
+        if self._mixing is not None:
+            x, mixing = self._sample
+            across, along = mixing.shown(x.times(slopes))
         pull, kept = gram @ slopes, kept * across
         gram = gram - np.outer(pull, pull) * (1 - along / across) / (pull @ slopes or np.inf)
         return Normal(kept * gram, score, replace(rows, weights=kept * rows.weights))
 
     def _working(self, coef: Floats) -> tuple[Floats, Floats]:
         levels, index = self._levels, self.regressors.times(np.r_[0, coef[1:]])
-        mixed = self._mixed(np.exp(index))
-        if self._is_mixed:
-            np.log(mixed, out=index)
+        mixed = np.exp(index)
+        if self._mixing is not None:
+            np.log(mixed := self._mixing(mixed), out=index)
         sizes = ratio(levels.totals(np.divide(self._sizes, mixed, out=mixed)), self._totals)
         logs = np.log(sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         logs -= self._totals @ logs / self._totals.sum()
@@ -179,31 +208,24 @@ class _Log(_Linear):
         index += (coef[0] + offsets).take(levels.codes)
         return index, offsets
 
-    def _shown_by_mixing(self, slopes: Floats) -> tuple[float, float]:
-        """The share of a change in the slopes that the mixed θ shows: in general, and along the
-        slopes themselves, where the lowest rows are all but lost in their level's mean.
-        """
-        weights, theta = self._weights, np.exp(index := self.regressors.times(slopes))
-        shares, squares = weights / self._mixed(theta), weights @ np.square(index)
-        across = self._own @ self._levels.totals(shares * theta) / self._totals.sum()
-        along = (shares * index) @ self._mixed(theta * index)
-        return float(across), float(along / squares if squares > _ROUNDING else across)
-
-    def _mixed(self, values: Floats) -> Floats:
-        if not self._is_mixed:
-            return values
-        mixed = self._weights * values
-        rests = (1 - self._own) * ratio(self._levels.totals(mixed), self._totals)
-        np.multiply(self._own_of_rows, values, out=mixed)
-        mixed += rests.take(self._levels.codes)
-        return mixed
+    @lazy
+    def _sample(self) -> tuple[Regressors, _Mixing]:
+        """Some whole levels."""
+        levels, chosen = self._levels, np.zeros(self._levels.size, np.bool_)
+        chosen[np.flatnonzero(self._totals)[:: -(-len(levels.codes) // _SAMPLED_ROWS)]] = True
+        rows = np.flatnonzero(chosen.take(levels.codes))
+        assert isinstance(self.regressors, Within)
+        x = self.regressors.take(rows)
+        return x, _Mixing(x.levels, self._weights[rows])
 
     def _intercepts(
         self, working: Floats, steps: Floats, information: Floats, values: Floats
     ) -> LevelMeans:
         theta = self._inside(working * (1 + steps) * ~self._is_zero, working)
         # Residuals are relative to the working θ, not the level's own, and mixing narrows them.
-        units = (1 + steps).clip(min=0.5) * np.sqrt(self._own)
+        units = (1 + steps).clip(min=0.5) * (
+            1 if self._mixing is None else np.sqrt(self._mixing.own)
+        )
         squares = self._levels.totals(np.square(values)) / np.square(units)
         dispersion = float(squares.sum() / information.sum() / self._room)
         # A level of zeros gets the information of one average row.
