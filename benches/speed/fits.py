@@ -18,6 +18,7 @@ import table
 from measure import best_time, isolated, profile, timed
 from scipy import signal, special, stats
 from table import Case, check, faster, relative
+from threadpoolctl import threadpool_limits
 from workloads import BUILT_INS, Job
 
 import condustat as cs
@@ -74,7 +75,9 @@ def _glum_time():
         model = GeneralizedLinearRegressor(family="gamma", link="log", alpha=0)
         return model.fit(z, squares).std_errors(z, squares, robust=True)
 
-    return best_time(fit, 3)
+    with threadpool_limits(1, "blas"):  # Threads can slow its small products down.
+        on_one_thread = best_time(fit, 2)
+    return min(best_time(fit, 2), on_one_thread)
 
 
 def _linear_fit(name):

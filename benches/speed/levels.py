@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from measure import best_time, best_times, profile
 from table import Case, check, faster, memory, relative
+from threadpoolctl import threadpool_limits
 
 import condustat as cs
 
@@ -26,6 +27,17 @@ def fit(functional, data):
     return cs.regress(functional, f"y ~ {TERMS}", data, progress=False)
 
 
+def _against(ours, theirs):
+    """The peer gets the better of all BLAS threads and one."""
+
+    def on_one_thread():
+        with threadpool_limits(1, "blas"):
+            theirs()
+
+    seconds, *peers = best_times(ours, theirs, on_one_thread)
+    return seconds, min(peers)
+
+
 def variance():
     import pyfixest
 
@@ -37,7 +49,7 @@ def variance():
     fit("variance", tenth)
     _, peak, found = profile(partial(fit, "variance", data))
     check(found.coef_, [0.3, 0, 0, 0, 0], 0.01)
-    ours, theirs = best_times(partial(fit, "variance", data), in_two_steps)
+    ours, theirs = _against(partial(fit, "variance", data), in_two_steps)
     less = best_time(partial(fit, "variance", tenth))
     growth = relative(ours, "a tenth", less, most=15, aspect="growth")
     return [faster(ours, "pyfixest", theirs), memory(peak, 600e6), growth]
@@ -49,7 +61,7 @@ def mean():
     data = panel(10**6)
     theirs = partial(pyfixest.feols, f"y ~ {TERMS}", data, vcov="hetero", fixef_rm="none")
     check(fit("mean", data).coef_, theirs().coef().to_numpy(), 1e-8)
-    ours, peer = best_times(partial(fit, "mean", data), theirs)
+    ours, peer = _against(partial(fit, "mean", data), theirs)
     return [faster(ours, "pyfixest", peer)]
 
 
