@@ -104,6 +104,9 @@ class Regressors:
         products = np.empty((len(rows), self.width))
         for raw, own in self._pieces:
             np.matmul(rows[:, raw], self.transform[raw, own], out=products[:, own])
+        later = self._pieces[0][1].stop
+        if self.transform[0, later:].any():
+            products[:, later:] += rows[:, :1] * self.transform[0, later:]
         return products
 
     def sums_by_label(
@@ -120,14 +123,19 @@ class Regressors:
         products = np.empty((len(self.transform), columns.shape[1]))
         for raw, own in self._pieces:
             np.matmul(self.transform[raw, own], columns[own], out=products[raw])
+        later = self._pieces[0][1].stop
+        products[0] += self.transform[0, later:] @ columns[later:]
         return products
 
     @lazy
     def _pieces(self) -> list[tuple[slice, slice]]:
-        """The rows and columns of the blocks on the transform's diagonal, outside which it is 0."""
+        """The rows and columns of the blocks on the transform's diagonal. Outside them it is 0, but
+        for the first row, which centres the columns.
+        """
         height, ends = len(self.transform), [(0, 0)]
         if self.width >= WIDE:
             is_used = self.transform != 0
+            is_used[0] &= ~is_used[1:].any(axis=0)
             firsts = np.minimum.accumulate(is_used.argmax(axis=0)[::-1])[::-1]
             lasts = np.maximum.accumulate(height - is_used[::-1].argmax(axis=0))
             for j in np.flatnonzero(lasts[:-1] <= firsts[1:]):
