@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayDyn};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use crate::call::Call;
+use crate::call::{Call, exception};
 
 type Indices<'py> = Bound<'py, PyArray1<isize>>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
@@ -37,6 +37,17 @@ pub fn distinct_rows<'py>(matrix: PyReadonlyArray2<'py, f64>) -> (Indices<'py>, 
 #[pyfunction]
 pub fn first_positions<'py>(codes: PyReadonlyArray1<'py, u32>) -> PyResult<Indices<'py>> {
     Ok(condustat_core::first_positions(codes.as_slice()?).into_pyarray(codes.py()))
+}
+
+/// The sum of the values of each code below `size`.
+#[pyfunction]
+pub fn totals<'py>(
+    codes: PyReadonlyArray1<'py, u32>,
+    values: PyReadonlyArray1<f64>,
+    size: usize,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let totals = condustat_core::totals(codes.as_slice()?, values.as_slice()?, size);
+    Ok(totals.map_err(exception)?.into_pyarray(codes.py()))
 }
 
 #[pyfunction]

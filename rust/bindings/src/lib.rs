@@ -20,7 +20,9 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::arrays::{distinct_rows, finite_columns, first_positions, largest_size, tanh};
+    use crate::arrays::{
+        distinct_rows, finite_columns, first_positions, largest_size, tanh, totals,
+    };
     #[pymodule_export]
     use crate::estimator::{Estimator, gram};
     #[pymodule_export]

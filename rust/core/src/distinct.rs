@@ -1,8 +1,10 @@
-//! Finds the codes, or the rows of a matrix, that repeat earlier ones.
+//! The distinct codes of a column, with their totals, and the distinct rows of a matrix.
 
 use hashbrown::HashTable;
 use multiversion::multiversion;
 use ndarray::ArrayView2;
+
+use crate::error::{Result, require};
 
 /// Each distinct row's first position, in order; and for every row, its index among those.
 /// Expected O(rows), and the table stays in the cache when few rows are distinct.
@@ -40,6 +42,14 @@ pub fn first_positions(codes: &[u32]) -> Vec<isize> {
         }
     }
     firsts
+}
+
+/// The sum of the values of each code below `size`.
+pub fn totals(codes: &[u32], values: &[f64], size: usize) -> Result<Vec<f64>> {
+    require(codes.len() == values.len(), "each value needs a code")?;
+    let mut totals = vec![0.0; size];
+    codes.iter().zip(values).for_each(|(&code, value)| totals[code as usize] += value);
+    Ok(totals)
 }
 
 /// Folds a wide product, since round numbers differ only in their highest bits.

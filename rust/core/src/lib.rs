@@ -27,7 +27,7 @@ mod sums;
 mod windows;
 
 pub use data::{Observations, Sample, Sorted, finite_columns, largest_size, midranks};
-pub use distinct::{distinct_rows, first_positions};
+pub use distinct::{distinct_rows, first_positions, totals};
 pub use engine::{Integrand, NATIVE_TILE_LEN, Shard, UseTile, fill_buffer};
 pub use error::{Error, Result};
 pub use estimator::{Estimator, Means, Method, Queries, Settings};
