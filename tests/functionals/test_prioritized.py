@@ -198,3 +198,10 @@ def test_an_asymmetric_g_that_is_no_comparison_stays_on_the_diagonal():
     data, variance = trial(), cs.Functional(lambda a, b: a * a - a * b, 2)
     for y in data["y"], data["d"]:
         assert cs.estimate(variance, data["arm"], y).design.indices is None
+
+
+@pytest.mark.parametrize("values", [2, 3, 11, 200])
+def test_a_comparison_is_recognised_on_any_number_of_distinct_values(values):
+    rng, wins = np.random.default_rng(0), cs.Functional(lambda a, b: np.sign(b - a) / 3, 2)
+    arm, y = pd.Categorical(rng.integers(2, size=400)), rng.integers(values, size=400)
+    assert cs.estimate(wins, arm, y).design.indices is not None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from condustat import _core
 from condustat._functionals.statistic import Statistic
 from condustat._functionals.terms import UserTerm
 from condustat._functionals.traits import Win
@@ -25,9 +26,13 @@ def recognised(statistic: Statistic, y: Floats) -> Statistic:
         parts = (part for part in statistic.parts if isinstance(part, Statistic))
         is_comparison = all(recognised(part, y).comparison for part in parts)
         return replace(statistic, comparison=True) if is_comparison else statistic
-    distinct = np.unique(y[:: len(y) // _MOST_ROWS + 1], axis=0)
+    some = y[:: len(y) // _MOST_ROWS + 1]
+    distinct = some[_core.distinct_rows(some)[0]]
+    distinct = distinct[np.lexsort(distinct.T[::-1])]
     rows = distinct[np.unique(np.linspace(0, len(distinct) - 1, _TRIALS).round().astype(np.intp))]
     try:
+        if _is_plainly_unbalanced(term.table(rows[:: _TRIALS // 4])):
+            return statistic
         table = term.table(rows)
     except Exception:  # The sums will raise it, unless those pairs carry no weight.
         return statistic
@@ -45,3 +50,12 @@ def recognised(statistic: Statistic, y: Floats) -> Statistic:
     excess = (table[0, 0] - centre) / spread
     tie = 0.5 + (float(excess) if _ROUNDING < abs(excess) < np.inf else 0.0)
     return statistic.with_traits(comparison=True, win=Win(tie, False, centre, spread, "g"))
+
+
+def _is_plainly_unbalanced(table: Floats) -> bool:
+    """A few pairs rule out most g, which matters if Python has to try them one by one."""
+    pairs = np.triu_indices(len(table), 1)
+    both = np.array([table[pairs], table.T[pairs]])
+    if not np.isfinite(both).all():
+        return True
+    return bool(both.size and np.ptp(both.sum(axis=0)) > 4 * _ROUNDING * np.abs(both).max())
