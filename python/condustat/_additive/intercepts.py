@@ -17,7 +17,7 @@ from condustat._inference.sandwich import RowScores
 from condustat._lazy import lazy
 from condustat._links import LINKS, Link
 from condustat._sums.regressors import Regressors
-from condustat._sums.within import Levels, Within, ratio
+from condustat._sums.within import Levels, Within, has_small_levels, ratio
 from condustat._types import Floats
 
 # A level's mean size below this share of the largest is 0 but for rounding.
@@ -168,7 +168,7 @@ class _Log(_Linear):
         *others: Any,
     ) -> None:
         totals, self._mixing = levels.totals(weights), None
-        if response.min() < 0:
+        if has_small_levels(levels.size, len(response)) and response.min() < 0:
             self._mixing = _Mixing(levels, weights)
             response = self._mixing(response)
         self._sizes = weights * np.abs(response)

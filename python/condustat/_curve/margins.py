@@ -13,10 +13,10 @@ from condustat._inputs.tables import read_table
 from condustat._sums.invariance import invariances
 from condustat._sums.pairs import complete_rows
 from condustat._sums.progress import elapsed_bar
+from condustat._sums.within import has_small_levels
 from condustat._types import Floats
 from condustat._windows.arguments import Adjust, read_adjust
 from condustat._windows.categories import (
-    has_small_levels,
     level_counts,
     widest_category,
     with_categories_crossed,

@@ -19,9 +19,8 @@ from condustat._regression.levels import Eliminated, Intercepts
 from condustat._regression.model import Model
 from condustat._regression.settings import Settings
 from condustat._sums.regressors import Regressors
-from condustat._sums.within import Levels, Within, ratio
+from condustat._sums.within import FEW_LEVELS, Levels, Within, has_small_levels, ratio
 from condustat._types import Flags, Floats
-from condustat._windows.categories import FEW_LEVELS, has_small_levels
 
 
 def eliminate(settings: Settings, data: Data, terms: Joined) -> tuple[Joined, Eliminated | None]:

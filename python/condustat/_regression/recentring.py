@@ -23,9 +23,8 @@ from condustat._margins.column import RankedColumn
 from condustat._margins.fitter import MarginFitter
 from condustat._margins.outliers import within_fences
 from condustat._sums.local import Options
-from condustat._sums.within import Levels, ratio
+from condustat._sums.within import Levels, has_small_levels, ratio
 from condustat._types import Floats
-from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
 
 _MOST_ROUNDS = 8

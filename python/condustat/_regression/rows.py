@@ -25,9 +25,9 @@ from condustat._regression.recentring import recentred
 from condustat._regression.row_design import RowDesign
 from condustat._regression.undefined import in_constant_categories, without_undefined_categories
 from condustat._sums.local import Options
+from condustat._sums.within import has_small_levels
 from condustat._types import Codes, Flags, Floats
 from condustat._windows.arguments import Adjust
-from condustat._windows.categories import has_small_levels
 from condustat._windows.pseudo_values import pseudo_values
 from condustat._windows.within_levels import (
     Halves,

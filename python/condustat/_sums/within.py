@@ -16,6 +16,8 @@ from condustat._types import Codes, Flags, Floats, Indices
 
 # Raw columns are of order 1, so level means below this show that they are already centred.
 _ROUNDING = 1e-13
+# Up to here a category's columns cost little, and their leverage is slight beside the noise.
+FEW_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Levels:
         return np.bincount(self.codes, minlength=self.size)
 
     def totals(self, values: Floats | Flags | Indices) -> Floats:
-        return np.asarray(np.bincount(self.codes, values, self.size), np.float64)
+        return _core.totals(self.labels, np.ascontiguousarray(values, np.float64), self.size)
 
     def means(self, values: Floats, weights: Floats) -> Floats:
         """0 for a level without weight."""
@@ -64,6 +66,13 @@ class Levels:
         """The rows that share a level and a label become one, with their totals."""
         cells, owners = self.crossed(labels)
         return Levels(owners, self.size), cells.totals(scores), cells.totals(weights)
+
+
+def has_small_levels(n_levels: int, n_rows: int) -> bool:
+    """A level's mean biases θ by about one part in its rows. With more levels than each has rows,
+    that is over one part in √n, and so beyond the noise.
+    """
+    return n_levels > FEW_LEVELS and n_levels**2 > n_rows
 
 
 def ratio(totals: Floats, weights: Floats) -> Floats:

@@ -14,8 +14,6 @@ from condustat._windows.support import category_cells
 # Up to this many levels, a product of `MOST_IN_PRODUCT` columns has room for a linear and a
 # quadratic term for each contrast, so the margins and pilots keep the category as a term.
 _MANY_LEVELS = 61
-# Up to here a category's columns cost little, and their leverage is slight beside the noise.
-FEW_LEVELS = 12
 # A subsample keeps this many rows of a level, so that centring them loses little information.
 _ROWS_TOGETHER = 32
 
@@ -28,13 +26,6 @@ def widest_category(covariates: Covariates) -> int | None:
     """The position of the category with the most levels, if those are many."""
     counts = level_counts(covariates)
     return int(counts.argmax()) if counts.max(initial=0) > _MANY_LEVELS else None
-
-
-def has_small_levels(n_levels: int, n_rows: int) -> bool:
-    """A level's mean biases θ by about one part in its rows. With more levels than each has rows,
-    that is over one part in √n, and so beyond the noise.
-    """
-    return n_levels > FEW_LEVELS and n_levels**2 > n_rows
 
 
 def with_categories_crossed(data: Data) -> Data:
