@@ -43,6 +43,9 @@ class Grid(NamedTuple):
 
 def convolved(table: Floats, moments: Floats) -> Floats:
     """Σ_l table[k + l]·moments[l], for each node k of the other grid."""
+    if _is_wide(table, moments):
+        u, v = low_rank(table, len(table) + 1 - len(moments))
+        return u @ (v.T @ moments)
     size = fft.next_fast_len(len(table), real=True)
     spectrum = fft.rfft(table, size)[:, None] * fft.rfft(moments[::-1], size, axis=0)
     return np.asarray(fft.irfft(spectrum, size, axis=0)[len(moments) - 1 : len(table)])
@@ -50,11 +53,16 @@ def convolved(table: Floats, moments: Floats) -> Floats:
 
 def bilinear(table: Floats, own: Floats, other: Floats) -> Floats:
     """Σ_kl table[k + l]·own[k]·other[l]ᵀ."""
-    # Factorising the table pays if the moments have more columns than it has Chebyshev nodes.
-    if len(own) > RESOLVED_NODES or other.shape[1] < len(_chebyshev_nodes(len(own))):
+    if not _is_wide(table, other):
         return own.T @ convolved(table, other)
     u, v = low_rank(table, len(own))
     return (u.T @ np.ascontiguousarray(own)).T @ (v.T @ other)
+
+
+def _is_wide(table: Floats, moments: Floats) -> bool:
+    """Factorising the table pays if the moments have more columns than it has Chebyshev nodes."""
+    size = max(len(moments), len(table) + 1 - len(moments))
+    return size <= RESOLVED_NODES and moments.shape[1] >= _n_chebyshev_nodes(size)
 
 
 def low_rank(table: Floats, n_own: int) -> tuple[Floats, Floats]:
@@ -75,8 +83,12 @@ def low_rank(table: Floats, n_own: int) -> tuple[Floats, Floats]:
     )
 
 
+def _n_chebyshev_nodes(size: int) -> int:
+    return min(32 + size // 32, 600)
+
+
 def _chebyshev_nodes(size: int) -> Indices:
-    count = min(32 + size // 32, 600)
+    count = _n_chebyshev_nodes(size)
     return np.unique(
         np.round((size - 1) * np.sin(np.linspace(0, np.pi / 2, count)) ** 2).astype(np.intp)
     )
