@@ -26,7 +26,7 @@ pub enum Flat {
 }
 
 impl Flat {
-    /// The way to a built-in term's mean, if there is one.
+    /// The algorithm for a built-in term under equal weights, if there is one.
     pub fn of(name: &str, columns: &[usize]) -> Option<Self> {
         Some(match (name, columns) {
             ("mean", &[y]) => Self::Mean(y),

@@ -64,7 +64,7 @@ fn covariances(a: &Masked, b: &Masked, weights: &[Lanes]) -> Option<[f64; 3]> {
             *sum += term;
         }
     }
-    let [w, squares, x, y, xy, xx, yy] = sums.map(|sum| sum.0.iter().sum::<f64>());
+    let [w, squares, x, y, xy, xx, yy] = sums.map(Lanes::sum);
     let mass = w * w - squares;
     (mass.abs() > LEAST_MASS * (w * w).max(squares))
         .then(|| [w * xy - x * y, w * xx - x * x, w * yy - y * y].map(|total| total / mass))

@@ -40,7 +40,7 @@ pub enum Sliding {
     Size,
     Mean(usize),
     Covariance([usize; 2]),
-    /// No mean, but the ratio of three, in one pass. Under flat weights only.
+    /// Pearson's correlation from its three moments, in one pass. Under flat weights only.
     Correlation([usize; 2]),
     Third(usize),
     Fourth(usize),
@@ -54,7 +54,7 @@ pub enum Sliding {
     Cut(Cut),
     /// Any g of order 1 or 2.
     General(Arc<dyn Integrand>),
-    /// No mean, but the variance of a function of some. Not under a parabola.
+    /// The sampling variance of a function of moments. Not under a parabola.
     Variance(Linearised),
 }
 

@@ -16,7 +16,7 @@ use crate::data::pieces;
 /// the sums would lose as many digits.
 const LEAST_SHARE: f64 = 1e-4;
 
-/// Of the fourth power of the biweight kernel.
+/// The longest polynomial is the fourth power of the biweight kernel, of degree 16.
 const MOST_COEFFICIENTS: usize = 17;
 
 type Columns<'a> = [&'a [f64]; 2];

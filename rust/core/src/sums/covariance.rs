@@ -1,7 +1,7 @@
 //! g = a1·b1 − a1·b2 and g = a1, from each window's moments. O(m).
 //!
-//! The first is zero on a repeated row, so the sum over distinct rows is the sum over all pairs. Centring
-//! on the anchor removes any offset, and takes a dominant row out of the moments altogether.
+//! The first is zero on a repeated row, so the sum over distinct rows is the sum over all pairs.
+//! Centring on the anchor removes any offset, and takes a dominant row out of the moments.
 
 use std::ops::Range;
 

@@ -17,9 +17,9 @@ use crate::sum::Sum;
 pub struct Term {
     pub(crate) integrand: Arc<dyn Integrand>,
     pub(crate) fast: Option<Arc<dyn Sum>>,
-    /// If there is no g. The integrand then gives only the column, and `fast` is the only way.
+    /// Set for a quantile, which has no g. The integrand then only names the column.
     pub(crate) cut: Option<Cut>,
-    /// The way to its mean if all the rows weigh the same.
+    /// The algorithm for its mean if all the rows weigh the same.
     pub(crate) flat: Option<Flat>,
 }
 

@@ -53,9 +53,7 @@ impl<'a> Parabolas<'a> {
                 Kernel::Uniform => Lanes::ZERO,
                 _ => return None,
             };
-        let rows = std::array::from_fn(|lane| {
-            weights.frame.local_range(weights.window(lane).place.rows.hull())
-        });
+        let rows = std::array::from_fn(|lane| weights.rows_of(lane));
         Some(Self { weights, z: &weights.frame.z[0], rows, steepness })
     }
 
