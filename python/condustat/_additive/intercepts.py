@@ -140,9 +140,9 @@ class _Mixing:
         mixed += rests.take(self.levels.codes)
         return mixed
 
-    def shown(self, index: Floats) -> tuple[float, float]:
-        """The share of a change in the slopes that a mixed θ shows: in general, and along the
-        slopes themselves, where the lowest rows are all but lost in their level's mean.
+    def attenuation(self, index: Floats) -> tuple[float, float]:
+        """The factor by which mixing attenuates a change in the slopes: in general, and along the
+        slopes themselves, where a level's mean swamps its rows with the lowest θ.
         """
         theta, squares = np.exp(index), self.weights @ np.square(index)
         shares = self.weights / self(theta)
@@ -189,7 +189,7 @@ class _Log(_Linear):
         across, along = 1.0, 1.0
         if self._mixing is not None:
             x, mixing = self._sample
-            across, along = mixing.shown(x.times(slopes))
+            across, along = mixing.attenuation(x.times(slopes))
         pull, kept = gram @ slopes, kept * across
         gram = gram - np.outer(pull, pull) * (1 - along / across) / (pull @ slopes or np.inf)
         return Normal(kept * gram, score, replace(rows, weights=kept * rows.weights))
